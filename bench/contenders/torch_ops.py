@@ -1,0 +1,127 @@
+"""Pads and stencils in eager torch."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from bench.contenders.numpy_ops import edges, interior
+from bench.spec import Call, Kernel, python_call
+from bench.suites.pads import Pad
+from bench.suites.stencils import SHIFT, Stencil
+
+torch.set_grad_enabled(False)
+
+
+def _nchw(array: np.ndarray, pad: Pad) -> torch.Tensor:
+    """torch takes NHWC data as an NCHW view with channels-last strides."""
+    tensor = torch.from_numpy(array)
+    return tensor.permute(0, 3, 1, 2) if pad.channels_last else tensor
+
+
+def _widths(pad: Pad) -> list[int]:
+    return [width for axis in reversed(pad.axes) for width in pad.widths[axis]]
+
+
+def _pad_by_slices(pad: Pad, x: torch.Tensor, out: torch.Tensor) -> Callable[[], object]:
+    def mirror(edge: torch.Tensor, source: torch.Tensor, axis: int) -> None:
+        edge.copy_(source.flip(axis))
+
+    steps: list[Callable[[], object]] = [partial(out[interior(pad)].copy_, x)]
+    for axis, edge, source in edges(pad):
+        if pad.mode == "constant":
+            steps.append(out[edge].zero_)
+        elif pad.mode in ("reflect", "symmetric") and out[edge].shape[axis] > 1:
+            steps.append(partial(mirror, out[edge], out[source], axis))
+        else:
+            steps.append(partial(out[edge].copy_, out[source]))
+    return lambda: [step() for step in steps]
+
+
+def pad(pad: Pad, threads: int) -> dict[str, Kernel]:
+    """The aten op's out= form, and copies between views that are made beforehand.
+
+    `constant_pad_nd.out` pads into a temporary and copies that, and circular has no out= form.
+    Both are such copies inside, so for them the views are torch's own method less the allocation.
+    """
+    torch.set_num_threads(threads)
+
+    def slices(x: np.ndarray, out: np.ndarray) -> Call:
+        return python_call(_pad_by_slices(pad, torch.from_numpy(x), torch.from_numpy(out)))
+
+    def aten(x: np.ndarray, out: np.ndarray) -> Call:
+        name = "reflection" if pad.mode == "reflect" else "replication"
+        # The direct binding costs a few microseconds less per call than torch.ops.aten.
+        op = getattr(torch._C._nn, f"{name}_pad{len(pad.axes)}d")
+        return python_call(partial(op, _nchw(x, pad), _widths(pad), out=_nchw(out, pad)))
+
+    kernels = {"slices": Kernel(slices)}
+    if pad.mode in ("reflect", "replicate"):
+        kernels["aten out="] = Kernel(aten)
+    return kernels
+
+
+def _window_op(stencil: Stencil, weights: torch.Tensor | None) -> Callable[..., torch.Tensor]:
+    if weights is None:
+        pool = functional.max_pool2d if stencil.op == "max" else functional.avg_pool2d
+        return partial(pool, kernel_size=stencil.window, stride=stencil.stride)
+    if stencil.pad.channels_last:
+        weights = weights.permute(2, 3, 0, 1).contiguous(memory_format=torch.channels_last)
+    conv = functional.conv1d if len(stencil.window) == 1 else functional.conv2d
+    conv = partial(conv, stride=stencil.stride, groups=stencil.channels)
+    if not stencil.integer:
+        return partial(conv, weight=weights)
+    # torch has no widening integer convolution, and float32 holds these sums exactly.
+    scaled = weights.float() / 2**SHIFT
+    return lambda x: conv(x.float(), scaled).to(torch.uint8)
+
+
+def _by_taps(stencil: Stencil, x: np.ndarray, *rest: np.ndarray) -> Call:
+    """One elementwise op per tap. On NCHW this can beat torch's pools and its convolution."""
+    pad = stencil.pad
+    *weights, out = map(torch.from_numpy, rest)
+    padded = torch.from_numpy(np.empty(pad.out_shape, pad.dtype))
+    steps = [_pad_by_slices(pad, torch.from_numpy(x), padded)]
+    for tap in np.ndindex(stencil.window):
+        view, first = padded[stencil.shifted(tap)], not any(tap)
+        if weights:
+            w = stencil.tap_weights(weights[0], tap).contiguous()
+            op = partial(torch.mul, out=out) if first else out.addcmul_
+            steps.append(partial(op, view, w))
+        else:
+            op = partial(torch.maximum, out, out=out) if stencil.op == "max" else out.add_
+            steps.append(partial(out.copy_ if first else op, view))
+    if stencil.op == "avg":
+        steps.append(partial(out.div_, math.prod(stencil.window)))
+    return python_call(lambda: [step() for step in steps])
+
+
+def stencil(stencil: Stencil, threads: int) -> dict[str, Kernel]:
+    """A pad, then a convolution or pool. torch allocates the result; it is copied off the clock."""
+    torch.set_num_threads(threads)
+    pad = stencil.pad
+
+    def bind(how: str, x: np.ndarray, *rest: np.ndarray) -> Call:
+        *weights, out = rest
+        op = _window_op(stencil, torch.from_numpy(weights[0]) if weights else None)
+        source, padded = _nchw(x, pad), np.empty(pad.out_shape, pad.dtype)
+        fill = _pad_by_slices(pad, torch.from_numpy(x), torch.from_numpy(padded))
+        filled, widths = _nchw(padded, pad), _widths(pad)
+        run = {
+            "slices": lambda: (fill(), op(filled))[1],
+            "F.pad": lambda: op(functional.pad(source, widths, pad.mode)),
+            "padding=": lambda: op(source, padding=widths[::-2]),
+        }[how]
+        return Call(python_call(run).time, lambda: _nchw(out, pad).copy_(run()))
+
+    ways = ["slices"] if pad.mode == "symmetric" else ["slices", "F.pad"]
+    # Here the op's own padding gives the same result.
+    if (stencil.op, pad.mode) in (("filter", "constant"), ("max", "replicate")):
+        ways.append("padding=")
+    kernels = {how: Kernel(partial(bind, how)) for how in ways}
+    if not stencil.integer:
+        kernels["taps"] = Kernel(partial(_by_taps, stencil))
+    return kernels

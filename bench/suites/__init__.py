@@ -1,0 +1,12 @@
+"""The registry of suites. A new suite is a module that defines `SUITE`, and a line here."""
+
+from importlib import import_module
+
+from bench.spec import Suite
+
+_MODULES = [
+    "pads",
+    "stencils",
+]
+
+SUITES: dict[str, Suite] = {name: import_module(f"{__name__}.{name}").SUITE for name in _MODULES}

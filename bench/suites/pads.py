@@ -1,0 +1,147 @@
+"""A lone pad, against a plain copy of its output's bytes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bench.spec import Ceiling, Contender, Probe, Suite, Target, Task
+
+NUMPY_MODES = {
+    "constant": "constant",
+    "reflect": "reflect",
+    "replicate": "edge",
+    "symmetric": "symmetric",
+    "circular": "wrap",
+}
+
+
+@dataclass(frozen=True)
+class Pad:
+    """A pad no wider than its axis. With `symbolic`, the padded axes' sizes are symbols."""
+
+    case: str
+    shape: tuple[int, ...]
+    widths: tuple[tuple[int, int], ...]
+    dtype: str
+    mode: str
+    symbolic: bool
+
+    @property
+    def out_shape(self) -> tuple[int, ...]:
+        return tuple(n + sum(width) for n, width in zip(self.shape, self.widths, strict=True))
+
+    @property
+    def axes(self) -> list[int]:
+        """The padded axes."""
+        return [axis for axis, width in enumerate(self.widths) if any(width)]
+
+    @property
+    def channels_last(self) -> bool:
+        return self.axes[-1] != len(self.shape) - 1
+
+    def arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        """A random input, and that input padded by numpy."""
+        rng = np.random.default_rng(0)
+        if self.dtype == "uint8":
+            x = rng.integers(0, 256, self.shape, np.uint8)
+        else:
+            x = (rng.random(self.shape, np.float32) - 0.5).astype(self.dtype, copy=False)
+        return x, np.pad(x, self.widths, NUMPY_MODES[self.mode])
+
+    def tasks(self) -> dict[str, Task]:
+        x, padded = self.arrays()
+        raw = padded.reshape(-1).view(np.uint8)
+        return {"copy": Task([raw], raw), "main": Task([x], padded)}
+
+
+NONE = (0, 0)
+
+
+def nchw(width: int) -> tuple[tuple[int, int], ...]:
+    return (NONE, NONE, (width, width), (width, width))
+
+
+def nhwc(width: int) -> tuple[tuple[int, int], ...]:
+    return (NONE, (width, width), (width, width), NONE)
+
+
+CASES = [
+    ("1x64x56x56 pad 1", (1, 64, 56, 56), nchw(1), "float32"),
+    ("8x256x14x14 pad 1", (8, 256, 14, 14), nchw(1), "float32"),
+    ("1x3x1080x1920 pad 3", (1, 3, 1080, 1920), nchw(3), "float32"),
+    ("1x56x56x64 NHWC pad 1", (1, 56, 56, 64), nhwc(1), "float32"),
+    ("1x1080x1920x3 uint8 NHWC pad 4", (1, 1080, 1920, 3), nhwc(4), "uint8"),
+    ("1x32x16x64x64 pad 1", (1, 32, 16, 64, 64), (NONE, NONE, *[(1, 1)] * 3), "float32"),
+    ("1x16x480000 pad 200", (1, 16, 480000), (NONE, NONE, (200, 200)), "float32"),
+    ("4x512x7x7 pad 1", (4, 512, 7, 7), nchw(1), "float32"),
+    ("1x32x112x112 fp16 pad 2", (1, 32, 112, 112), nchw(2), "float16"),
+    ("1x1x1000000 pad 512", (1, 1, 1000000), (NONE, NONE, (512, 512)), "float32"),
+    ("1x16x100x100 pad 5,40,33,10", (1, 16, 100, 100), (NONE, NONE, (5, 40), (33, 10)), "float32"),
+]
+QUICK = {(CASES[0][0], "reflect"), (CASES[1][0], "constant"), (CASES[4][0], "replicate")}
+
+
+def _tvm(name: str, function: str, *options: object) -> Contender:
+    builder = f"bench.contenders.tvm_pads:{function}"
+    return Contender(name, "tvm", builder, options, any_threads=True)
+
+
+def _decompose(name: str, shape: tuple[int, ...], symbolic: bool) -> Probe:
+    pad = Pad(name, shape, ((1, 2),) * 4, "float32", "reflect", symbolic)
+    function = "bench.contenders.tvm_pads:time_decompose"
+    return Probe(f"decompose_padding on all four axes, {name}", "tvm", function, (pad,), 20e-3)
+
+
+COPIES = ("copy (memcpy)", "copy (vector loop)")
+STOCK = ("TVM unscheduled", "TVM parallel+vectorized")
+BY_HAND = ("TVM loop_partition",)
+LIBRARIES = ("Halide", "torch", "onnxruntime", "numpy", "OpenCV")
+SUBJECTS = ("padsched", "padsched (TOPI form)")
+
+SUITE = Suite(
+    name="pads",
+    problems=[
+        Pad(*case, mode, symbolic)
+        for case in CASES
+        for mode in NUMPY_MODES
+        for symbolic in (False, True)
+    ],
+    contenders=[
+        Contender("copy (memcpy)", "tvm", "bench.contenders.tvm_copy:memcpy", task="copy"),
+        Contender("copy (vector loop)", "tvm", "bench.contenders.tvm_copy:loop", task="copy"),
+        _tvm("padsched", "optimized", "padsched"),
+        _tvm("padsched (TOPI form)", "optimized", "topi"),
+        _tvm("TVM unscheduled", "unscheduled"),
+        _tvm("TVM parallel+vectorized", "vectorized"),
+        _tvm("TVM loop_partition", "cut_by_hand"),
+        Contender("Halide", "halide", "bench.contenders.halide_pads:pad"),
+        Contender("torch", "torch", "bench.contenders.torch_ops:pad"),
+        Contender("onnxruntime", "onnxruntime", "bench.contenders.onnxruntime_ops:pad"),
+        Contender("numpy", "numpy", "bench.contenders.numpy_ops:pad"),
+        Contender("OpenCV", "opencv", "bench.contenders.opencv_ops:pad"),
+    ],
+    yardstick_name="copy",
+    yardsticks=COPIES,
+    columns={
+        "stock TVM": STOCK,
+        "TVM cut by hand": BY_HAND,
+        "fastest other library": LIBRARIES,
+        "padsched": ("padsched",),
+    },
+    targets=[
+        target
+        for name in SUBJECTS
+        for target in (
+            Target(f"{name} runs at copy speed, static", name, COPIES, 1.05, 1.3, "static"),
+            Target(f"{name} runs at copy speed, symbolic", name, COPIES, 1.15, 1.6, "symbolic"),
+            Target(f"{name} trails no contender", name, STOCK + BY_HAND + LIBRARIES, worst=1.05),
+        )
+    ],
+    ceilings=[Ceiling(f"{n} needs no temporary buffer", n, "temporaries", 0) for n in SUBJECTS],
+    probes=[
+        _decompose("tiny", (3, 3, 4, 4), symbolic=False),
+        _decompose("huge", (16, 64, 4096, 4096), symbolic=False),
+        _decompose("symbolic", (3, 3, 4, 4), symbolic=True),
+    ],
+    quick=lambda problem: (problem.case, problem.mode) in QUICK,
+)
