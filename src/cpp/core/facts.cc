@@ -1,0 +1,202 @@
+// A claim is proved by refuting its opposite. Each atom is an unknown, tied to its operands by
+// linear axioms: `m = min(a, b)` gives `m <= a` and `m <= b`. If that system has a solution, the
+// search splits on one disjunction, such as `m >= a or m >= b`, and must refute both halves.
+//
+// It gives up on most of non-linear arithmetic (a product is known by its sign alone), and after
+// a fixed number of atoms or splits.
+#include "core/facts.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/checked.h"
+
+namespace padsched::core {
+namespace {
+
+constexpr int kMaxSystemsPerProof = 200;
+constexpr size_t kMaxAtomsPerProof = 32;
+
+class Search {
+ public:
+  void Assume(const Cond& cond) {
+    for (const Cond& part : cond.Conjuncts()) {
+      for (const Expr& comparison : part.Comparisons()) Describe(comparison);
+      Record(part);
+    }
+  }
+
+  void Describe(const Expr& expr) {
+    for (const Term& term : expr.terms()) {
+      if (term.atom->op == Op::kSymbol || described_.size() >= kMaxAtomsPerProof) continue;
+      if (described_.insert(term.atom).second) Describe(term.atom);
+    }
+  }
+
+  // Axioms that need the sign of an operand wait until all linear knowledge is in.
+  void DescribeNonLinearAtoms() {
+    for (const Atom& atom : std::exchange(non_linear_, {})) {
+      const Expr value(atom);
+      if (atom->op == Op::kProduct) {
+        if (!Holds(atom->a) || !Holds(atom->b)) continue;
+        rows_.push_back(value);
+        if (Holds(atom->a - 1)) rows_.push_back(value - atom->b);
+        if (Holds(atom->b - 1)) rows_.push_back(value - atom->a);
+      } else if (Holds(atom->b - 1)) {
+        const bool non_negative = Holds(atom->a);
+        if (non_negative) rows_.insert(rows_.end(), {value, atom->a - value});
+        if (atom->IsRemainder()) rows_.push_back(atom->b - 1 - value);
+        if (atom->op == Op::kFloorMod) rows_.push_back(value);
+      }
+    }
+  }
+
+  bool Refute() {
+    if (--budget_ < 0) return false;
+    if (HasNoSolution(rows_)) return true;
+    if (next_split_ == splits_.size()) return false;
+    const Cond split = splits_[next_split_++];
+    const size_t row_count = rows_.size();
+    const size_t split_count = splits_.size();
+    const bool refuted = std::all_of(split.parts().begin(), split.parts().end(), [&](const Cond& c) {
+      for (const Cond& part : c.Conjuncts()) Record(part);
+      const bool half = Refute();
+      rows_.resize(row_count);
+      splits_.resize(split_count);
+      return half;
+    });
+    --next_split_;
+    return refuted;
+  }
+
+  const std::vector<Expr>& rows() const { return rows_; }
+
+ private:
+  void Record(const Cond& part) {
+    if (part.kind() == Cond::Kind::kNonNegative) {
+      rows_.push_back(part.expr());
+    } else if (part.IsFalse()) {
+      rows_.emplace_back(-1);
+    } else {
+      splits_.push_back(part);
+    }
+  }
+
+  void Describe(const Atom& atom) {
+    const Expr value(atom);
+    const Expr& a = atom->a;
+    const Expr& b = atom->b;
+    Describe(a);
+    Describe(b);
+    const bool by_constant = b.AsConstant().value_or(0) > 0;
+    if (atom->op == Op::kMin) {
+      Assume(GreaterEqual(a, value) && GreaterEqual(b, value) &&
+             (GreaterEqual(value, a) || GreaterEqual(value, b)));
+    } else if (atom->op == Op::kMax) {
+      Assume(GreaterEqual(value, a) && GreaterEqual(value, b) &&
+             (GreaterEqual(a, value) || GreaterEqual(b, value)));
+    } else if (atom->op == Op::kSelect) {
+      Assume((atom->cond && Equal(value, a)) || (!atom->cond && Equal(value, b)));
+    } else if (atom->op == Op::kFloorDiv && by_constant) {
+      Assume(Interval{0, b}.Contains(a - value * b));
+    } else if (atom->op == Op::kFloorMod && by_constant) {
+      Assume(Equal(value, a - FloorDiv(a, b) * b));
+    } else {
+      non_linear_.push_back(atom);
+    }
+  }
+
+  bool Holds(const Expr& non_negative) {
+    rows_.push_back(-non_negative - 1);
+    const bool holds = HasNoSolution(rows_);
+    rows_.pop_back();
+    return holds;
+  }
+
+  std::vector<Expr> rows_;
+  std::vector<Cond> splits_;
+  size_t next_split_ = 0;
+  std::set<Atom> described_;
+  std::vector<Atom> non_linear_;
+  int budget_ = kMaxSystemsPerProof;
+};
+
+bool Refutes(const Cond& claim, const std::vector<Cond>& known) {
+  try {
+    Search search;
+    search.Assume(claim);
+    for (const Cond& fact : known) search.Assume(fact);
+    search.DescribeNonLinearAtoms();
+    return search.Refute();
+  } catch (const Overflow&) {
+    return false;
+  }
+}
+
+std::set<SymbolId> SymbolsOf(const Cond& cond) {
+  std::set<SymbolId> symbols = cond.expr().Symbols();
+  for (const Cond& part : cond.parts()) symbols.merge(SymbolsOf(part));
+  return symbols;
+}
+
+}  // namespace
+
+Facts Facts::With(const Cond& cond) const {
+  Facts facts = *this;
+  for (const Cond& part : cond.Conjuncts()) {
+    if (std::find(known_.begin(), known_.end(), part) == known_.end()) facts.known_.push_back(part);
+  }
+  return facts;
+}
+
+std::vector<Cond> Facts::RelatedTo(std::set<SymbolId> symbols) const {
+  std::vector<Cond> related;
+  std::vector<bool> taken(known_.size());
+  for (bool grew = true; grew;) {
+    grew = false;
+    for (size_t i = 0; i < known_.size(); ++i) {
+      const auto mentions = [&](SymbolId id) { return known_[i].DependsOn(id); };
+      if (taken[i] || std::none_of(symbols.begin(), symbols.end(), mentions)) continue;
+      taken[i] = grew = true;
+      related.push_back(known_[i]);
+      symbols.merge(SymbolsOf(known_[i]));
+    }
+  }
+  return related;
+}
+
+bool Facts::Proves(const Cond& cond) const {
+  if (cond.IsFalse()) return false;
+  const std::vector<Cond> parts = cond.Conjuncts();
+  return std::all_of(parts.begin(), parts.end(),
+                     [this](const Cond& part) { return Refutes(!part, RelatedTo(SymbolsOf(part))); });
+}
+
+bool Facts::IsContradictory() const {
+  // Unrelated facts are tried apart, so that their case splits do not multiply.
+  std::set<SymbolId> covered;
+  for (const Cond& fact : known_) {
+    if (fact.IsFalse()) return true;
+    const std::set<SymbolId> symbols = SymbolsOf(fact);
+    if (symbols.empty() || covered.count(*symbols.begin()) != 0) continue;
+    const std::vector<Cond> group = RelatedTo(symbols);
+    if (Refutes(Cond(true), group)) return true;
+    for (const Cond& member : group) covered.merge(SymbolsOf(member));
+  }
+  return false;
+}
+
+ConstantBounds Facts::Bounds(const Expr& expr) const {
+  if (const auto value = expr.AsConstant()) return {value, value};
+  try {
+    Search search;
+    search.Describe(expr);
+    for (const Cond& fact : RelatedTo(expr.Symbols())) search.Assume(fact);
+    search.DescribeNonLinearAtoms();
+    return BoundsWhere(expr, search.rows());
+  } catch (const Overflow&) {
+    return {};
+  }
+}
+
+}  // namespace padsched::core

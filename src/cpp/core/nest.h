@@ -1,0 +1,45 @@
+// A loop nest as the analysis sees it: iterators, and the integer logic in its body.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "core/expr.h"
+#include "core/facts.h"
+
+namespace padsched::core {
+
+struct Iterator {
+  SymbolId symbol = 0;
+  Interval range;
+
+  Expr Value() const { return Expr::Symbol(symbol); }
+  Cond InRange() const { return range.Contains(Value()); }
+};
+
+// An integer expression of the body, and the condition under which it is evaluated. A branch
+// condition `c` appears as `select(c, 1, 0)`.
+struct Site {
+  Expr value;
+  Cond guard;
+};
+
+// A load or a store. An index that depends on data is missing.
+struct Access {
+  std::vector<std::optional<Expr>> indices;
+  Cond guard;
+  bool guarded_by_data = false;
+  bool is_store = false;
+};
+
+struct Nest {
+  std::vector<Iterator> iterators;  // Each range mentions only the iterators before it.
+  std::vector<Site> sites;
+  std::vector<Access> accesses;
+  // A typical value of each free symbol. It steers which piece counts as the interior, and has
+  // no bearing on what is computed.
+  std::map<SymbolId, int64_t> samples;
+};
+
+}  // namespace padsched::core

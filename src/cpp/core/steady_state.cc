@@ -1,0 +1,290 @@
+// Nothing in the IR marks the likely branch, so it is found by meaning. Symbols take typical
+// values, and a probe starts in the middle of every iterator. At the probe each choice takes one
+// branch, and the conditions for taking those branches mark out a piece around it. The probe then
+// hops from piece to piece along each iterator, and stays in the one that looks most like a copy.
+//
+// For `x[abs(i - 2)]` over [0, 10), the probe at 5 takes `i - 2` under `i - 2 >= 0`. That piece,
+// [2, 10), moves with `i` and is longer than [0, 2), so it is the steady state. For `x[max(i - 8,
+// 0)]` the probe starts in the longer piece, but hops to [8, 10), where the load moves.
+//
+// It gives up on an interior of several parts: only the best part is found.
+#include "core/steady_state.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <deque>
+#include <tuple>
+#include <utility>
+
+#include "core/checked.h"
+#include "core/cut.h"
+
+namespace padsched::core {
+namespace {
+
+// A periodic index can have millions of pieces, all alike.
+constexpr size_t kMaxPiecesVisited = 24;
+
+bool SplitsSameIndex(const Atom& remainder, const Atom& other) {
+  return other->IsDivision() && !other->IsRemainder() && other->b == remainder->b &&
+         (other->a - remainder->a).AsConstant();
+}
+
+}  // namespace
+
+struct SteadyState::Piece {
+  int64_t begin = 0;
+  int64_t end = 0;
+  std::vector<int64_t> breaks;  // Where some constraint starts or stops holding.
+  int live = 0;                 // Accesses with boundary logic that run in this piece,
+  int moving = 0;               // those among them that move with the iterator,
+  int ascending = 0;            // and those that move forward.
+
+  auto Rank(int64_t middle) const {
+    const int64_t off_centre = std::abs(begin + ((end - begin) / 2) - middle);
+    return std::tuple(live > 0, moving > 0, end - begin, live, ascending, -off_centre);
+  }
+};
+
+// Replaces each choice by the branch that it takes at the probe, and notes why it takes it.
+class SteadyState::Resolver {
+ public:
+  explicit Resolver(const SteadyState& state) : state_(state) {}
+
+  Expr Resolve(const Expr& expr) {
+    return MapAtoms(expr, [this](const Atom& atom) {
+      if (atom->op == Op::kSymbol || !state_.DependsOnIterator(atom)) return Expr(atom);
+      if (const auto known = resolved_.find(atom); known != resolved_.end()) return known->second;
+      Expr resolved = ResolveAtom(atom);
+      resolved_.emplace(atom, resolved);
+      return resolved;
+    });
+  }
+
+  std::vector<Expr> constraints() const { return {constraints_.begin(), constraints_.end()}; }
+
+ private:
+  Expr ResolveAtom(const Atom& atom) {
+    if (atom->op == Op::kSelect) {
+      const bool taken = state_.Holds(atom->cond);
+      RequireTrue(taken ? atom->cond : !atom->cond);
+      return Resolve(taken ? atom->a : atom->b);
+    }
+    const Expr a = Resolve(atom->a);
+    const Expr b = Resolve(atom->b);
+    if (atom->IsChoice()) {
+      const Expr lead = atom->op == Op::kMax ? a - b : b - a;
+      const int64_t margin = state_.Sample(lead);
+      const bool first = margin == 0 ? Liveliness(a) >= Liveliness(b) : margin > 0;
+      Require(first ? lead : -lead);
+      return first ? a : b;
+    }
+    if (atom->op == Op::kTruncDiv && state_.Sample(a) >= 0) {
+      Require(a);
+      return FloorDiv(a, b);
+    }
+    if (atom->IsRemainder() && state_.coordinates_.count(atom) == 0 && state_.Sample(b) > 0) {
+      const int sign = atom->op == Op::kTruncMod && state_.Sample(a) < 0 ? -1 : 1;
+      const Expr rest = a * sign - b * FloorQuotient(state_.Sample(a) * sign, state_.Sample(b));
+      Require(rest);
+      Require(b - 1 - rest);
+      return rest * sign;
+    }
+    return Apply(atom->op, a, b);
+  }
+
+  // Breaks ties: the branch that moves, and better still forward, extends into the interior.
+  std::pair<bool, int64_t> Liveliness(const Expr& expr) const {
+    int64_t slope = 0;
+    for (const Term& term : expr.terms()) {
+      if (state_.DependsOnIterator(term.atom)) slope = CheckedAdd(slope, term.coefficient);
+    }
+    return {slope != 0, slope};
+  }
+
+  void RequireTrue(const Cond& cond) {
+    if (cond.kind() == Cond::Kind::kNonNegative) Require(Resolve(cond.expr()));
+    for (const Cond& part : cond.parts()) {
+      if (!state_.Holds(part)) continue;
+      RequireTrue(part);
+      if (cond.kind() == Cond::Kind::kAny) return;
+    }
+  }
+
+  void Require(const Expr& non_negative) {
+    const auto& terms = non_negative.terms();
+    if (std::any_of(terms.begin(), terms.end(),
+                    [this](const Term& term) { return state_.DependsOnIterator(term.atom); })) {
+      constraints_.insert(Cond::NonNegative(non_negative).expr());
+    }
+  }
+
+  const SteadyState& state_;
+  std::map<Atom, Expr> resolved_;
+  std::set<Expr, StructuralOrder> constraints_;
+};
+
+SteadyState::SteadyState(const Nest& nest) : probe_(nest.samples) {
+  FindCoordinates(nest);
+  for (const Iterator& iterator : nest.iterators) {
+    iterators_.insert(iterator.symbol);
+    probe_[iterator.symbol] = Sample(iterator.range.begin + FloorDiv(iterator.range.Extent(), 2));
+  }
+  for (const Iterator& iterator : nest.iterators) {
+    const auto varies = [&](const Site& site) { return site.value.DependsOn(iterator.symbol); };
+    if (std::any_of(nest.sites.begin(), nest.sites.end(), varies)) MoveToBestPiece(iterator, nest);
+  }
+  constraints_ = ConstraintsAtProbe(nest);
+}
+
+void SteadyState::FindCoordinates(const Nest& nest) {
+  for (const Access& access : nest.accesses) {
+    std::vector<std::pair<size_t, Atom>> divisions;
+    for (size_t axis = 0; axis < access.indices.size(); ++axis) {
+      for (const Atom& atom : AtomsOf(access.indices[axis].value_or(0))) {
+        if (atom->IsDivision()) divisions.emplace_back(axis, atom);
+      }
+    }
+    for (const auto& division : divisions) {
+      const auto other_half = [&division](const auto& other) {
+        return other.first != division.first && SplitsSameIndex(division.second, other.second);
+      };
+      if (division.second->IsRemainder() &&
+          (access.is_store || std::any_of(divisions.begin(), divisions.end(), other_half))) {
+        coordinates_.insert(division.second);
+      }
+    }
+  }
+}
+
+void SteadyState::MoveToBestPiece(const Iterator& iterator, const Nest& nest) {
+  const int64_t begin = Sample(iterator.range.begin);
+  const int64_t end = Sample(iterator.range.end);
+  const int64_t middle = probe_[iterator.symbol];
+  std::deque<int64_t> pending{middle, begin, end - 1};
+  std::set<int64_t> tried;
+  std::optional<Piece> best;
+  int64_t best_position = middle;
+  for (; !pending.empty() && tried.size() < kMaxPiecesVisited; pending.pop_front()) {
+    const int64_t position = pending.front();
+    if (position < begin || position >= end || !tried.insert(position).second) continue;
+    probe_[iterator.symbol] = position;
+    const Piece piece = PieceAlong(iterator, nest);
+    if (!best || piece.Rank(middle) > best->Rank(middle)) {
+      best = piece;
+      best_position = position;
+    }
+    if (piece.moving > 0 && piece.end - piece.begin > ((end - begin) / 2) + 1) break;
+    for (const int64_t at : piece.breaks) pending.insert(pending.end(), {at, at - 1});
+  }
+  probe_[iterator.symbol] = best_position;
+}
+
+SteadyState::Piece SteadyState::PieceAlong(const Iterator& iterator, const Nest& nest) const {
+  const SymbolId symbol = iterator.symbol;
+  // Other iterators may not have found their piece yet, so their guards count as passed.
+  const auto may_run = [&](const Cond& guard) {
+    return guard.Map([&](const Expr& e) { return Cond(!e.DependsOn(symbol) || Sample(e) >= 0); })
+        .IsTrue();
+  };
+  Resolver resolver(*this);
+  for (const Site& site : nest.sites) {
+    if (!site.value.DependsOn(symbol) || !may_run(site.guard)) continue;
+    resolver.Resolve(site.value);
+  }
+  std::vector<Expr> constraints = resolver.constraints();
+
+  Piece piece;
+  for (const Access& access : nest.accesses) {
+    bool bounded = access.guard.DependsOn(symbol);
+    int64_t slope = 0;
+    if (!may_run(access.guard)) continue;
+    for (const auto& index : access.indices) {
+      if (!index || !index->DependsOn(symbol)) continue;
+      bounded |= HasBoundaryLogic(*index);
+      const Expr resolved = resolver.Resolve(*index);
+      if (resolved.DependsOn(symbol)) slope = resolved.Slope(symbol).value_or(1);
+    }
+    if (!bounded) continue;
+    // A condition that only passes or fails for this iterator's sake still marks off the piece.
+    for (const Expr& comparison : access.guard.Comparisons()) {
+      if (Sample(comparison) >= 0) constraints.push_back(resolver.Resolve(comparison));
+    }
+    // A store under each branch of an `if` says nothing about which branch is the interior.
+    if (access.is_store) continue;
+    piece.live += 1;
+    piece.moving += static_cast<int>(slope != 0);
+    piece.ascending += static_cast<int>(slope > 0);
+  }
+
+  piece.begin = Sample(iterator.range.begin);
+  piece.end = Sample(iterator.range.end);
+  for (const Expr& constraint : constraints) {
+    const auto limit = SolveFor(symbol, constraint);
+    if (!limit) continue;
+    const int64_t at = Sample(limit->value);
+    piece.breaks.push_back(at);
+    if (limit->is_begin) {
+      piece.begin = std::max(piece.begin, at);
+    } else {
+      piece.end = std::min(piece.end, at);
+    }
+  }
+  return piece;
+}
+
+std::vector<Expr> SteadyState::ConstraintsAtProbe(const Nest& nest) const {
+  Resolver resolver(*this);
+  for (const Site& site : nest.sites) {
+    if (Holds(site.guard)) resolver.Resolve(site.value);
+  }
+  return resolver.constraints();
+}
+
+bool SteadyState::HasBoundaryLogic(const Expr& expr) const {
+  const std::vector<Atom> atoms = AtomsOf(expr);
+  return std::any_of(atoms.begin(), atoms.end(), [this](const Atom& atom) {
+    return DependsOnIterator(atom) &&
+           (atom->IsChoice() || (atom->IsRemainder() && coordinates_.count(atom) == 0));
+  });
+}
+
+bool SteadyState::HasBoundaryLogic(const Access& access) const {
+  return HasBoundaryLogic(Select(access.guard, 1, 0)) ||
+         std::any_of(access.indices.begin(), access.indices.end(),
+                     [this](const auto& index) { return index && HasBoundaryLogic(*index); });
+}
+
+bool SteadyState::DependsOnIterator(const Atom& atom) const {
+  return std::any_of(atom->symbols.begin(), atom->symbols.end(),
+                     [this](SymbolId id) { return iterators_.count(id) != 0; });
+}
+
+bool SteadyState::Holds(const Cond& cond) const {
+  if (cond.kind() == Cond::Kind::kNonNegative) return Sample(cond.expr()) >= 0;
+  const auto holds = [this](const Cond& part) { return Holds(part); };
+  const auto& parts = cond.parts();
+  return cond.kind() == Cond::Kind::kAll ? std::all_of(parts.begin(), parts.end(), holds)
+                                         : std::any_of(parts.begin(), parts.end(), holds);
+}
+
+int64_t SteadyState::Sample(const Expr& expr) const {
+  int64_t value = expr.constant();
+  for (const Term& term : expr.terms()) {
+    value = CheckedAdd(value, CheckedMul(Sample(term.atom), term.coefficient));
+  }
+  return value;
+}
+
+int64_t SteadyState::Sample(const Atom& atom) const {
+  if (atom->op == Op::kSymbol) {
+    const auto value = probe_.find(atom->symbol);
+    return value == probe_.end() ? 0 : value->second;
+  }
+  if (atom->op == Op::kSelect) return Sample(Holds(atom->cond) ? atom->a : atom->b);
+  // The middle of a fused loop is often the very edge of its inner coordinate.
+  if (coordinates_.count(atom) != 0) return Sample(atom->b) / 2;
+  return Apply(atom->op, Sample(atom->a), Sample(atom->b)).AsConstant().value_or(0);
+}
+
+}  // namespace padsched::core

@@ -1,0 +1,48 @@
+// Finds the piece of a nest's piecewise logic that its bulk runs in.
+//
+// The steady state (the interior, for a pad) is the set of iterations in which every min, max,
+// select and wrap-around takes one and the same branch. Everything else is edge.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "core/expr.h"
+#include "core/nest.h"
+
+namespace padsched::core {
+
+class SteadyState {
+ public:
+  explicit SteadyState(const Nest& nest);
+
+  // The steady state is where each of these is at least zero. Each mentions an iterator.
+  const std::vector<Expr>& constraints() const { return constraints_; }
+  // Whether the access is guarded by, or indexed through, boundary logic.
+  bool HasBoundaryLogic(const Access& access) const;
+  bool HasBoundaryLogic(const Expr& expr) const;
+  // The value at a typical iteration of the steady state, for typical sizes.
+  int64_t Sample(const Expr& expr) const;
+
+ private:
+  struct Piece;
+  class Resolver;
+
+  void FindCoordinates(const Nest& nest);
+  void MoveToBestPiece(const Iterator& iterator, const Nest& nest);
+  Piece PieceAlong(const Iterator& iterator, const Nest& nest) const;
+  std::vector<Expr> ConstraintsAtProbe(const Nest& nest) const;
+  bool DependsOnIterator(const Atom& atom) const;
+  bool Holds(const Cond& cond) const;
+  int64_t Sample(const Atom& atom) const;
+
+  std::set<SymbolId> iterators_;
+  // Remainders that pick a coordinate out of a fused or blocked index, and wrap nothing around.
+  std::set<Atom> coordinates_;
+  std::map<SymbolId, int64_t> probe_;
+  std::vector<Expr> constraints_;
+};
+
+}  // namespace padsched::core

@@ -1,0 +1,101 @@
+// The global functions behind `decompose_padding` and the region table of `explain`.
+#include <tvm/ffi/container/map.h>
+#include <tvm/ffi/reflection/registry.h>
+
+#include <algorithm>
+
+#include "ffi/errors.h"
+#include "rewrite/decompose.h"
+#include "rewrite/region_report.h"
+#include "tir/schedule.h"
+
+namespace padsched::ffi {
+namespace {
+
+using rewrite::Quoted;
+using tvm::ffi::Any;
+using tvm::ffi::Array;
+using tvm::ffi::ObjectRef;
+using tvm::ffi::Optional;
+using tvm::ffi::String;
+using Record = tvm::ffi::Map<String, Any>;
+
+Array<String> Strings(const std::vector<std::string>& texts) {
+  Array<String> strings;
+  for (const std::string& text : texts) strings.push_back(text);
+  return strings;
+}
+
+Array<ObjectRef> Blocks(const ObjectRef& function) {
+  Array<ObjectRef> blocks;
+  for (const auto& site : rewrite::BlocksOf(tir::Function(function))) blocks.push_back(site.block().object());
+  return blocks;
+}
+
+rewrite::BlockSite SiteOf(const ObjectRef& function, const ObjectRef& block) {
+  for (const auto& site : rewrite::BlocksOf(tir::Function(function))) {
+    if (site.block().SameAs(tir::Node(block))) return site;
+  }
+  throw rewrite::Refusal("it is not a block of this schedule");
+}
+
+Array<ObjectRef> LoopsAround(const ObjectRef& function, const ObjectRef& block) {
+  Array<ObjectRef> loops;
+  for (const tir::For& loop : SiteOf(function, block).Loops()) loops.push_back(loop.object());
+  return loops;
+}
+
+// Returns the names of the edges. Without a schedule to change, it only checks.
+Array<String> DecomposePadding(const Optional<ObjectRef>& schedule, const ObjectRef& function,
+                               const ObjectRef& block, const Optional<int64_t>& depth) {
+  return ReportingRefusals("cannot decompose block " + Quoted(tir::Block(block).name()), [&] {
+    rewrite::Translator translator;
+    const rewrite::BlockAnalysis analysis(SiteOf(function, block), translator);
+    std::optional<size_t> first_loop;
+    if (depth.has_value()) first_loop = static_cast<size_t>(depth.value());
+    if (first_loop >= analysis.site.Loops().size()) {
+      throw rewrite::Refusal("it has no loop at depth " + std::to_string(depth.value()));
+    }
+    const auto result = rewrite::Decompose(analysis, rewrite::PlanDecomposition(analysis, first_loop));
+    if (schedule.has_value()) {
+      tir::Schedule(schedule.value()).ReplaceRoot(analysis.site.function, result.root, result.kept_blocks);
+    }
+    return Strings(result.edge_names);
+  });
+}
+
+Record ToRecord(const rewrite::RegionReport& region) {
+  Array<Any> ranges;
+  for (const auto& range : region.ranges) ranges.push_back(Array<Any>{range.text, range.begin, range.end});
+  return {{"name", region.name}, {"is_interior", region.is_interior}, {"ranges", ranges}, {"source", region.source}};
+}
+
+Array<Record> ReportRegions(const ObjectRef& function, const Optional<String>& block) {
+  std::optional<std::string> name;
+  if (block.has_value()) name = block.value();
+  Array<Record> records;
+  for (const auto& report : rewrite::ReportRegions(tir::Function(function), name)) {
+    Array<Record> regions;
+    for (const auto& region : report.regions) regions.push_back(ToRecord(region));
+    records.push_back({{"name", report.name},
+                       {"axes", Strings(report.axes)},
+                       {"is_decomposed", report.is_decomposed},
+                       {"is_static", report.is_static},
+                       {"regions", regions},
+                       {"notes", Strings(report.notes)},
+                       {"refusal", report.refusal.value_or("")}});
+  }
+  return records;
+}
+
+}  // namespace
+
+TVM_FFI_STATIC_INIT_BLOCK() {
+  tvm::ffi::reflection::GlobalDef()
+      .def("padsched.blocks", Blocks)
+      .def("padsched.loops_around", LoopsAround)
+      .def("padsched.decompose_padding", DecomposePadding)
+      .def("padsched.report_regions", ReportRegions);
+}
+
+}  // namespace padsched::ffi

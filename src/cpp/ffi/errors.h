@@ -1,0 +1,26 @@
+// Turns the library's own exceptions into TVM's ScheduleError at the language boundary.
+#pragma once
+
+#include <string>
+
+#include "core/checked.h"
+#include "rewrite/refusal.h"
+
+namespace padsched::ffi {
+
+// `context` says what was attempted, such as "cannot decompose block `pad`".
+template <typename Action>
+auto ReportingRefusals(const std::string& context, const Action& action) {
+  const auto error = [&context](const std::exception& cause) {
+    return tir::TvmError("ScheduleError", (context.empty() ? "" : context + ": ") + cause.what() + ".", "");
+  };
+  try {
+    return action();
+  } catch (const rewrite::Refusal& refusal) {
+    throw error(refusal);
+  } catch (const core::Overflow& overflow) {
+    throw error(overflow);
+  }
+}
+
+}  // namespace padsched::ffi

@@ -1,0 +1,47 @@
+#include "rewrite/allocations.h"
+
+#include <algorithm>
+
+#include "core/checked.h"
+#include "rewrite/refusal.h"
+#include "rewrite/translator.h"
+
+namespace padsched::rewrite {
+namespace {
+
+// The elements allocated under each name, with every size set to `size`.
+std::map<std::string, int64_t> ElementCounts(const tir::Function& function, int64_t size) {
+  Translator translator;
+  core::Substitution values;
+  for (const auto& [symbol, typical] : translator.TypicalValues(function)) {
+    values[symbol] = std::min(typical, size);
+  }
+  std::map<std::string, int64_t> counts;
+  for (const tir::Block& block : tir::Collect<tir::Block>(function.body())) {
+    for (const tir::Buffer& buffer : block.allocations()) {
+      int64_t count = 1;
+      for (const tir::Expr& extent : buffer.shape()) {
+        const core::Expr value = core::Substitute(translator.Lift(extent).value_or(1), values);
+        count = core::CheckedMul(count, std::max<int64_t>(value.AsConstant().value_or(1), 0));
+      }
+      counts[buffer.name()] += count;
+    }
+  }
+  return counts;
+}
+
+}  // namespace
+
+std::optional<std::string> FindGrownBuffer(const tir::Function& before, const tir::Function& after) {
+  for (const int64_t size : {1000, 37, 8, 3, 1}) {
+    std::map<std::string, int64_t> allowed = ElementCounts(before, size);
+    for (const auto& [name, count] : ElementCounts(after, size)) {
+      if (count <= allowed[name]) continue;
+      return "the lowered buffer " + Quoted(name) + " would grow from " + std::to_string(allowed[name]) +
+             " to " + std::to_string(count) + " elements";
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace padsched::rewrite

@@ -1,0 +1,121 @@
+#include "rewrite/block_analysis.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/regions.h"
+#include "rewrite/refusal.h"
+#include "rewrite/resolver.h"
+
+namespace padsched::rewrite {
+namespace {
+
+std::optional<core::Iterator> LiftAxis(const tir::IterVar& iterator, Translator& translator) {
+  return translator.LiftIterator(iterator.var(), iterator.domain().min(), iterator.domain().extent());
+}
+
+}  // namespace
+
+std::vector<tir::For> BlockSite::Loops() const {
+  std::vector<tir::For> loops;
+  for (const tir::Stmt& stmt : path) {
+    if (stmt.kind() == tir::Kind::kBlock) loops.clear();
+    if (const auto loop = stmt.As<tir::For>()) loops.push_back(*loop);
+  }
+  return loops;
+}
+
+size_t BlockSite::OwnLoopCount() const {
+  const auto first_other = std::find_if_not(path.rbegin() + 1, path.rend(), tir::For::Matches);
+  return first_other - (path.rbegin() + 1);
+}
+
+std::vector<BlockSite> BlocksOf(const tir::Function& function) {
+  std::vector<BlockSite> sites;
+  for (auto& path : tir::BlockPaths(function.body())) sites.push_back({function, std::move(path)});
+  return sites;
+}
+
+BlockSite FindBlock(const tir::Function& function, const std::string& name) {
+  std::vector<BlockSite> sites = BlocksOf(function);
+  const auto has_name = [&name](const BlockSite& site) { return site.block().name() == name; };
+  const auto count = std::count_if(sites.begin(), sites.end(), has_name);
+  if (count != 1) throw Refusal(std::to_string(count) + " blocks of the function have that name");
+  return *std::find_if(sites.begin(), sites.end(), has_name);
+}
+
+BlockAnalysis::BlockAnalysis(BlockSite block_site, Translator& block_translator)
+    : site(std::move(block_site)),
+      translator(&block_translator),
+      body(ReadSurroundings()),
+      survey(SurveyCode(body, Iterators(), block_translator)),
+      steady(survey.nest) {
+  // A limit that moves with a loop or a `let` inside the block means nothing outside it.
+  const std::vector<tir::Var> inner = tir::DefinitionsUnder(body);
+  const auto is_local = [&](const core::Expr& limit) {
+    return std::any_of(inner.begin(), inner.end(),
+                       [&](const tir::Var& var) { return limit.DependsOn(translator->SymbolOf(var)); });
+  };
+  std::vector<core::Expr> constraints = steady.constraints();
+  constraints.erase(std::remove_if(constraints.begin(), constraints.end(), is_local), constraints.end());
+  cuts = core::CutAxes(axes, constraints, steady, facts);
+}
+
+// Fills in the members that come before `body`, and returns that.
+tir::Stmt BlockAnalysis::ReadSurroundings() {
+  const tir::Realize realize = site.realize();
+  for (const tir::IterVar& iterator : realize.block().iterators()) {
+    const auto axis = LiftAxis(iterator, *translator);
+    if (!axis) {
+      throw Refusal("the domain of its iterator " + Quoted(iterator.var().name()) +
+                    " is not plain int32 or int64 arithmetic");
+    }
+    axes.push_back(*axis);
+  }
+  facts = translator->SignatureFacts(site.function);
+  around.samples = translator->TypicalValues(site.function);
+  for (size_t i = 0; i + 1 < site.path.size(); ++i) {
+    const tir::Stmt& stmt = site.path[i];
+    if (const auto block = stmt.As<tir::Block>()) {
+      for (const tir::IterVar& iterator : block->iterators()) {
+        const auto outer = LiftAxis(iterator, *translator);
+        if (!outer) continue;
+        around.iterators.push_back(*outer);
+        facts = facts.With(outer->InRange());
+      }
+    } else if (const auto loop = stmt.As<tir::For>()) {
+      if (const auto outer = translator->LiftLoop(*loop)) loop_facts = loop_facts && outer->InRange();
+    } else if (const auto branch = stmt.As<tir::If>()) {
+      const bool taken = branch->then_case().SameAs(site.path[i + 1]);
+      loop_facts = loop_facts && translator->Implied(branch->condition(), taken);
+    }
+  }
+  RefuseIfTooLarge(realize.predicate());
+  placement = translator->Implied(realize.predicate(), true);
+  const std::vector<tir::Expr> bindings = realize.bindings();
+  for (size_t i = 0; i < axes.size(); ++i) {
+    RefuseIfTooLarge(bindings[i]);
+    if (const auto value = translator->Lift(bindings[i])) {
+      placement = placement && core::Equal(axes[i].Value(), *value);
+    }
+  }
+  return Resolver(*translator, facts.With(InDomain()))(InlineIndexLets(realize.block().body(), *translator));
+}
+
+core::Nest BlockAnalysis::Iterators() const {
+  core::Nest nest = around;
+  nest.iterators.insert(nest.iterators.end(), axes.begin(), axes.end());
+  return nest;
+}
+
+bool BlockAnalysis::HasBoundary() const {
+  return std::any_of(cuts.begin(), cuts.end(), [](const auto& cut) { return cut.has_value(); });
+}
+
+core::Cond BlockAnalysis::InDomain() const {
+  core::Cond inside;
+  for (const core::Iterator& axis : axes) inside = inside && axis.InRange();
+  return inside;
+}
+
+}  // namespace padsched::rewrite

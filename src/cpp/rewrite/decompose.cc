@@ -1,0 +1,73 @@
+#include "rewrite/decompose.h"
+
+#include <algorithm>
+
+#include "rewrite/allocations.h"
+#include "rewrite/pieces.h"
+#include "rewrite/refusal.h"
+#include "tir/schedule.h"
+
+namespace padsched::rewrite {
+namespace {
+
+DecomposedFunction Assemble(const BlockAnalysis& analysis, const Decomposition& plan,
+                            TileBounds tile_bounds) {
+  std::vector<std::pair<tir::Block, tir::Block>> kept;
+  std::vector<std::string> edge_names;
+  std::vector<tir::Stmt> nests;
+  for (const Decomposition::Piece& piece : plan.pieces) {
+    const PieceNest built = BuildPiece(analysis, plan, piece, tile_bounds);
+    nests.push_back(built.nest);
+    if (piece.region.IsInterior()) {
+      kept.emplace_back(analysis.site.block(), built.block);
+    } else {
+      edge_names.push_back(piece.name);
+    }
+  }
+  // Rebuilds the path from the old nest up to the root block, which is its second entry.
+  const std::vector<tir::Stmt>& path = analysis.site.path;
+  tir::Node replacement = tir::Seq::Make(nests);
+  for (size_t child = path.size() - 1 - plan.own_loops.size(); child > 1; --child) {
+    const tir::Stmt& parent = path[child - 1];
+    replacement = tir::Rebuild(parent, [&](const tir::Node& node) {
+      return node.SameAs(path[child]) ? replacement : node;
+    });
+    if (const auto block = parent.As<tir::Block>()) kept.emplace_back(*block, replacement.To<tir::Block>());
+  }
+  return {replacement.To<tir::Block>(), kept, edge_names};
+}
+
+// The function as lowering sizes its buffers, if that depends on this block.
+std::optional<tir::Function> PlannedIfAffected(const BlockAnalysis& analysis) {
+  const std::vector<tir::Var> params = analysis.site.function.params();
+  const auto is_param = [&params](const tir::Buffer& buffer) {
+    return std::any_of(params.begin(), params.end(), [&](const tir::Var& p) { return p.SameAs(buffer); });
+  };
+  const auto& buffers = analysis.survey.buffers;
+  if (std::all_of(buffers.begin(), buffers.end(), is_param)) return std::nullopt;
+  try {
+    return tir::PlanAllocations(analysis.site.function);
+  } catch (const tir::TvmError&) {
+    return std::nullopt;  // A schedule half way to its goal may not lower yet.
+  }
+}
+
+}  // namespace
+
+DecomposedFunction Decompose(const BlockAnalysis& analysis, const Decomposition& plan) {
+  const tir::Function& function = analysis.site.function;
+  const auto before = PlannedIfAffected(analysis);
+  std::string growth;
+  for (const TileBounds tile_bounds :
+       {TileBounds::kClampedLoops, TileBounds::kPredicate, TileBounds::kOpaquePredicate}) {
+    DecomposedFunction result = Assemble(analysis, plan, tile_bounds);
+    if (!before) return result;
+    const tir::Stmt body = function.body().To<tir::Realize>().WithBlock(result.root);
+    const auto grown = FindGrownBuffer(*before, tir::PlanAllocations(function.WithBody(body)));
+    if (!grown) return result;
+    growth = *grown;
+  }
+  throw Refusal(growth + ". `padsched.partition` cuts loops after buffers are sized");
+}
+
+}  // namespace padsched::rewrite

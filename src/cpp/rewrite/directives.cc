@@ -1,0 +1,51 @@
+#include "rewrite/directives.h"
+
+#include <algorithm>
+#include <array>
+
+#include "rewrite/refusal.h"
+
+namespace padsched::rewrite {
+namespace {
+
+constexpr std::array kNames{"NEVER", "AUTO", "ALWAYS", "WHERE_POSSIBLE"};
+
+std::vector<core::Policy> Decode(const tir::Annotations& annotations, size_t count,
+                                 const std::string& owner) {
+  const auto codes = annotations.Integers(kPolicyKey).value_or(std::vector<int64_t>{-1});
+  std::vector<core::Policy> policies;
+  for (const int64_t code : codes) {
+    if (code >= 0 && code < static_cast<int64_t>(kNames.size())) {
+      policies.push_back(static_cast<core::Policy>(code));
+    }
+  }
+  if (policies.size() != count || codes.size() != count) {
+    throw Refusal("the annotation " + Quoted(kPolicyKey) + " of " + owner + " holds an unknown " +
+                  "policy. Expected " + std::to_string(count) + " of the codes 0 (NEVER), 1 (AUTO), " +
+                  "2 (ALWAYS) and 3 (ALWAYS where possible)");
+  }
+  return policies;
+}
+
+}  // namespace
+
+std::optional<core::Policy> PolicyOf(const tir::For& loop, const std::optional<tir::Realize>& realize) {
+  if (loop.annotations().Has(kPolicyKey)) {
+    return Decode(loop.annotations(), 1, "loop " + Quoted(loop.var().name()))[0];
+  }
+  if (!realize || !realize->block().annotations().Has(kPolicyKey)) return std::nullopt;
+  const std::vector<tir::Expr> bindings = realize->bindings();
+  const std::vector<core::Policy> policies = Decode(realize->block().annotations(), bindings.size(),
+                                                    "block " + Quoted(realize->block().name()));
+  std::optional<core::Policy> policy;
+  for (size_t i = 0; i < bindings.size(); ++i) {
+    if (!tir::Mentions(bindings[i], loop.var()) || policy == core::Policy::kNever) continue;
+    if (policy && policies[i] == core::Policy::kAuto) continue;
+    policy = policies[i] == core::Policy::kAlways ? core::Policy::kWherePossible : policies[i];
+  }
+  return policy;
+}
+
+const char* PolicyName(core::Policy policy) { return kNames.at(static_cast<size_t>(policy)); }
+
+}  // namespace padsched::rewrite

@@ -1,0 +1,21 @@
+// The annotations that carry partition policies. Their keys and codes are a stored format.
+#pragma once
+
+#include <optional>
+
+#include "core/policy.h"
+#include "tir/stmt.h"
+
+namespace padsched::rewrite {
+
+// On a loop: the code of one core::Policy. On a block: a list with a code for each iterator.
+constexpr const char* kPolicyKey = "padsched.partition";
+
+// The loop's own policy, or else the one that `realize` gives to an iterator that the loop drives.
+// A block asks for ALWAYS on all such loops at once, so it gets it only where possible.
+std::optional<core::Policy> PolicyOf(const tir::For& loop,
+                                     const std::optional<tir::Realize>& realize = std::nullopt);
+
+const char* PolicyName(core::Policy policy);
+
+}  // namespace padsched::rewrite

@@ -1,0 +1,42 @@
+#include "tir/cached_flags.h"
+
+#include <dlfcn.h>
+
+namespace padsched::tir {
+namespace {
+
+#ifdef __APPLE__
+constexpr const char* kLibrary = "@rpath/libtvm_compiler.dylib";
+#else
+constexpr const char* kLibrary = "libtvm_compiler.so";
+#endif
+
+// tvm::s_tir::ScheduleStateNode::UpdateScopeSBlockInfo(const tvm::tirx::Stmt&)
+constexpr const char* kSymbol =
+    "_ZN3tvm5s_tir17ScheduleStateNode21UpdateScopeSBlockInfoERKNS_4tirx4StmtE";
+
+void* FindSymbol() {
+  // TVM loads the library with local visibility, so the symbol is found only through its handle.
+  void* library = dlopen(kLibrary, RTLD_LAZY | RTLD_NOLOAD);
+  void* symbol = library == nullptr ? nullptr : dlsym(library, kSymbol);
+  if (symbol == nullptr) {
+    throw ffi::Error("RuntimeError",
+                     std::string("padsched needs the symbol ") + kSymbol + " of a loaded " + kLibrary +
+                         ". It is built for apache-tvm " PADSCHED_TVM_VERSION ".",
+                     "");
+  }
+  return symbol;
+}
+
+}  // namespace
+
+CachedFlagUpdater::CachedFlagUpdater() {
+  static void* const kAddress = FindSymbol();
+  update_ = reinterpret_cast<Member>(kAddress);
+}
+
+void CachedFlagUpdater::operator()(const Node& schedule_state, const Realize& root) const {
+  update_(schedule_state.id(), root.object());
+}
+
+}  // namespace padsched::tir

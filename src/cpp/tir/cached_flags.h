@@ -1,0 +1,22 @@
+// Recomputes a schedule's dependencies and cached flags after its IR was replaced.
+//
+// No global function does this, so it is the one C++ symbol of TVM that padsched calls.
+#pragma once
+
+#include "tir/stmt.h"
+
+namespace padsched::tir {
+
+class CachedFlagUpdater {
+ public:
+  // Throws if TVM's compiler library does not export the symbol.
+  CachedFlagUpdater();
+  void operator()(const Node& schedule_state, const Realize& root) const;
+
+ private:
+  // A member function takes its object first, and a tirx::Stmt is laid out as any ObjectRef.
+  using Member = void (*)(const void* schedule_state, const ffi::ObjectRef& stmt);
+  Member update_;
+};
+
+}  // namespace padsched::tir

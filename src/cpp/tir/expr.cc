@@ -1,0 +1,187 @@
+#include "tir/expr.h"
+
+namespace padsched::tir {
+
+using detail::CallGlobal;
+using detail::Field;
+using detail::FromAny;
+using detail::ListField;
+using detail::ReadField;
+
+namespace {
+
+// TVM's CallEffectKind.
+constexpr int64_t kPure = 1;
+constexpr int64_t kReadState = 2;
+constexpr int64_t kOpaque = 3;
+
+Node TypeOf(const Expr& expr) { return Field<Node>(expr, "ty"); }
+
+Node PrimType(DataType dtype) { return FromAny<Node>(CallGlobal("ir.PrimType", dtype.raw)); }
+
+bool IsCallTo(const Node& node, const char* name) {
+  return node.kind() == Kind::kCall && node.To<Call>().callee() == name;
+}
+
+std::optional<int64_t> OpAttribute(const Call& call, const char* name) {
+  const Node op = Field<Node>(call, "op");
+  if (op.type_name() != "ir.Op") return std::nullopt;
+  const ffi::Any value = CallGlobal("ir.OpGetAttr", op, std::string(name));
+  if (value.type_index() >= kTVMFFIDynObjectBegin) return FromAny<Expr>(value).AsInt();
+  return value.try_cast<int64_t>();
+}
+
+}  // namespace
+
+DataType Expr::dtype() const {
+  const Node type = TypeOf(*this);
+  if (type.type_name() != "ir.PrimType") return {};
+  return {ReadField(type, "dtype").cast<DLDataType>()};
+}
+
+std::optional<int64_t> Expr::AsInt() const {
+  if (kind() != Kind::kIntImm) return std::nullopt;
+  return ReadField(*this, "value").try_cast<int64_t>();
+}
+
+Expr Expr::WithDataType(DataType dtype) const { return detail::With(*this, "ty", PrimType(dtype)); }
+
+Var Var::Make(const std::string& name, DataType dtype) {
+  return detail::Make<Var>("ir.Var", name, PrimType(dtype));
+}
+
+std::string Var::name() const { return ReadField(*this, "name").cast<std::string>(); }
+
+Var Var::Fresh(const std::function<Node(const Node&)>& rewrite) const {
+  const Node type = TypeOf(*this);
+  return detail::Make<Var>("ir.Var", name(), rewrite ? MapChildren(type, rewrite) : type);
+}
+
+bool Buffer::Matches(const Node& node) {
+  return Var::Matches(node) && TypeOf(node.To<Expr>()).type_name() == "tirx.BufferType";
+}
+
+DataType Buffer::element_type() const {
+  return {ReadField(Field<Node>(TypeOf(*this), "dtype"), "dtype").cast<DLDataType>()};
+}
+
+std::vector<Expr> Buffer::shape() const { return ListField<Expr>(TypeOf(*this), "shape"); }
+
+bool Buffer::IsDense() const {
+  const Node type = TypeOf(*this);
+  return ListField<Expr>(type, "strides").empty() && ReadField(type, "layout") == nullptr &&
+         Field<Expr>(type, "elem_offset").IsFalse();
+}
+
+Buffer Buffer::FlatView(const Expr& size, DataType element_type) const {
+  Node type = detail::With(TypeOf(*this), "shape", std::vector<Expr>{size});
+  type = detail::With(type, "elem_offset", IntConstant(size.dtype(), 0));
+  type = detail::With(type, "dtype", PrimType(element_type));
+  return detail::Make<Buffer>("ir.Var", name() + "_flat", type);
+}
+
+Range Range::Make(const Expr& min, const Expr& extent) {
+  return detail::Make<Range>("ir.Range_from_min_extent", min, extent);
+}
+
+BufferRegion BufferRegion::Make(const Buffer& buffer, const std::vector<Range>& ranges) {
+  return FromAny<BufferRegion>(CallGlobal("tirx.BufferRegion", buffer, ranges));
+}
+
+BufferRegion BufferRegion::Point(const Buffer& buffer, const std::vector<Expr>& indices) {
+  std::vector<Range> ranges;
+  ranges.reserve(indices.size());
+  for (const Expr& index : indices) ranges.push_back(Range::Make(index, IntConstant(index.dtype(), 1)));
+  return Make(buffer, ranges);
+}
+
+BufferRegion BufferRegion::Whole(const Buffer& buffer) {
+  std::vector<Range> ranges;
+  for (const Expr& size : buffer.shape()) ranges.push_back(Range::Make(IntConstant(size.dtype(), 0), size));
+  return Make(buffer, ranges);
+}
+
+Load Load::Make(const Buffer& buffer, const std::vector<Expr>& indices) {
+  return detail::Make<Load>("tirx.BufferLoad", buffer, indices);
+}
+
+// Each of these node types has a constructor registered under its type key.
+Binary Binary::Make(Kind kind, const Expr& a, const Expr& b) {
+  return detail::Make<Binary>(detail::TypeKey(kind), a, b);
+}
+
+bool Unary::Matches(const Node& node) {
+  return node.kind() == Kind::kCast || node.kind() == Kind::kNot || IsCallTo(node, "prim.likely");
+}
+
+Expr Unary::operand() const {
+  if (kind() == Kind::kCall) return ListField<Expr>(*this, "args")[0];
+  return Field<Expr>(*this, kind() == Kind::kCast ? "value" : "a");
+}
+
+bool Choice::Matches(const Node& node) {
+  return node.kind() == Kind::kSelect || IsCallTo(node, "prim.if_then_else");
+}
+
+Choice Choice::Make(const Expr& condition, const Expr& if_true, const Expr& if_false, bool lazy) {
+  if (!lazy) return detail::Make<Choice>("prim.Select", condition, if_true, if_false);
+  const ffi::Any op = CallGlobal("ir.GetOp", std::string("prim.if_then_else"));
+  return detail::Make<Choice>("ir.Call", TypeOf(if_true), op,
+                              std::vector<Expr>{condition, if_true, if_false}, nullptr,
+                              std::vector<Node>{});
+}
+
+Expr Choice::Operand(size_t position, const char* field) const {
+  return is_lazy() ? ListField<Expr>(*this, "args")[position] : Field<Expr>(*this, field);
+}
+
+std::string Call::callee() const {
+  const Node op = Field<Node>(*this, "op");
+  return op.type_name() == "ir.Op" ? ReadField(op, "name").cast<std::string>() : "a function";
+}
+
+bool Call::IsPure() const { return OpAttribute(*this, "TCallEffectKind").value_or(kOpaque) <= kPure; }
+
+bool Call::MayWriteState() const {
+  return OpAttribute(*this, "TCallEffectKind").value_or(kOpaque) > kReadState;
+}
+
+bool Call::TakesVectors() const { return OpAttribute(*this, "TVectorizable").value_or(0) != 0; }
+
+Expr IntConstant(DataType dtype, int64_t value) {
+  return detail::Make<Expr>("ir.IntImm", dtype.raw, value);
+}
+
+Expr Cast(DataType dtype, const Expr& value) {
+  if (value.dtype() == dtype) return value;
+  if (const auto constant = value.AsInt(); constant && dtype.IsIndex()) {
+    return IntConstant(dtype, *constant);
+  }
+  return detail::Make<Expr>("prim.Cast", PrimType(dtype), value);
+}
+
+Expr And(const Expr& a, const Expr& b) { return detail::Make<Expr>("prim._OpAnd", a, b); }
+
+Expr Or(const Expr& a, const Expr& b) { return detail::Make<Expr>("prim._OpOr", a, b); }
+
+Expr Ramp(const Expr& base, int lanes) {
+  return detail::Make<Expr>("prim.Ramp", base, IntConstant(base.dtype(), 1),
+                            IntConstant(DataType::Int(32), lanes));
+}
+
+Expr Broadcast(const Expr& value, int lanes) {
+  return detail::Make<Expr>("prim.Broadcast", value, IntConstant(DataType::Int(32), lanes));
+}
+
+Expr Shuffle(const std::vector<Expr>& vectors, const std::vector<int64_t>& picks) {
+  std::vector<Expr> indices;
+  indices.reserve(picks.size());
+  for (const int64_t pick : picks) indices.push_back(IntConstant(DataType::Int(32), pick));
+  return detail::Make<Expr>("prim.Shuffle", vectors, indices);
+}
+
+Expr Reinterpret(DataType dtype, const Expr& value) {
+  return detail::Make<Expr>("tirx.reinterpret", dtype.raw, value);
+}
+
+}  // namespace padsched::tir

@@ -1,0 +1,172 @@
+// Views of TVM's expressions and buffers, and their constructors.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tir/node.h"
+
+namespace padsched::tir {
+
+struct DataType {
+  DLDataType raw{kDLOpaqueHandle, 0, 0};
+
+  static DataType Int(int bits) { return {{kDLInt, static_cast<uint8_t>(bits), 1}}; }
+  static DataType Bool() { return {{kDLBool, 8, 1}}; }
+
+  int bits() const { return raw.bits; }
+  int lanes() const { return raw.lanes; }
+  bool IsBool() const { return raw.code == kDLBool && lanes() == 1; }
+  // The types whose arithmetic TVM treats as that of the integers.
+  bool IsIndex() const { return raw.code == kDLInt && bits() >= 32 && lanes() == 1; }
+  bool IsInteger() const { return raw.code == kDLInt || raw.code == kDLUInt; }
+  bool IsIeeeFloat() const { return raw.code == kDLFloat; }
+  DataType WithLanes(int lanes) const { return {{raw.code, raw.bits, static_cast<uint16_t>(lanes)}}; }
+  bool operator==(const DataType& other) const {
+    return raw.code == other.raw.code && bits() == other.bits() && lanes() == other.lanes();
+  }
+};
+
+class Expr : public Node {
+ public:
+  using Node::Node;
+  static bool Matches(const Node& node) { return IsExpr(node); }
+
+  // An opaque handle type for what is no scalar or vector, such as a buffer.
+  DataType dtype() const;
+  std::optional<int64_t> AsInt() const;
+  bool IsTrue() const { return AsInt().value_or(0) != 0; }
+  bool IsFalse() const { return AsInt() == 0; }
+  // Unchecked: for a node whose operands have changed to match.
+  Expr WithDataType(DataType dtype) const;
+};
+
+class Var : public Expr {
+ public:
+  using Expr::Expr;
+  static bool Matches(const Node& node) { return node.kind() == Kind::kVar; }
+  static Var Make(const std::string& name, DataType dtype);
+
+  std::string name() const;
+  // A distinct variable of the same name and type. `rewrite` applies to the sizes in the type.
+  Var Fresh(const std::function<Node(const Node&)>& rewrite = nullptr) const;
+};
+
+class Buffer : public Var {
+ public:
+  using Var::Var;
+  static bool Matches(const Node& node);
+
+  DataType element_type() const;
+  std::vector<Expr> shape() const;
+  // Row-major, with no gaps and no offset.
+  bool IsDense() const;
+  // A buffer of one axis, to be declared over the same memory.
+  Buffer FlatView(const Expr& size, DataType element_type) const;
+};
+
+class Range : public Node {
+ public:
+  using Node::Node;
+  static Range Make(const Expr& min, const Expr& extent);
+
+  Expr min() const { return detail::Field<Expr>(*this, "min"); }
+  Expr extent() const { return detail::Field<Expr>(*this, "extent"); }
+};
+
+class BufferRegion : public Node {
+ public:
+  using Node::Node;
+  static BufferRegion Make(const Buffer& buffer, const std::vector<Range>& ranges);
+  static BufferRegion Point(const Buffer& buffer, const std::vector<Expr>& indices);
+  static BufferRegion Whole(const Buffer& buffer);
+
+  Buffer buffer() const { return detail::Field<Buffer>(*this, "source"); }
+};
+
+class Load : public Expr {
+ public:
+  using Expr::Expr;
+  static bool Matches(const Node& node) { return node.kind() == Kind::kLoad; }
+  static Load Make(const Buffer& buffer, const std::vector<Expr>& indices);
+
+  Buffer buffer() const { return detail::Field<Buffer>(*this, "source"); }
+  std::vector<Expr> indices() const { return detail::ListField<Expr>(*this, "indices"); }
+};
+
+class Binary : public Expr {
+ public:
+  using Expr::Expr;
+  static bool Matches(const Node& node) {
+    return node.kind() >= Kind::kAdd && node.kind() <= Kind::kOr;
+  }
+  // Folds nothing. The operands have one type.
+  static Binary Make(Kind kind, const Expr& a, const Expr& b);
+
+  Expr a() const { return detail::Field<Expr>(*this, "a"); }
+  Expr b() const { return detail::Field<Expr>(*this, "b"); }
+};
+
+// A cast, a logical `not`, or the hint `likely`.
+class Unary : public Expr {
+ public:
+  using Expr::Expr;
+  static bool Matches(const Node& node);
+
+  Expr operand() const;
+};
+
+// `Select`, which may evaluate both branches, or `if_then_else`, which evaluates one.
+class Choice : public Expr {
+ public:
+  using Expr::Expr;
+  static bool Matches(const Node& node);
+  static Choice Make(const Expr& condition, const Expr& if_true, const Expr& if_false, bool lazy);
+
+  bool is_lazy() const { return kind() == Kind::kCall; }
+  Expr condition() const { return Operand(0, "condition"); }
+  Expr if_true() const { return Operand(1, "true_value"); }
+  Expr if_false() const { return Operand(2, "false_value"); }
+
+ private:
+  Expr Operand(size_t position, const char* field) const;
+};
+
+class Call : public Expr {
+ public:
+  using Expr::Expr;
+  static bool Matches(const Node& node) { return node.kind() == Kind::kCall; }
+
+  std::string callee() const;
+  bool IsPure() const;
+  bool MayWriteState() const;
+  bool TakesVectors() const;
+};
+
+class Let : public Expr {
+ public:
+  using Expr::Expr;
+  static bool Matches(const Node& node) { return node.kind() == Kind::kLet; }
+
+  Var var() const { return detail::Field<Var>(*this, "var"); }
+  Expr value() const { return detail::Field<Expr>(*this, "value"); }
+  Expr body() const { return detail::Field<Expr>(*this, "body"); }
+};
+
+Expr IntConstant(DataType dtype, int64_t value);
+inline Expr BoolConstant(bool value) { return IntConstant(DataType::Bool(), value ? 1 : 0); }
+// These three fold constants.
+Expr Cast(DataType dtype, const Expr& value);
+Expr And(const Expr& a, const Expr& b);
+Expr Or(const Expr& a, const Expr& b);
+// The vector `base, base + 1, ...`.
+Expr Ramp(const Expr& base, int lanes);
+Expr Broadcast(const Expr& value, int lanes);
+// Picks lanes out of the concatenation of `vectors`.
+Expr Shuffle(const std::vector<Expr>& vectors, const std::vector<int64_t>& picks);
+// The same bits as another type of the same width.
+Expr Reinterpret(DataType dtype, const Expr& value);
+
+}  // namespace padsched::tir
