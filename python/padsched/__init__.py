@@ -4,18 +4,25 @@
 from padsched import _library  # noqa: F401
 
 # isort: split
-from padsched import ops
+from padsched import ops, transform
 from padsched._decompose import Pieces, can_decompose_padding, decompose_padding
 from padsched._explain import explain
+from padsched._optimize import optimize
+from padsched._partition import Partition, disallow_partitioning, partition
 from padsched._replay import replay
 from padsched._report import Report
 
 __all__ = [
+    "Partition",
     "Pieces",
     "Report",
     "can_decompose_padding",
     "decompose_padding",
+    "disallow_partitioning",
     "explain",
     "ops",
+    "optimize",
+    "partition",
     "replay",
+    "transform",
 ]

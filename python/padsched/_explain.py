@@ -1,20 +1,72 @@
 """`explain`: what padsched sees in a program, and what it would do with it."""
 
+from collections.abc import Callable
 from typing import Any
 
 from tvm import IRModule
-from tvm.s_tir import Schedule
+from tvm.s_tir import Schedule, ScheduleError
 from tvm.s_tir.schedule import SBlockRV
+from tvm.target import Target
 from tvm.tirx import PrimFunc
 
-from padsched._lookup import all_blocks, find_block, missing_block, prim_funcs
+from padsched._decisions import Decisions
+from padsched._lookup import FoundBlock, all_blocks, as_module, find_block, missing_block, prim_funcs
+from padsched._lowering import partition_loops
+from padsched._optimize import optimize_function
 from padsched._regions import report_blocks
-from padsched._report import Report
+from padsched._report import Outcome, Report
+from padsched._target import as_target, is_cpu, target_of
+
+_Tool = Callable[[PrimFunc, Target, Decisions], PrimFunc]
+
+
+def _blocks_meant(obj: Any, mod: IRModule, block: SBlockRV | str) -> list[FoundBlock]:
+    if isinstance(obj, Schedule):
+        return [find_block(obj, block)]
+    if not isinstance(block, str):
+        raise TypeError(f"without a Schedule, a block is given by name, not {type(block).__name__}")
+    candidates = all_blocks(mod)
+    matches = [found for found in candidates if found.block.name_hint == block]
+    if not matches:
+        raise missing_block(block, candidates)
+    return matches
+
+
+def _rehearse(
+    label: str, tool: _Tool, name: str, function: PrimFunc, target: Target, block: str | None
+) -> Outcome:
+    decisions = Decisions()
+    try:
+        tool(function, target, decisions)
+    except ScheduleError as error:
+        return Outcome(name, label, (), (), refusal=str(error))
+    placements = tuple(p for p in decisions.placements if block in (None, p.block))
+    nests = tuple(nest for nest in decisions.nests if block in (None, nest.block))
+    return Outcome(name, label, placements, nests, refusal=None)
 
 
 def explain(
     obj: Schedule | PrimFunc | IRModule, block: SBlockRV | str | None = None, *, target: Any = None
 ) -> Report:
-    mod = obj.mod if isinstance(obj, Schedule) else obj
-    if isinstance(mod, PrimFunc): mod = IRModule({"main": mod})
-    return Report(tuple(r for n, f in prim_funcs(mod) for r in report_blocks(n, f, block)))
+    """Report on each padded block, or on `block` alone. Changes nothing.
+
+    The report has the regions that `decompose_padding` makes, the loops that `PartitionLoops` cuts,
+    and whether `optimize` folds or stores each pad, each with its reasons. Without a `target`, it
+    is the function's, or the current one, or else a CPU.
+    """
+    mod = obj.mod if isinstance(obj, Schedule) else as_module(obj)
+    subjects: dict[str, tuple[PrimFunc, str | None]] = {n: (f, None) for n, f in prim_funcs(mod)}
+    if block is not None:
+        subjects = {
+            found.function_name: (found.function, str(found.block.name_hint))
+            for found in _blocks_meant(obj, mod, block)
+        }
+    blocks, outcomes = [], []
+    for name, (function, wanted) in subjects.items():
+        blocks += report_blocks(name, function, wanted)
+        chosen = target_of(function) if target is None else as_target(target)
+        tools: dict[str, _Tool] = {"PartitionLoops": partition_loops}
+        if is_cpu(chosen):
+            tools["optimize"] = optimize_function
+        outcomes += [_rehearse(*tool, name, function, chosen, wanted) for tool in tools.items()]
+    return Report(tuple(blocks), tuple(o for o in outcomes if o.placements or o.nests or o.refusal))

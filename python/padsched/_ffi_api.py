@@ -5,7 +5,7 @@ from typing import Any
 
 import tvm_ffi
 from tvm.s_tir import SBlock, Schedule
-from tvm.tirx import For, PrimFunc
+from tvm.tirx import For, PrimFunc, Stmt
 
 Record = Mapping[str, Any]
 
@@ -20,3 +20,14 @@ decompose_padding: Callable[[Schedule | None, PrimFunc, SBlock, int | None], Seq
     _function("decompose_padding")
 )
 report_regions: Callable[[PrimFunc, str | None], Sequence[Record]] = _function("report_regions")
+
+# Those that cut loops return the new function and a record for each loop nest.
+Cut = tuple[PrimFunc, Sequence[Record]]
+partition_loops: Callable[[PrimFunc, int], Cut] = _function("partition_loops")
+build_cpu_kernel: Callable[[PrimFunc, SBlock, Mapping[str, int]], Cut] = _function(
+    "build_cpu_kernel"
+)
+summarize_block: Callable[[PrimFunc, SBlock], Record] = _function("summarize_block")
+check_reads: Callable[[PrimFunc, SBlock], Sequence[Stmt]] = _function("check_reads")
+prepend: Callable[[PrimFunc, Sequence[Stmt]], PrimFunc] = _function("prepend")
+unroll_window: Callable[[PrimFunc, SBlock], PrimFunc] = _function("unroll_window")

@@ -25,6 +25,14 @@ def prim_funcs(mod: IRModule) -> Iterator[tuple[str, PrimFunc]]:
             yield global_var.name_hint, function
 
 
+def as_module(func_or_mod: object) -> IRModule:
+    if isinstance(func_or_mod, PrimFunc):
+        return IRModule({"main": func_or_mod.with_attr("global_symbol", "main")})
+    if not isinstance(func_or_mod, IRModule):
+        raise TypeError(f"expected a PrimFunc or an IRModule, got {type(func_or_mod).__name__}")
+    return func_or_mod
+
+
 def check_schedule(sch: object) -> None:
     if not isinstance(sch, Schedule):
         raise TypeError(f"expected a tvm.s_tir.Schedule, got {type(sch).__name__}")

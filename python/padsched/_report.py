@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
 
+from padsched._decisions import NestReport, Placement
 from padsched._drawing import draw_regions
 from padsched._regions import BlockReport
 
 
-def format_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+def _format_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(len(row[i]) for row in [header, *rows]) for i in range(len(header))]
     return [
         "  " + "  ".join(cell.ljust(w) for cell, w in zip(row, widths, strict=True)).rstrip()
@@ -26,10 +27,39 @@ def _describe_block(block: BlockReport) -> list[str]:
         for region in block.regions
     ]
     lines = [f"{title} {verb} {len(rows)} regions"]
-    lines += format_table(["region", ", ".join(block.axes), "share", "source"], rows)
+    lines += _format_table(["region", ", ".join(block.axes), "share", "source"], rows)
     lines += [f"  {note}." for note in block.notes]
     if not block.is_static:
         lines.append("  Shares take each symbolic size as 1000, and each other parameter as 3.")
+    return lines
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one tool, `PartitionLoops` or `optimize`, does with one function."""
+
+    function: str
+    tool: str
+    placements: tuple[Placement, ...]
+    nests: tuple[NestReport, ...]
+    refusal: str | None
+
+
+def _describe_outcome(outcome: Outcome) -> list[str]:
+    title = f"{outcome.function}: {outcome.tool}"
+    if outcome.refusal:
+        return [f"{title} refuses: {outcome.refusal}"]
+    lines = [
+        f"{title} folds `{placement.block}` into {placement.reason}."
+        if placement.is_folded
+        else f"{title} stores `{placement.block}`: {placement.reason}."
+        for placement in outcome.placements
+    ]
+    for nest in outcome.nests:
+        bodies = "1 body" if nest.bodies == 1 else f"{nest.bodies} bodies"
+        lines.append(f"{title} emits {bodies} for block `{nest.block}`")
+        rows = [[d.loop, d.policy, "cut" if d.is_cut else "whole", d.reason] for d in nest.loops]
+        lines += _format_table(["loop", "policy", "decision", "reason"], rows)
     return lines
 
 
@@ -38,9 +68,11 @@ class Report:
     """Prints as a table. A notebook also draws the regions."""
 
     blocks: tuple[BlockReport, ...]
+    outcomes: tuple[Outcome, ...]
 
     def __str__(self) -> str:
         sections = [_describe_block(block) for block in self.blocks]
+        sections += [_describe_outcome(outcome) for outcome in self.outcomes]
         return "\n\n".join("\n".join(lines) for lines in sections) or "No block has a pad."
 
     def __repr__(self) -> str:

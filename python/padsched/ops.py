@@ -74,18 +74,24 @@ class _Axis:
         if isinstance(kept, int) and kept == 1:
             return self.start
         reach = kept - 1 if self.mode == "reflect" else kept
-        is_narrow = all(
-            isinstance(w, int) and isinstance(reach, int) and w <= reach
-            for w in (self.before, self.after)
-        )
-        if is_narrow and self.mode != "circular":
-            shift = 0 if self.mode == "reflect" else 1
-            mirrored = tirx.max(offset, -offset - shift)
-            return self.start + tirx.min(mirrored, 2 * kept - 2 + shift - offset)
+        fits = [width <= reach for width in (self.before, self.after) if _may_be_positive(width)]
         # Naming the interior keeps the division out of it, and tells it from other whole periods.
-        return tirx.if_then_else(
+        wide = tirx.if_then_else(
             self.is_inside(position), shifted, self.start + self._periodic(offset)
         )
+        if any(test is False for test in fits):
+            return wide
+        narrow = self.start + self._within_one_period(offset)
+        undecided = [test for test in fits if test is not True]
+        return tirx.if_then_else(tirx.all(*undecided), narrow, wide) if undecided else narrow
+
+    def _within_one_period(self, offset: Any) -> Any:
+        kept = self.kept
+        if self.mode == "circular":
+            wrapped = tirx.Select(offset < kept, offset, offset - kept)
+            return tirx.Select(offset < 0, offset + kept, wrapped)
+        shift = 0 if self.mode == "reflect" else 1
+        return tirx.min(tirx.max(offset, -offset - shift), 2 * kept - 2 + shift - offset)
 
     def _nearest(self, shifted: Any) -> Any:
         first, last = self.start, self.start + self.kept - 1

@@ -23,6 +23,7 @@ struct Iterator {
 struct Site {
   Expr value;
   Cond guard;
+  std::vector<SymbolId> loops;  // Those around it that the nest lists, outermost first.
 };
 
 // A load or a store. An index that depends on data is missing.
@@ -31,6 +32,7 @@ struct Access {
   Cond guard;
   bool guarded_by_data = false;
   bool is_store = false;
+  std::vector<SymbolId> loops;
 };
 
 struct Nest {

@@ -1,10 +1,8 @@
 // The global functions behind `decompose_padding` and the region table of `explain`.
-#include <tvm/ffi/container/map.h>
 #include <tvm/ffi/reflection/registry.h>
 
-#include <algorithm>
-
 #include "ffi/errors.h"
+#include "ffi/values.h"
 #include "rewrite/decompose.h"
 #include "rewrite/region_report.h"
 #include "tir/schedule.h"
@@ -13,30 +11,11 @@ namespace padsched::ffi {
 namespace {
 
 using rewrite::Quoted;
-using tvm::ffi::Any;
-using tvm::ffi::Array;
-using tvm::ffi::ObjectRef;
-using tvm::ffi::Optional;
-using tvm::ffi::String;
-using Record = tvm::ffi::Map<String, Any>;
-
-Array<String> Strings(const std::vector<std::string>& texts) {
-  Array<String> strings;
-  for (const std::string& text : texts) strings.push_back(text);
-  return strings;
-}
 
 Array<ObjectRef> Blocks(const ObjectRef& function) {
   Array<ObjectRef> blocks;
   for (const auto& site : rewrite::BlocksOf(tir::Function(function))) blocks.push_back(site.block().object());
   return blocks;
-}
-
-rewrite::BlockSite SiteOf(const ObjectRef& function, const ObjectRef& block) {
-  for (const auto& site : rewrite::BlocksOf(tir::Function(function))) {
-    if (site.block().SameAs(tir::Node(block))) return site;
-  }
-  throw rewrite::Refusal("it is not a block of this schedule");
 }
 
 Array<ObjectRef> LoopsAround(const ObjectRef& function, const ObjectRef& block) {

@@ -112,6 +112,11 @@ bool BlockAnalysis::HasBoundary() const {
   return std::any_of(cuts.begin(), cuts.end(), [](const auto& cut) { return cut.has_value(); });
 }
 
+bool BlockAnalysis::IsPad() const {
+  const auto is_padded = [this](const core::Access& a) { return !a.is_store && steady.HasBoundaryLogic(a); };
+  return HasBoundary() && std::any_of(survey.nest.accesses.begin(), survey.nest.accesses.end(), is_padded);
+}
+
 core::Cond BlockAnalysis::InDomain() const {
   core::Cond inside;
   for (const core::Iterator& axis : axes) inside = inside && axis.InRange();

@@ -35,6 +35,8 @@ struct BlockAnalysis {
   BlockAnalysis(BlockSite block_site, Translator& block_translator);
 
   bool HasBoundary() const;
+  // Whether a boundary lies in what it loads, and not only in the values that it computes.
+  bool IsPad() const;
   // That every axis is within its domain.
   core::Cond InDomain() const;
 

@@ -46,6 +46,31 @@ std::optional<core::Policy> PolicyOf(const tir::For& loop, const std::optional<t
   return policy;
 }
 
+tir::Function MovePoliciesToLoops(const tir::Function& function) {
+  return function.WithBody(tir::RewriteUpwards(function.body(), [](const tir::Node& node) -> tir::Node {
+    const auto loop = node.As<tir::For>();
+    if (!loop || loop->annotations().Has(kPolicyKey)) return node;
+    for (const std::vector<tir::Stmt>& path : tir::BlockPaths(loop->body())) {
+      const auto policy = PolicyOf(*loop, path.back().To<tir::Realize>());
+      if (!policy || policy == core::Policy::kAuto) continue;
+      return loop->WithAnnotations(loop->annotations().With(kPolicyKey, static_cast<int64_t>(*policy)));
+    }
+    return node;
+  }).To<tir::Stmt>());
+}
+
+tir::Stmt WithoutPolicies(const tir::Stmt& code) {
+  return tir::RewriteUpwards(code, [](const tir::Node& node) -> tir::Node {
+    if (const auto loop = node.As<tir::For>(); loop && loop->annotations().Has(kPolicyKey)) {
+      return loop->WithAnnotations(loop->annotations().Without(kPolicyKey));
+    }
+    if (const auto block = node.As<tir::Block>(); block && block->annotations().Has(kPolicyKey)) {
+      return block->WithAnnotations(block->annotations().Without(kPolicyKey));
+    }
+    return node;
+  }).To<tir::Stmt>();
+}
+
 const char* PolicyName(core::Policy policy) { return kNames.at(static_cast<size_t>(policy)); }
 
 }  // namespace padsched::rewrite

@@ -11,6 +11,7 @@
 
 #include "core/simplify.h"
 #include "rewrite/directives.h"
+#include "rewrite/exact_floats.h"
 #include "rewrite/resolver.h"
 
 namespace padsched::rewrite {
@@ -177,7 +178,7 @@ class PieceBuilder {
           var, tir::Range::Make(translator_->Emit(domains_[axis].begin, var.dtype()),
                                 translator_->Emit(domains_[axis].Extent(), var.dtype()))));
     }
-    const tir::Stmt body = BodyIn(*analysis_, piece_->region);
+    const tir::Stmt body = KeepFloatsExact(BodyIn(*analysis_, piece_->region));
     return WithExactRegions(tir::Block::Make(piece_->name, iterators, {}, body, original.annotations()),
                             *translator_);
   }

@@ -31,7 +31,10 @@ tir::Expr Resolver::RewriteExpr(const tir::Expr& expr) {
   if (meaning.value || meaning.cond) {
     if (!meaning.is_piecewise) return expr;
     if (meaning.cond) return translator_->Emit(simplify_(*meaning.cond), meaning.is_wide);
-    return translator_->Emit(simplify_(*meaning.value), expr.dtype(), meaning.is_wide);
+    core::Expr value = simplify_(*meaning.value);
+    // Reflecting an axis of one element leaves `-i`, which reads better as the 0 that it is.
+    if ((-value).AsSymbol() && simplify_.facts().Proves(core::Equal(value, 0))) value = 0;
+    return translator_->Emit(value, expr.dtype(), meaning.is_wide);
   }
   if (const auto choice = expr.As<tir::Choice>()) return RewriteChoice(*choice);
   auto rewritten = tir::MapChildren(expr, [this](const tir::Node& child) {

@@ -26,8 +26,13 @@ class Surveyor {
     } else if (const auto loop = node.As<tir::For>()) {
       VisitExpr(loop->min());
       VisitExpr(loop->extent());
-      if (const auto iterator = translator_->LiftLoop(*loop)) survey_.nest.iterators.push_back(*iterator);
+      const auto iterator = translator_->LiftLoop(*loop);
+      if (iterator) {
+        survey_.nest.iterators.push_back(*iterator);
+        loops_.push_back(iterator->symbol);
+      }
       Visit(loop->body());
+      if (iterator) loops_.pop_back();
     } else if (const auto realize = node.As<tir::Realize>()) {
       VisitBranches(realize->predicate(), realize->block().body(), tir::NoOp());
     } else if (const auto branch = node.As<tir::If>()) {
@@ -80,11 +85,11 @@ class Surveyor {
     std::vector<core::Cond>& guards = guards_seen_[value];
     if (std::find(guards.begin(), guards.end(), guard_) != guards.end()) return;
     guards.push_back(guard_);
-    survey_.nest.sites.push_back({value, guard_});
+    survey_.nest.sites.push_back({value, guard_, loops_});
   }
 
   void AddAccess(const tir::Buffer& buffer, const std::vector<tir::Expr>& indices, bool is_store) {
-    core::Access access{{}, guard_, guarded_by_data_, is_store};
+    core::Access access{{}, guard_, guarded_by_data_, is_store, loops_};
     for (const tir::Expr& index : indices) access.indices.push_back(translator_->Lift(index));
     survey_.nest.accesses.push_back(std::move(access));
     survey_.buffers.push_back(buffer);
@@ -92,6 +97,7 @@ class Surveyor {
 
   Survey survey_;
   Translator* translator_;
+  std::vector<core::SymbolId> loops_;
   core::Cond guard_;
   bool guarded_by_data_ = false;
   std::map<core::Expr, std::vector<core::Cond>, core::StructuralOrder> guards_seen_;

@@ -23,6 +23,11 @@ bool IsCallTo(const Node& node, const char* name) {
   return node.kind() == Kind::kCall && node.To<Call>().callee() == name;
 }
 
+Expr CallOp(const std::string& name, const Expr& typed_like, const std::vector<Expr>& arguments) {
+  return detail::Make<Expr>("ir.Call", TypeOf(typed_like), CallGlobal("ir.GetOp", name), arguments,
+                            nullptr, std::vector<Node>{});
+}
+
 std::optional<int64_t> OpAttribute(const Call& call, const char* name) {
   const Node op = Field<Node>(call, "op");
   if (op.type_name() != "ir.Op") return std::nullopt;
@@ -73,10 +78,14 @@ bool Buffer::IsDense() const {
          Field<Expr>(type, "elem_offset").IsFalse();
 }
 
-Buffer Buffer::FlatView(const Expr& size, DataType element_type) const {
+bool Buffer::IsSharedByThreads() const {
+  const auto scope = ReadField(TypeOf(*this), "storage_scope").cast<std::string>();
+  return scope.rfind("shared", 0) == 0 || scope == "warp";
+}
+
+Buffer Buffer::FlatView(const Expr& size) const {
   Node type = detail::With(TypeOf(*this), "shape", std::vector<Expr>{size});
   type = detail::With(type, "elem_offset", IntConstant(size.dtype(), 0));
-  type = detail::With(type, "dtype", PrimType(element_type));
   return detail::Make<Buffer>("ir.Var", name() + "_flat", type);
 }
 
@@ -125,10 +134,7 @@ bool Choice::Matches(const Node& node) {
 
 Choice Choice::Make(const Expr& condition, const Expr& if_true, const Expr& if_false, bool lazy) {
   if (!lazy) return detail::Make<Choice>("prim.Select", condition, if_true, if_false);
-  const ffi::Any op = CallGlobal("ir.GetOp", std::string("prim.if_then_else"));
-  return detail::Make<Choice>("ir.Call", TypeOf(if_true), op,
-                              std::vector<Expr>{condition, if_true, if_false}, nullptr,
-                              std::vector<Node>{});
+  return CallOp("prim.if_then_else", if_true, {condition, if_true, if_false}).To<Choice>();
 }
 
 Expr Choice::Operand(size_t position, const char* field) const {
@@ -180,8 +186,17 @@ Expr Shuffle(const std::vector<Expr>& vectors, const std::vector<int64_t>& picks
   return detail::Make<Expr>("prim.Shuffle", vectors, indices);
 }
 
-Expr Reinterpret(DataType dtype, const Expr& value) {
-  return detail::Make<Expr>("tirx.reinterpret", dtype.raw, value);
+Expr FloatConstant(DataType dtype, double value) {
+  return detail::Make<Expr>("ir.FloatImm", dtype.raw, value);
+}
+
+Expr Magnitude(const Expr& value) { return CallOp("tirx.fabs", value, {value}); }
+
+std::optional<double> FoldToFloat(const Expr& expr) {
+  constexpr int64_t kSteps = 2;
+  const auto folded = expr.kind() == Kind::kFloatImm ? expr : FromAny<Expr>(CallGlobal("sym.AnalyzerSimplify", CallGlobal("sym.Analyzer"), expr, kSteps));
+  if (folded.kind() != Kind::kFloatImm) return std::nullopt;
+  return ReadField(folded, "value").cast<double>();
 }
 
 }  // namespace padsched::tir

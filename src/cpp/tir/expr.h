@@ -22,7 +22,9 @@ struct DataType {
   // The types whose arithmetic TVM treats as that of the integers.
   bool IsIndex() const { return raw.code == kDLInt && bits() >= 32 && lanes() == 1; }
   bool IsInteger() const { return raw.code == kDLInt || raw.code == kDLUInt; }
-  bool IsIeeeFloat() const { return raw.code == kDLFloat; }
+  bool IsFloat() const { return raw.code == kDLFloat || raw.code == kDLBfloat; }
+  // TVM computes in other floats, such as bfloat16, as float32, and rounds only when it stores.
+  bool RoundsEachOperation() const { return raw.code == kDLFloat || IsInteger() || IsBool(); }
   DataType WithLanes(int lanes) const { return {{raw.code, raw.bits, static_cast<uint16_t>(lanes)}}; }
   bool operator==(const DataType& other) const {
     return raw.code == other.raw.code && bits() == other.bits() && lanes() == other.lanes();
@@ -64,7 +66,9 @@ class Buffer : public Var {
   // Row-major, with no gaps and no offset.
   bool IsDense() const;
   // A buffer of one axis, to be declared over the same memory.
-  Buffer FlatView(const Expr& size, DataType element_type) const;
+  Buffer FlatView(const Expr& size) const;
+  // Whether the threads of a GPU block share it, so that accesses need barriers between them.
+  bool IsSharedByThreads() const;
 };
 
 class Range : public Node {
@@ -166,7 +170,10 @@ Expr Ramp(const Expr& base, int lanes);
 Expr Broadcast(const Expr& value, int lanes);
 // Picks lanes out of the concatenation of `vectors`.
 Expr Shuffle(const std::vector<Expr>& vectors, const std::vector<int64_t>& picks);
-// The same bits as another type of the same width.
-Expr Reinterpret(DataType dtype, const Expr& value);
+Expr FloatConstant(DataType dtype, double value);
+// A call of `fabs`, even on a constant.
+Expr Magnitude(const Expr& value);
+// The float that TVM's simplifier reduces `expr` to, if any.
+std::optional<double> FoldToFloat(const Expr& expr);
 
 }  // namespace padsched::tir

@@ -14,7 +14,7 @@ namespace {
 constexpr std::array kTypeKeys{
     "ffi.Object",
     "ir.Var", "ir.IntImm", "ir.FloatImm", "ir.TensorLoad", "ir.Call", "prim.Cast", "prim.Select",
-    "prim.Let", "prim.Not", "prim.BitwiseNot",
+    "prim.Let", "prim.Not", "prim.BitwiseNot", "prim.Broadcast",
     "prim.Add", "prim.Sub", "prim.Mul", "prim.Div", "prim.Mod", "prim.FloorDiv", "prim.FloorMod",
     "prim.Min", "prim.Max", "prim.LShift", "prim.RShift", "prim.BitwiseAnd", "prim.BitwiseOr",
     "prim.BitwiseXor", "prim.EQ", "prim.NE", "prim.LT", "prim.LE", "prim.GT", "prim.GE", "prim.And",

@@ -28,7 +28,7 @@ using TvmError = ffi::Error;
 enum class Kind : uint8_t {
   kOther,
   // Expressions.
-  kVar, kIntImm, kFloatImm, kLoad, kCall, kCast, kSelect, kLet, kNot, kBitwiseNot,
+  kVar, kIntImm, kFloatImm, kLoad, kCall, kCast, kSelect, kLet, kNot, kBitwiseNot, kBroadcast,
   // Expressions of two operands.
   kAdd, kSub, kMul, kDiv, kMod, kFloorDiv, kFloorMod, kMin, kMax,
   kShiftLeft, kShiftRight, kBitwiseAnd, kBitwiseOr, kBitwiseXor,

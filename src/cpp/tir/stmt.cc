@@ -75,6 +75,8 @@ bool For::HasUnitStep() const {
   return !step || step->AsInt() == 1;
 }
 
+bool For::IsPipelined() const { return annotations().Has("software_pipeline_stage"); }
+
 std::string For::thread_tag() const {
   const auto binding = detail::OptionalField<Node>(*this, "thread_binding");
   return binding ? ReadField(*binding, "thread_tag").cast<std::string>() : "";
@@ -149,6 +151,13 @@ Stmt Seq::Make(const std::vector<Stmt>& statements) {
 }
 
 Bind Bind::Make(const Var& var, const Expr& value) { return detail::Make<Bind>("tirx.Bind", var, value); }
+
+bool Function::IsAliasFree() const {
+  const auto attributes = detail::OptionalField<Node>(*this, "attrs");
+  if (!attributes) return false;
+  const auto flag = Field<Annotations>(*attributes, "__dict__").Integers("tirx.noalias");
+  return flag == std::vector<int64_t>{1};
+}
 
 Stmt NoOp() { return detail::Make<Stmt>("tirx.Evaluate", IntConstant(DataType::Int(32), 0)); }
 

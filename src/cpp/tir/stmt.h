@@ -46,6 +46,8 @@ class For : public Stmt {
   Annotations annotations() const { return detail::Field<Annotations>(*this, "annotations"); }
   LoopKind loop_kind() const;
   bool HasUnitStep() const;
+  // Whether annotations number the statements of its body, for software pipelining.
+  bool IsPipelined() const;
   // Such as "blockIdx.x". Empty unless the loop is bound to threads.
   std::string thread_tag() const;
 
@@ -172,6 +174,8 @@ class Function : public Node {
   std::vector<Var> params() const { return detail::ListField<Var>(*this, "params"); }
   Stmt body() const { return detail::Field<Stmt>(*this, "body"); }
   Function WithBody(const Stmt& body) const { return detail::With(*this, "body", body); }
+  // Whether it promises that its buffer arguments do not overlap.
+  bool IsAliasFree() const;
 };
 
 Stmt NoOp();

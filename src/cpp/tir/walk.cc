@@ -49,6 +49,15 @@ void Walk(const Node& root, const std::function<bool(const Node&)>& visit) {
   }
 }
 
+std::vector<For> LoopsUnder(const Stmt& root) {
+  std::vector<For> loops;
+  Walk(root, [&loops](const Node& node) {
+    if (const auto loop = node.As<For>()) loops.push_back(*loop);
+    return !IsExpr(node);
+  });
+  return loops;
+}
+
 bool Mentions(const Node& root, const Node& wanted) {
   bool found = false;
   Walk(root, [&](const Node& node) {

@@ -23,6 +23,9 @@ std::vector<View> Collect(const Node& root) {
   return found;
 }
 
+// Each loop within `root`, parents first. Unlike Collect, it does not walk expressions.
+std::vector<For> LoopsUnder(const Stmt& root);
+
 bool Mentions(const Node& root, const Node& wanted);
 
 // MapChildren, keeping sequences flat.

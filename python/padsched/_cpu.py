@@ -1,0 +1,126 @@
+"""The CPU schedule: how each kernel is spread over threads and vectors."""
+
+from math import ceil, gcd, prod
+
+from tvm.s_tir import Schedule, ScheduleError
+from tvm.target import Target
+from tvm.tirx import PrimFunc
+
+from padsched import _ffi_api
+from padsched._dataflow import Dataflow, Stage
+from padsched._decisions import Decisions
+from padsched._folding import fold_pads
+from padsched._target import core_count, vector_bits
+
+# Below this many bytes loaded, waking a second thread takes longer than it saves.
+_LEAST_PARALLEL_BYTES = 128 * 1024
+_TASKS_PER_CORE = 8
+_TASK_BYTES = 32 * 1024
+# What a symbolic size is taken to be when sizing tasks.
+_TYPICAL_SIZE = 512
+# The most vectors that one step along a row may take to cover whole pixels.
+_MOST_VECTORS_PER_STEP = 4
+
+
+def _lanes(stage: Stage, target: Target) -> int:
+    lanes = vector_bits(target) // stage.widest_bits
+    # Narrow data that is widened for arithmetic takes two registers, so that its stores fill more.
+    return max(lanes * 2 if stage.widest_bits > stage.element_bits else lanes, 1)
+
+
+def _row_loop(stage: Stage, lanes: int) -> int:
+    """Short innermost axes, such as the channels of an image, join the row before them."""
+    row = len(stage.extents) - 1
+    channels = 1
+    while row > 0 and (extent := stage.extents[row]):
+        channels *= extent
+        if channels >= lanes or channels // gcd(channels, lanes) > _MOST_VECTORS_PER_STEP:
+            break
+        row -= 1
+    return row
+
+
+def _rows_per_step(stage: Stage) -> int:
+    """Adjacent rows of a stencil share most of their loads, at the price of more code."""
+    taps = max((use.taps for use in stage.inputs), default=1)
+    if taps < 6 or taps > 81:
+        return 1
+    return 4 if taps <= 25 else 2
+
+
+def _threads(stage: Stage, row_loop: int, unit: int, target: Target) -> tuple[int, int]:
+    """The number of outer loops that run in parallel, and the chunk of the next one, if any."""
+    sizes = [_TYPICAL_SIZE if extent is None else extent for extent in stage.extents]
+    element_bytes = stage.element_bits // 8 * max(sum(use.taps for use in stage.inputs) // 2, 1)
+    if None not in stage.extents and prod(sizes) * element_bytes < _LEAST_PARALLEL_BYTES:
+        return 0, 0
+    wanted = _TASKS_PER_CORE * core_count(target)
+    # The loop over rows stays serial, so that no row pays for taking a task index apart.
+    chunked = row_loop - 1 if any(extent != 1 for extent in stage.extents[:row_loop]) else row_loop
+    tasks = 1
+    for depth, extent in enumerate(stage.extents[:chunked]):
+        tasks *= extent or 1
+        if tasks >= wanted:
+            return depth + 1, 0
+    if chunked < row_loop and (rows := stage.extents[chunked]) and tasks * rows < wanted:
+        chunked = row_loop
+    step_bytes = max(prod(sizes[chunked + 1 :]) * element_bytes, 1)
+    unit = unit if chunked < row_loop else 64
+    return chunked, ceil(_TASK_BYTES / step_bytes / unit) * unit
+
+
+def _build_kernel(flow: Dataflow, stage: Stage, target: Target, decisions: Decisions) -> Dataflow:
+    lanes = _lanes(stage, target)
+    row_loop = _row_loop(stage, lanes)
+    rows_per_step = _rows_per_step(stage)
+    parallel_loops, chunk = _threads(stage, row_loop, rows_per_step, target)
+    shape = {
+        "parallel_loops": parallel_loops,
+        "chunk": chunk,
+        "row_loop": row_loop,
+        "lanes": lanes,
+        "rows_per_step": rows_per_step,
+    }
+    function, nests = _ffi_api.build_cpu_kernel(flow.function, stage.block, shape)
+    decisions.add_nests(nests)
+    return Dataflow(function, flow)
+
+
+def _schedule_large_reduction(flow: Dataflow, stage: Stage) -> Dataflow:
+    """Threads outside and rows inside, for a consumer such as a dense convolution."""
+    sch = Schedule(flow.function)
+    loops = sch.get_loops(stage.name)
+    is_spatial = [it.iter_type == it.DataPar for it in stage.block.iter_vars]
+    spatial = [loop for loop, flag in zip(loops, is_spatial, strict=True) if flag]
+    reducing = [loop for loop, flag in zip(loops, is_spatial, strict=True) if not flag]
+    if len(spatial) < 2 or not reducing:
+        return flow
+    try:
+        sch.reorder(*spatial[:-1], *reducing, spatial[-1])
+        sch.parallel(sch.fuse(*spatial[:-1]))
+        sch.decompose_reduction(stage.name, reducing[0])
+    except ScheduleError:
+        return flow  # Such as for loops with policies, which TVM does not fuse.
+    return Dataflow(sch.mod["main"], flow)
+
+
+def schedule_blocks(
+    flow: Dataflow, names: set[str], target: Target, decisions: Decisions
+) -> PrimFunc:
+    """Fold, thread, vectorize and cut the unscheduled blocks among `names`."""
+    flow = fold_pads(flow, names, decisions)
+    remaining = [s.name for s in flow.stages if s.name in names and s.is_unscheduled]
+    # Stock primitives go first, while every block still has its iterators.
+    for name in remaining:
+        if not flow.named(name).is_single_store:
+            flow = _schedule_large_reduction(flow, flow.named(name))
+    for name in remaining:
+        if flow.named(name).is_single_store:
+            flow = _build_kernel(flow, flow.named(name), target, decisions)
+    return flow.function
+
+
+def schedule_kernels(function: PrimFunc, target: Target) -> PrimFunc:
+    """The same schedule for every block, padded or not. The benchmarks' floor uses it."""
+    flow = Dataflow(function)
+    return schedule_blocks(flow, {stage.name for stage in flow.stages}, target, Decisions())

@@ -1,0 +1,87 @@
+"""A function's blocks, as the C++ analysis summarizes them, and which reads whose output."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from tvm.s_tir import SBlock
+from tvm.tirx import PrimFunc
+
+from padsched import _ffi_api
+
+
+@dataclass(frozen=True)
+class Input:
+    buffer: Any
+    taps: int
+    reuse: int
+    is_gathered: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """See `BlockSummary` in the C++ library for the meaning of each field."""
+
+    block: SBlock
+    name: str
+    is_pad: bool
+    is_unscheduled: bool
+    is_single_store: bool
+    is_move: bool
+    is_identity: bool
+    rounds_each_operation: bool
+    window: int | None
+    outputs: tuple[Any, ...]
+    inputs: tuple[Input, ...]
+    extents: tuple[int | None, ...]
+    element_bits: int
+    widest_bits: int
+
+    @property
+    def is_kernel(self) -> bool:
+        """Whether it is one store for each element, or unrolls to that."""
+        return self.is_unscheduled and (self.is_single_store or self.window is not None)
+
+    def use_of(self, producer: "Stage") -> Input | None:
+        uses = (i for i in self.inputs if any(i.buffer.same_as(o) for o in producer.outputs))
+        return next(uses, None)
+
+
+def _summarize(function: PrimFunc, block: SBlock) -> Stage:
+    fields = dict(_ffi_api.summarize_block(function, block))
+    fields["name"] = str(fields["name"])
+    fields["inputs"] = tuple(Input(**record) for record in fields["inputs"])
+    fields["outputs"] = tuple(fields["outputs"])
+    fields["extents"] = tuple(fields["extents"])
+    return Stage(block=block, **fields)
+
+
+class Dataflow:
+    def __init__(self, function: PrimFunc, earlier: "Dataflow | None" = None) -> None:
+        """Blocks that are unchanged since `earlier` are not analysed again."""
+        known = {stage.block: stage for stage in earlier.stages} if earlier else {}
+        self.function = function
+        self.stages: list[Stage] = [
+            known.get(block) or _summarize(function, block)
+            for block in _ffi_api.blocks(function)[1:]
+        ]
+
+    def named(self, name: str) -> Stage:
+        return next(stage for stage in self.stages if stage.name == name)
+
+    def consumers(self, stage: Stage) -> list[Stage]:
+        return [other for other in self.stages if other is not stage and other.use_of(stage)]
+
+    def producers(self, stage: Stage) -> list[Stage]:
+        return [other for other in self.stages if other is not stage and stage.use_of(other)]
+
+    def is_output(self, stage: Stage) -> bool:
+        return any(out.same_as(param) for out in stage.outputs for param in self.function.params)
+
+    def connected_to_pads(self) -> set[str]:
+        """The pads, and the kernels that feed them or are fed by them, directly or not."""
+        reached = [stage for stage in self.stages if stage.is_pad]
+        for stage in reached:
+            if stage.is_kernel:
+                neighbours = self.producers(stage) + self.consumers(stage)
+                reached += [other for other in neighbours if other not in reached]
+        return {stage.name for stage in reached}

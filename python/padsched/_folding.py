@@ -1,0 +1,77 @@
+"""Chooses which buffers around a pad are stored, and inlines the rest."""
+
+from tvm.s_tir import Schedule, ScheduleError
+
+from padsched import _ffi_api
+from padsched._dataflow import Dataflow, Stage
+from padsched._decisions import Decisions, Placement
+from padsched._partition import POLICY_KEY
+
+# From this many outputs for each padded element on, one copy costs less than the edge work that
+# every one of them would repeat.
+_HEAVY_REUSE = 4
+_MOST_TAPS = 256
+
+
+def _reason_to_store(flow: Dataflow, stage: Stage) -> str | None:
+    consumers = flow.consumers(stage)
+    if flow.is_output(stage) or not consumers:
+        return "it is an output"
+    if not (stage.is_unscheduled and stage.is_single_store):
+        return "it is not one store in loops of its own"
+    if not (stage.is_move or stage.rounds_each_operation):
+        return "storing it rounds its values"
+    if stage.is_identity:
+        return None
+    loads = sum(use.taps for use in stage.inputs)
+    for consumer in consumers:
+        use = consumer.use_of(stage)
+        assert use is not None
+        if use.reuse >= _HEAVY_REUSE:
+            return f"`{consumer.name}` reads each element for {use.reuse} outputs"
+        if not consumer.is_kernel or use.taps * loads > _MOST_TAPS:
+            return f"`{consumer.name}` is no small stencil in loops of its own"
+        if use.is_gathered:
+            return f"`{consumer.name}` gathers from it"
+        if not stage.is_move and use.taps * use.reuse * len(consumers) > 1:
+            return "its arithmetic would be repeated for each use"
+    return None
+
+
+def _hand_on_policies(sch: Schedule, stage: Stage, consumers: list[Stage]) -> None:
+    """A pool's sum is inlined into its division, whose loops then are the ones to cut."""
+    loops = sch.get_loops(stage.name)
+    for consumer in consumers:
+        if stage.is_move or consumer.extents != stage.extents:
+            continue
+        for loop, heir in zip(loops, sch.get_loops(consumer.name), strict=False):
+            if (policy := sch.get(loop).annotations.get(POLICY_KEY)) is not None:
+                sch.annotate(heir, POLICY_KEY, policy)
+
+
+def _inline(flow: Dataflow, stage: Stage) -> Dataflow:
+    sch = Schedule(flow.function)
+    _hand_on_policies(sch, stage, flow.consumers(stage))
+    sch.compute_inline(stage.name)
+    return Dataflow(sch.mod["main"], flow)
+
+
+def fold_pads(flow: Dataflow, names: set[str], decisions: Decisions) -> Dataflow:
+    """Inline what pays among the blocks in `names`, and unroll their small windows."""
+    pads = {stage.name for stage in flow.stages if stage.is_pad}
+    order = [stage for stage in flow.stages if stage.name in names]
+    # Identity copies go first, so that each pad meets its real consumers and keeps its name.
+    for name in [stage.name for stage in sorted(order, key=lambda s: not s.is_identity)]:
+        if flow.named(name).window is not None:
+            flow = Dataflow(_ffi_api.unroll_window(flow.function, flow.named(name).block), flow)
+        stage = flow.named(name)
+        reason = _reason_to_store(flow, stage)
+        into = ", ".join(f"`{consumer.name}`" for consumer in flow.consumers(stage))
+        if reason is None:
+            try:
+                flow = _inline(flow, stage)
+            except ScheduleError:
+                reason = "TVM cannot inline it"
+        if name in pads:
+            decisions.placements.append(Placement(name, reason is None, reason or into))
+    return flow

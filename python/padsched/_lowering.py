@@ -1,0 +1,27 @@
+"""Runs the loop partitioner on a function, once."""
+
+from tvm.target import Target
+from tvm.tirx import PrimFunc
+
+from padsched import _ffi_api
+from padsched._decisions import Decisions
+from padsched._target import float_lanes
+
+# Once cut, an edge looks like any other loop, and its directives are spent.
+_IS_CUT = "padsched.is_cut"
+
+
+def is_cut(function: PrimFunc) -> bool:
+    return _IS_CUT in function.attrs
+
+
+def marked_as_cut(function: PrimFunc) -> PrimFunc:
+    return function.with_attr(_IS_CUT, True)
+
+
+def partition_loops(function: PrimFunc, target: Target, decisions: Decisions) -> PrimFunc:
+    if is_cut(function):
+        return function
+    result, nests = _ffi_api.partition_loops(function, float_lanes(target))
+    decisions.add_nests(nests)
+    return function if result.same_as(function) else marked_as_cut(result)

@@ -1,0 +1,37 @@
+"""TIR passes, and the TIR pipeline `"padsched"`."""
+
+from typing import Any
+
+import tvm
+from tvm import tirx
+from tvm.tirx import PrimFunc
+
+from padsched._decisions import Decisions
+from padsched._lowering import partition_loops
+from padsched._target import target_of
+
+__all__ = ["PartitionLoops"]
+
+
+def PartitionLoops() -> tvm.transform.Pass:
+    """Cut loops in place, as their policies direct, into prologue, steady state and epilogue.
+
+    A function with a loop to cut comes back with its buffers placed and its blocks opaque, ready
+    for `tvm.compile` but no longer for a `Schedule`. Any other comes back as it was. The target is
+    the function's, or the current one, or else a CPU.
+
+    Raises `ScheduleError` for a loop marked ALWAYS that has nothing to cut.
+    """
+
+    def run(function: PrimFunc, _mod: tvm.IRModule, _context: Any) -> PrimFunc:
+        return partition_loops(function, target_of(function), Decisions())
+
+    return tirx.transform.prim_func_pass(run, opt_level=0, name="padsched.PartitionLoops")
+
+
+def _pipeline() -> tuple[Any, ...]:
+    stock, *finalizers = tirx.get_tir_pipeline("s_tir")
+    return tvm.transform.Sequential([PartitionLoops(), stock]), *finalizers
+
+
+tirx.register_tir_pipeline("padsched", _pipeline)

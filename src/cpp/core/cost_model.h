@@ -1,0 +1,34 @@
+// AUTO's judgement of whether cutting one loop pays. docs/partitioning.md has the measurements.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "core/cut.h"
+#include "core/steady_state.h"
+
+namespace padsched::core {
+
+struct Machine {
+  int vector_lanes = 8;  // Of 32 bits each.
+};
+
+struct LoopToJudge {
+  const Nest* nest = nullptr;  // Of the loop and all that it holds. The loop is its first iterator.
+  Facts facts;                 // What holds just outside it.
+  Cond own_steady;             // What this cut makes true in its steady part.
+  Cond inner_steady;           // What cuts of inner loops make true in theirs.
+  int64_t steady_trips = 0;
+  int64_t entries = 1;  // How often the loop is started.
+  // Whether the inner loops are cut in this loop's edges too, so that those cost nothing extra.
+  bool edges_stay_fast = false;
+};
+
+struct Verdict {
+  bool cut = false;
+  std::string reason;
+};
+
+Verdict JudgeCut(const LoopToJudge& loop, const SteadyState& steady, const Machine& machine);
+
+}  // namespace padsched::core

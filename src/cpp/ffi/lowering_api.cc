@@ -1,0 +1,118 @@
+// The global functions behind `PartitionLoops` and `optimize`.
+#include <tvm/ffi/reflection/registry.h>
+
+#include "ffi/errors.h"
+#include "ffi/values.h"
+#include "rewrite/block_summary.h"
+#include "rewrite/cpu_kernel.h"
+#include "rewrite/directives.h"
+#include "rewrite/read_checks.h"
+#include "rewrite/unroll_window.h"
+
+namespace padsched::ffi {
+namespace {
+
+using rewrite::Quoted;
+using tir::detail::ToAny;
+
+Array<Any> WithReports(const tir::Function& function, const std::vector<rewrite::NestReport>& reports) {
+  Array<Record> nests;
+  for (const rewrite::NestReport& report : reports) {
+    Array<Record> loops;
+    for (const rewrite::LoopDecision& loop : report.loops) {
+      loops.push_back({{"loop", loop.loop}, {"policy", String(rewrite::PolicyName(loop.policy))}, {"is_cut", loop.is_cut}, {"reason", loop.reason}});
+    }
+    nests.push_back({{"block", report.block}, {"loops", loops}, {"bodies", report.bodies}});
+  }
+  return {function.object(), nests};
+}
+
+Array<Any> PartitionLoops(const ObjectRef& function, int vector_lanes) {
+  return ReportingRefusals("", [&] {
+    std::vector<rewrite::NestReport> reports;
+    const tir::Function cut = rewrite::PartitionLoops(tir::Function(function), {vector_lanes}, reports);
+    return WithReports(cut, reports);
+  });
+}
+
+Record SummarizeBlock(const ObjectRef& function, const ObjectRef& block) {
+  const rewrite::BlockSummary summary = rewrite::Summarize(SiteOf(function, block));
+  Array<Record> inputs;
+  for (const rewrite::InputSummary& input : summary.inputs) {
+    inputs.push_back({{"buffer", input.buffer.object()}, {"taps", input.taps}, {"reuse", input.reuse}, {"is_gathered", input.is_gathered}});
+  }
+  return {{"name", summary.name},
+          {"is_pad", summary.is_pad},
+          {"is_unscheduled", summary.is_unscheduled},
+          {"is_single_store", summary.is_single_store},
+          {"is_move", summary.is_move},
+          {"is_identity", summary.is_identity},
+          {"rounds_each_operation", summary.rounds_each_operation},
+          {"window", ToAny(summary.window)},
+          {"outputs", ToAny(summary.outputs)},
+          {"inputs", inputs},
+          {"extents", ToAny(summary.extents)},
+          {"element_bits", summary.element_bits},
+          {"widest_bits", summary.widest_bits}};
+}
+
+template <typename Action>
+auto WithAnalysis(const ObjectRef& function, const ObjectRef& block, const Action& action) {
+  return ReportingRefusals("cannot optimize block " + Quoted(tir::Block(block).name()), [&] {
+    rewrite::Translator translator;
+    return action(rewrite::BlockAnalysis(SiteOf(function, block), translator));
+  });
+}
+
+// Refuses a block that reads out of bounds at any size, and returns assertions against the rest.
+Any CheckReads(const ObjectRef& function, const ObjectRef& block) {
+  try {
+    rewrite::Translator translator;
+    const rewrite::BlockAnalysis unused(SiteOf(function, block), translator);
+  } catch (const std::runtime_error&) {
+    return Array<Any>();  // What cannot be analysed is left as it is.
+  }
+  return WithAnalysis(function, block, [](const rewrite::BlockAnalysis& analysis) {
+    rewrite::RefuseStrayReads(analysis);
+    return ToAny(rewrite::SizeAssertions(analysis));
+  });
+}
+
+ObjectRef Prepend(const ObjectRef& function, const Array<ObjectRef>& statements) {
+  const tir::Function original(function);
+  const auto root = original.body().To<tir::Realize>();
+  std::vector<tir::Stmt> body(statements.begin(), statements.end());
+  body.push_back(root.block().body());
+  return original.WithBody(root.WithBlock(root.block().WithBody(tir::Seq::Make(body)))).object();
+}
+
+ObjectRef UnrollWindow(const ObjectRef& function, const ObjectRef& block) {
+  return WithAnalysis(function, block, [](const rewrite::BlockAnalysis& analysis) {
+    return (rewrite::WindowSize(analysis) ? rewrite::UnrollWindow(analysis) : analysis.site.function).object();
+  });
+}
+
+Array<Any> BuildCpuKernel(const ObjectRef& function, const ObjectRef& block, const Record& options) {
+  const auto option = [&options](const char* name) { return options.at(name).cast<int>(); };
+  const rewrite::KernelShape shape{static_cast<size_t>(option("parallel_loops")), option("chunk"),
+                                   static_cast<size_t>(option("row_loop")), {option("lanes"), option("rows_per_step")}};
+  return WithAnalysis(function, block, [&](const rewrite::BlockAnalysis& analysis) {
+    std::vector<rewrite::NestReport> reports;
+    const tir::Function built = rewrite::BuildCpuKernel(analysis, shape, {shape.row.lanes}, reports);
+    return WithReports(built, reports);
+  });
+}
+
+}  // namespace
+
+TVM_FFI_STATIC_INIT_BLOCK() {
+  tvm::ffi::reflection::GlobalDef()
+      .def("padsched.partition_loops", PartitionLoops)
+      .def("padsched.summarize_block", SummarizeBlock)
+      .def("padsched.check_reads", CheckReads)
+      .def("padsched.prepend", Prepend)
+      .def("padsched.unroll_window", UnrollWindow)
+      .def("padsched.build_cpu_kernel", BuildCpuKernel);
+}
+
+}  // namespace padsched::ffi

@@ -1,0 +1,29 @@
+// Turns one block that stores one value into a finished CPU kernel: threads, cuts and vectors.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "rewrite/block_analysis.h"
+#include "rewrite/partition.h"
+#include "rewrite/vector_rows.h"
+
+namespace padsched::rewrite {
+
+struct KernelShape {
+  size_t parallel_loops = 0;  // The outer loops that threads share out,
+  int64_t chunk = 0;          // and how many iterations of the next one make a task, if any.
+  size_t row_loop = 0;        // The loop that is covered with vectors, along with those inside it.
+  RowShape row;
+};
+
+// Whether the block has a loop nest to itself at the top of its function, with one loop for each
+// iterator, as TE creates it.
+bool IsUnscheduled(const BlockAnalysis& analysis);
+
+// The block must be unscheduled and spatial, and its body one store of a pure value.
+tir::Function BuildCpuKernel(const BlockAnalysis& analysis, const KernelShape& shape, const core::Machine& machine,
+                             std::vector<NestReport>& reports);
+
+}  // namespace padsched::rewrite

@@ -1,0 +1,44 @@
+// Decides for each loop whether it is cut: by its policy, by what is safe, and by the cost model.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/cost_model.h"
+#include "rewrite/loop_nest.h"
+#include "rewrite/partition.h"
+#include "rewrite/refusal.h"
+
+namespace padsched::rewrite {
+
+// Where in a partly cut nest a loop stands.
+struct Place {
+  Scope scope;
+  bool in_edge = false;
+  int64_t entries = 1;  // How often this place runs, for typical sizes.
+  int copies = 1;       // How many bodies the ALWAYS loops around it have made of it.
+  std::vector<core::SymbolId> thread_indices;
+};
+
+class LoopJudge {
+ public:
+  LoopJudge(const LoopNest& nest, const core::Machine& machine, Translator& translator)
+      : nest_(&nest), machine_(machine), translator_(&translator) {}
+
+  LoopDecision Decide(const tir::For& loop, const LoopCut& cut, const Place& place) const;
+  Place Enter(const tir::For& loop, const core::Iterator& iterator, Place place) const;
+  // Refuses if a loop marked ALWAYS has nothing to cut even before any other loop is cut.
+  void RefuseIdleAlways(const tir::For& outermost, const Scope& scope, const std::string& block) const;
+
+ private:
+  std::optional<std::string> Obstacle(const tir::For& loop, const LoopCut& cut, const Place& place) const;
+  core::Verdict Weigh(const tir::For& loop, const LoopCut& cut, const Place& place) const;
+
+  const LoopNest* nest_;
+  core::Machine machine_;
+  Translator* translator_;
+};
+
+Refusal AlwaysRefusal(const tir::For& loop, const std::string& block, const std::string& reason);
+
+}  // namespace padsched::rewrite

@@ -1,0 +1,243 @@
+// Loops are visited from the outside in. A loop that is cut becomes one copy for each part of its
+// range, each resolved under what holds in that part, and its inner loops are visited in each copy:
+//
+//   for x in range(n): y[x] = a[max(x - 1, 0)]   ->   for x in range(0, min(1, n)): y[x] = a[0]
+//                                                     for x in range(min(1, n), n): y[x] = a[x - 1]
+//
+// Some loops cannot be cut into ranges. A parallel or thread-bound loop stays one loop, and its
+// body branches on the part. So does a fused loop, whose steady iterations are not contiguous. A
+// vectorized or unrolled loop needs a constant extent, so where the parts have none, a test in
+// front of it asks whether all of it is steady.
+//
+// It gives up on nests with `while`, `break`, `continue`, `return`, attribute statements or
+// software pipelining, and on any cut that could put a GPU barrier under a divergent condition.
+#include "rewrite/partition.h"
+
+#include <algorithm>
+
+#include "core/checked.h"
+#include "rewrite/directives.h"
+#include "rewrite/exact_floats.h"
+#include "rewrite/loop_judge.h"
+#include "rewrite/refusal.h"
+#include "rewrite/resolver.h"
+#include "tir/schedule.h"
+
+namespace padsched::rewrite {
+namespace {
+
+using tir::Kind;
+using tir::LoopKind;
+
+struct Emitted {
+  tir::Stmt code;
+  int bodies = 1;
+};
+
+class NestPartitioner {
+ public:
+  NestPartitioner(const tir::For& nest, const Scope& scope, const core::Machine& machine,
+                  Translator& translator, NestReport& report)
+      : translator_(&translator), nest_(nest, scope, translator), judge_(nest_, machine, translator), report_(&report) {
+    judge_.RefuseIdleAlways(nest, scope, report.block);
+  }
+
+  Emitted Visit(const tir::Stmt& stmt, const Place& place) {
+    if (const auto loop = stmt.As<tir::For>()) return VisitLoop(*loop, place);
+    Place inner = place;
+    int bodies = 1;
+    const tir::Node rebuilt = tir::Rebuild(stmt, [&](const tir::Node& child) -> tir::Node {
+      if (tir::IsExpr(child)) return child;
+      Place here = inner;
+      here.scope = inner.scope.Assuming(Guard(stmt, child));
+      const Emitted emitted = Visit(child.To<tir::Stmt>(), here);
+      bodies = std::max(bodies, emitted.bodies);
+      if (const auto bind = child.As<tir::Bind>()) inner.scope.symbols.insert(translator_->SymbolOf(bind->var()));
+      return emitted.code;
+    });
+    return {rebuilt.To<tir::Stmt>(), bodies};
+  }
+
+  bool has_cut() const { return has_cut_; }
+
+ private:
+  core::Cond Guard(const tir::Stmt& parent, const tir::Node& child) const {
+    if (const auto realize = parent.As<tir::Realize>()) return translator_->Implied(realize->predicate(), true);
+    const auto branch = parent.As<tir::If>();
+    if (!branch || (branch->else_case() && branch->else_case()->SameAs(branch->then_case()))) return core::Cond();
+    return translator_->Implied(branch->condition(), child.SameAs(branch->then_case()));
+  }
+
+  Emitted VisitLoop(const tir::For& loop, const Place& place) {
+    const LoopCut cut = nest_.CutOf(loop, place.scope);
+    const LoopDecision decision = judge_.Decide(loop, cut, place);
+    if (!place.in_edge && (cut.Exists() || PolicyOf(loop))) report_->loops.push_back(decision);
+    const auto iterator = translator_->LiftLoop(loop);
+    // A vector row keeps its policy, and is cut when it is vectorized.
+    if (loop.annotations().Has(kVectorRowKey)) return {loop};
+    if (!iterator) {
+      const Emitted body = Visit(loop.body(), place);
+      return {loop.WithBody(body.code), body.bodies};
+    }
+    Place inside = judge_.Enter(loop, *iterator, place);
+    if (!decision.is_cut) {
+      const Emitted body = Visit(loop.body(), inside);
+      return {loop.WithBody(body.code), body.bodies};
+    }
+    has_cut_ = true;
+    if (core::CutsInsideEdges(decision.policy)) inside.copies *= cut.ranges ? static_cast<int>(cut.ranges->parts.size()) : 2;
+    if (inside.copies > core::kMaxPieces) {
+      throw Refusal("cannot partition the loops of block " + Quoted(report_->block) + ": their " +
+                    "policies ask for more bodies than the limit of " + std::to_string(core::kMaxPieces));
+    }
+    const LoopKind kind = loop.loop_kind();
+    const bool needs_constant = kind == LoopKind::kVectorized || kind == LoopKind::kUnrolled;
+    if (!cut.ranges || !cut.coordinates.IsTrue()) return TestEachIteration(loop, cut, inside);
+    const std::vector<core::Part>& parts = cut.ranges->parts;
+    if (kind == LoopKind::kParallel || kind == LoopKind::kThreadBinding) return BranchOnPart(loop, parts, inside);
+    const auto is_fixed = [](const core::Part& part) { return part.range.Extent().AsConstant().has_value(); };
+    if (needs_constant && !std::all_of(parts.begin(), parts.end(), is_fixed)) {
+      return TestWholeLoop(loop, cut.ranges->steady, iterator->range, inside);
+    }
+    return SplitRange(loop, parts, inside);
+  }
+
+  // The loop's body as it runs where `holds`.
+  Emitted Specialize(const tir::For& loop, const core::Cond& holds, bool is_steady, Place place) {
+    place.scope = place.scope.Assuming(holds);
+    place.in_edge |= !is_steady;
+    return Visit(Resolver(*translator_, place.scope.facts)(loop.body()), place);
+  }
+
+  Emitted SplitRange(const tir::For& loop, const std::vector<core::Part>& parts, const Place& place) {
+    std::vector<tir::Stmt> copies;
+    int bodies = 0;
+    for (const core::Part& part : parts) {
+      const Emitted body = Specialize(loop, part.holds, part.side == core::Side::kSteady, place);
+      if (tir::IsNoOp(body.code)) continue;
+      const tir::DataType dtype = loop.var().dtype();
+      tir::For copy = loop.WithRange(translator_->Emit(part.range.begin, dtype), translator_->Emit(part.range.Extent(), dtype));
+      if (part.range.Extent() == 1) copy = copy.WithKind(LoopKind::kSerial);
+      copies.push_back(tir::Duplicate(copy.WithBody(body.code)));
+      bodies += body.bodies;
+    }
+    return {tir::Seq::Make(copies), bodies};
+  }
+
+  Emitted BranchOnPart(const tir::For& loop, const std::vector<core::Part>& parts, const Place& place) {
+    std::optional<tir::Stmt> chain;
+    int bodies = 0;
+    for (auto part = parts.rbegin(); part != parts.rend(); ++part) {
+      const Emitted body = Specialize(loop, part->holds, part->side == core::Side::kSteady, place);
+      const core::Cond before_next = core::Less(place.scope.around.iterators.back().Value(), part->range.end);
+      const tir::Stmt copy = tir::Duplicate(body.code);
+      chain = chain ? tir::If::Make(translator_->Emit(before_next), copy, chain) : copy;
+      bodies += tir::IsNoOp(body.code) ? 0 : body.bodies;
+    }
+    return {loop.WithBody(chain.value_or(tir::NoOp())), bodies};
+  }
+
+  Emitted TestEachIteration(const tir::For& loop, const LoopCut& cut, const Place& place) {
+    const core::Cond test = core::Simplify(cut.Steady(), place.scope.facts);
+    const Emitted steady = Specialize(loop, test, true, place);
+    const Emitted rest = Specialize(loop, core::Cond(), false, place);
+    return {loop.WithBody(tir::If::Make(translator_->Emit(test), tir::Duplicate(steady.code), rest.code)),
+            steady.bodies + rest.bodies};
+  }
+
+  Emitted TestWholeLoop(const tir::For& loop, const core::Interval& steady_range, const core::Interval& range, const Place& place) {
+    const core::Cond test = core::GreaterEqual(range.begin, steady_range.begin) && core::GreaterEqual(steady_range.end, range.end);
+    const Emitted steady = Specialize(loop, test, true, place);
+    const Emitted rest = Specialize(loop, core::Cond(), false, place);
+    return {tir::If::Make(translator_->Emit(core::Simplify(test, place.scope.facts)),
+                          tir::Duplicate(loop.WithBody(steady.code)), loop.WithBody(rest.code)),
+            steady.bodies + rest.bodies};
+  }
+
+  Translator* translator_;
+  LoopNest nest_;
+  LoopJudge judge_;
+  NestReport* report_;
+  bool has_cut_ = false;
+};
+
+void CheckControlFlow(const tir::For& nest) {
+  tir::Walk(nest, [](const tir::Node& node) {
+    const Kind kind = node.kind();
+    if (kind == Kind::kWhile || kind == Kind::kBreak || kind == Kind::kContinue || kind == Kind::kReturn || kind == Kind::kAttr) {
+      throw Refusal("the nest holds a " + node.type_name());
+    }
+    if (kind == Kind::kFor && node.To<tir::For>().IsPipelined()) throw Refusal("the nest is software-pipelined");
+    if (kind == Kind::kBlock && !node.To<tir::Block>().iterators().empty()) throw Refusal("a block in the nest is not lowered");
+    return !tir::IsExpr(node);
+  });
+}
+
+// The last block that stores something, which is the consumer if producers are placed under it.
+std::string NameOf(const tir::For& nest) {
+  std::string name = "(none)";
+  for (const auto& path : tir::BlockPaths(nest)) {
+    const std::string own = path.back().To<tir::Realize>().block().name();
+    if (!own.empty()) name = own;
+  }
+  return name;
+}
+
+// A nest that cannot be analysed stays as it is, unless one of its loops insists on a cut.
+tir::Stmt LeaveWhole(const tir::For& nest, const std::string& reason, NestReport& report) {
+  for (const tir::For& loop : tir::LoopsUnder(nest)) {
+    const auto policy = PolicyOf(loop);
+    if (policy == core::Policy::kAlways) throw AlwaysRefusal(loop, report.block, reason);
+    if (policy) report.loops.push_back({loop.var().name(), *policy, false, reason});
+  }
+  return nest;
+}
+
+tir::Stmt CutNest(const tir::For& nest, const Scope& scope, const core::Machine& machine,
+                  Translator& translator, NestReport& report) {
+  std::optional<tir::For> resolved;
+  try {
+    CheckControlFlow(nest);
+    resolved = Resolver(translator, scope.facts)(InlineIndexLets(nest, translator)).As<tir::For>();
+  } catch (const Refusal& refusal) {
+    return LeaveWhole(nest, refusal.what(), report);
+  }
+  if (!resolved) return LeaveWhole(nest, "it never runs", report);
+  NestPartitioner partitioner(*resolved, scope, machine, translator, report);
+  const Emitted emitted = partitioner.Visit(*resolved, Place{scope, false, 1, 1, {}});
+  report.bodies = emitted.bodies;
+  return partitioner.has_cut() ? emitted.code : tir::Stmt(nest);
+}
+
+}  // namespace
+
+tir::Stmt PartitionNest(const tir::For& nest, const Scope& scope, const core::Machine& machine,
+                        Translator& translator, NestReport& report) {
+  try {
+    return CutNest(nest, scope, machine, translator, report);
+  } catch (const core::Overflow& overflow) {
+    report = {report.block, {}, 1};
+    return LeaveWhole(nest, overflow.what(), report);
+  }
+}
+
+tir::Function PartitionLoops(const tir::Function& function, const core::Machine& machine,
+                             std::vector<NestReport>& reports) {
+  const tir::Function planned = tir::PlanAllocations(MovePoliciesToLoops(function));
+  Translator translator;
+  const Scope scope = Scope::AtTopOf(planned, translator);
+  const std::function<tir::Node(const tir::Node&)> visit = [&](const tir::Node& node) -> tir::Node {
+    // An attribute may launch threads that no loop shows.
+    if (tir::IsExpr(node) || node.kind() == Kind::kAttr) return node;
+    const auto nest = node.As<tir::For>();
+    if (!nest) return tir::Rebuild(node, visit);
+    NestReport report{NameOf(*nest), {}, 1};
+    const tir::Stmt cut = PartitionNest(*nest, scope, machine, translator, report);
+    if (!report.loops.empty()) reports.push_back(report);
+    return cut.SameAs(node) ? cut : KeepFloatsExact(cut);
+  };
+  const auto body = visit(planned.body()).To<tir::Stmt>();
+  return body.SameAs(planned.body()) ? function : function.WithBody(WithoutPolicies(body));
+}
+
+}  // namespace padsched::rewrite

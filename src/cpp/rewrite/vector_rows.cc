@@ -1,0 +1,261 @@
+// A row of 56 pixels with a boundary of 1, in steps of 16 pixels, becomes
+//
+//   [0, 16)             an edge step, whose loads are shuffled
+//   [16, 32), [32, 48)  the steady loop
+//   [40, 56)            an edge step, moved inward to end with the row
+//
+// A pixel is one iteration of the row's loop, and is several elements if that holds channels.
+// A row of symbolic length takes the widest step that it has room for, tested at run time. Edges
+// that are wide, or of symbolic width, become rows of their own. Whatever cannot be vectorized is
+// cut into scalar loops.
+#include "rewrite/vector_rows.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "rewrite/directives.h"
+#include "rewrite/resolver.h"
+
+namespace padsched::rewrite {
+namespace {
+
+// An edge of more steps than this is a loop of its own.
+constexpr int64_t kMostEdgeSteps = 2;
+// How many widths a row of symbolic length chooses from, each half the last.
+constexpr int kWidthsTried = 3;
+
+const tir::DataType kPositionType = tir::DataType::Int(64);
+
+int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+// One row, or several adjacent ones that are computed together.
+struct Row {
+  core::Iterator pixels;
+  std::vector<core::Substitution> channels;  // The inner loops' values, for each element of a pixel.
+  std::vector<core::Substitution> copies;    // The enclosing loop's value, for each of the rows.
+  tir::For loop;
+};
+
+class RowEmitter {
+ public:
+  RowEmitter(const RowShape& shape, FlatViews& views, Translator& translator)
+      : shape_(shape), views_(&views), translator_(&translator) {}
+
+  tir::Stmt Visit(const tir::Stmt& stmt, const Scope& scope) {
+    const auto loop = stmt.As<tir::For>();
+    const auto iterator = loop ? translator_->LiftLoop(*loop) : std::nullopt;
+    if (loop && iterator) {
+      if (IsRow(*loop)) return EmitRow(*loop, {{}}, scope);
+      if (IsRow(loop->body()) && loop->loop_kind() == tir::LoopKind::kSerial) return EmitRows(*loop, *iterator, scope);
+      return loop->WithBody(Visit(loop->body(), scope.Inside(*iterator)));
+    }
+    return tir::Rebuild(stmt, [&](const tir::Node& child) -> tir::Node {
+             return tir::IsExpr(child) ? child : Visit(child.To<tir::Stmt>(), scope);
+           }).To<tir::Stmt>();
+  }
+
+ private:
+  static bool IsRow(const tir::Stmt& stmt) {
+    return stmt.kind() == tir::Kind::kFor && stmt.To<tir::For>().annotations().Has(kVectorRowKey);
+  }
+
+  tir::Stmt Loop(const tir::Var& var, const core::Interval& range, const tir::Stmt& body) const {
+    return tir::For::Make(var, translator_->Emit(range.begin, var.dtype()),
+                          translator_->Emit(range.Extent(), var.dtype()), tir::LoopKind::kSerial, body);
+  }
+
+  core::Iterator Counter(const std::string& name, const core::Expr& count) {
+    return {translator_->SymbolOf(tir::Var::Make(name, kPositionType)), {0, count}};
+  }
+
+  // The rows in groups, and then one by one those that are left over.
+  tir::Stmt EmitRows(const tir::For& loop, const core::Iterator& rows, const Scope& scope) {
+    const auto row = loop.body().To<tir::For>();
+    const int64_t group = shape_.rows_per_step;
+    const core::Expr count = core::Simplify(core::Max(rows.range.Extent(), 0), scope.facts);
+    if (group == 1 || scope.facts.Proves(core::Less(count, group))) {
+      return loop.WithBody(EmitRow(row, {{}}, scope.Inside(rows)));
+    }
+    const core::Iterator groups = Counter(loop.var().name() + "_group", core::FloorDiv(count, group));
+    std::vector<core::Substitution> copies;
+    for (int64_t i = 0; i < group; ++i) copies.push_back({{rows.symbol, rows.range.begin + groups.Value() * group + i}});
+    // The loop's own variable stays in scope for the analysis, and is then substituted away.
+    const tir::Stmt grouped = Loop(translator_->VarOf(groups.symbol), groups.range, EmitRow(row, copies, scope.Inside(rows)));
+    const core::Iterator rest{rows.symbol, {rows.range.begin + groups.range.end * group, rows.range.begin + count}};
+    if (scope.facts.Proves(core::GreaterEqual(0, rest.range.Extent()))) return grouped;
+    return tir::Seq::Make({grouped, Loop(loop.var(), rest.range, EmitRow(row, {{}}, scope.Inside(rows)))});
+  }
+
+  tir::Stmt EmitRow(const tir::For& annotated, const std::vector<core::Substitution>& copies, const Scope& scope) {
+    const tir::For loop = annotated.WithAnnotations(tir::Annotations::Empty());
+    const auto pixels = translator_->LiftLoop(loop);
+    if (!pixels) return loop;
+    Row row{*pixels, {{}}, copies, loop};
+    for (const tir::For& inner : tir::LoopsUnder(loop.body())) {
+      std::vector<core::Substitution> channels;
+      for (const core::Substitution& outer : row.channels) {
+        for (int64_t i = 0; i < inner.extent().AsInt().value_or(0); ++i) {
+          channels.push_back(outer);
+          channels.back()[translator_->SymbolOf(inner.var())] = i;
+        }
+      }
+      row.channels = channels;
+    }
+    const auto cut = LoopNest(loop, scope, *translator_).CutOf(loop, scope).ranges;
+    if (!cut) return EmitPart(row, pixels->range, pixels->InRange(), scope.facts);
+    if (PolicyOf(annotated) == core::Policy::kNever) return Scalar(row, pixels->range, loop.body());
+
+    const auto before = (cut->steady.begin - pixels->range.begin).AsConstant();
+    const auto after = (pixels->range.end - cut->steady.end).AsConstant();
+    if (before && after && std::max(*before, *after) <= kMostEdgeSteps * WidestStep(row)) {
+      if (auto steps = EmitSteps(row, pixels->range, *before, *after, loop.body(), scope.facts)) return *steps;
+    }
+    std::vector<tir::Stmt> parts;
+    for (const core::Part& part : cut->parts) parts.push_back(EmitPart(row, part.range, part.holds, scope.facts));
+    return tir::Seq::Make(parts);
+  }
+
+  // A stretch of the row in which all pixels are computed alike.
+  tir::Stmt EmitPart(const Row& row, const core::Interval& range, const core::Cond& holds, const core::Facts& facts) {
+    const tir::Stmt body = Resolver(*translator_, facts.With(holds))(row.loop.body());
+    const std::vector<core::Site> sites = SurveyCode(body, {}, *translator_).nest.sites;
+    const auto is_piecewise = [&row](const core::Site& site) { return !site.value.Slope(row.pixels.symbol); };
+    if (std::none_of(sites.begin(), sites.end(), is_piecewise)) {
+      if (auto steps = EmitSteps(row, range, 0, 0, body, facts)) return *steps;
+    }
+    return Scalar(row, range, body);
+  }
+
+  tir::Stmt Scalar(const Row& row, const core::Interval& range, const tir::Stmt& body) const {
+    std::vector<tir::Stmt> loops;
+    for (const core::Substitution& copy : row.copies) {
+      tir::Replacements values;
+      for (const auto& [symbol, value] : copy) {
+        const tir::Var& var = translator_->VarOf(symbol);
+        values.emplace(var.id(), translator_->Emit(value, var.dtype()));
+      }
+      loops.push_back(tir::Duplicate(tir::Replace(Loop(row.loop.var(), range, body), values)));
+    }
+    return tir::Seq::Make(loops);
+  }
+
+  // The fewest pixels that fill whole vectors.
+  int64_t WidestStep(const Row& row) const {
+    return shape_.lanes / std::gcd<int64_t>(shape_.lanes, static_cast<int64_t>(row.channels.size()));
+  }
+
+  std::optional<tir::Stmt> EmitSteps(const Row& row, const core::Interval& range, int64_t before, int64_t after,
+                                     const tir::Stmt& body, const core::Facts& facts) {
+    const std::vector<tir::Store> stores = tir::Collect<tir::Store>(body);
+    if (stores.size() != 1 || row.channels.empty()) return std::nullopt;
+    int64_t step = WidestStep(row);
+    if (const auto length = range.Extent().AsConstant()) {
+      while (step > *length) step /= 2;
+      return FixedSteps(row, stores[0], range.begin, *length, before, after, step, facts);
+    }
+    std::vector<std::pair<core::Cond, tir::Stmt>> choices;
+    for (int i = 0; i < kWidthsTried && std::max(before, after) <= kMostEdgeSteps * step; ++i, step /= 2) {
+      // With this much room, which lanes lie in an edge does not depend on the length.
+      const int64_t edge_steps = std::max({CeilDiv(before, step), CeilDiv(after, step), int64_t{1}});
+      const int64_t least = (edge_steps * step) + before + after + (std::max(before, after) == edge_steps * step ? 1 : 0);
+      const core::Cond fits = core::GreaterEqual(range.Extent(), least);
+      const auto steps = VariableSteps(row, stores[0], range, before, after, step, facts.With(fits));
+      if (!steps) break;
+      choices.emplace_back(core::Simplify(fits, facts), *steps);
+      if (choices.back().first.IsTrue() || step == 1) break;
+    }
+    if (choices.empty()) return std::nullopt;
+    tir::Stmt result = Scalar(row, range, body);
+    for (auto choice = choices.rbegin(); choice != choices.rend(); ++choice) {
+      result = tir::If::Make(translator_->Emit(choice->first), choice->second, result);
+    }
+    return result;
+  }
+
+  std::optional<tir::Stmt> FixedSteps(const Row& row, const tir::Store& store, const core::Expr& begin, int64_t length,
+                                      int64_t before, int64_t after, int64_t step, const core::Facts& facts) {
+    if (step == 0 || std::max(before, after) > 2 * kMostEdgeSteps * step) return std::nullopt;
+    const int64_t total = CeilDiv(length, step);
+    const int64_t first_steady = std::min(CeilDiv(before, step), total);
+    const int64_t end_steady = std::max((length - after) / step, first_steady);
+    std::vector<std::optional<tir::Stmt>> steps;
+    for (int64_t i = 0; i < total; ++i) {
+      if (i == first_steady && end_steady > first_steady + 1) {
+        const core::Iterator counter = Counter("step", end_steady - first_steady);
+        steps.push_back(SteadyLoop(row, store, counter, begin + (counter.Value() + i) * step, step, {begin + before, begin + length - after}, facts));
+        i = end_steady - 1;
+      } else {
+        steps.push_back(Step(row, store, begin + std::min(i * step, length - step), step, facts));
+      }
+    }
+    return AllOf(steps);
+  }
+
+  std::optional<tir::Stmt> VariableSteps(const Row& row, const tir::Store& store, const core::Interval& range, int64_t before,
+                                         int64_t after, int64_t step, const core::Facts& facts) {
+    const int64_t head = CeilDiv(before, step);
+    const int64_t tail = std::max<int64_t>(CeilDiv(after, step), 1);
+    const core::Interval steady{range.begin + before, range.end - after};
+    std::vector<std::optional<tir::Stmt>> steps;
+    for (int64_t i = 0; i < head; ++i) steps.push_back(Step(row, store, range.begin + i * step, step, facts));
+    const core::Iterator counter = Counter("step", core::FloorDiv(range.Extent() - 1, step) + 1 - head - tail);
+    core::Expr start = range.begin + (counter.Value() + head) * step;
+    // The last steady step may reach into the tail's steps, but not into the edge itself.
+    if ((tail - 1) * step + 1 < after) start = core::Min(start, steady.end - step);
+    steps.push_back(SteadyLoop(row, store, counter, start, step, steady, facts));
+    for (int64_t i = tail; i > 0; --i) steps.push_back(Step(row, store, range.end - i * step, step, facts));
+    return AllOf(steps);
+  }
+
+  std::optional<tir::Stmt> SteadyLoop(const Row& row, const tir::Store& store, const core::Iterator& counter, const core::Expr& start,
+                                      int64_t step, const core::Interval& steady, const core::Facts& facts) {
+    const core::Facts inside = facts.With(counter.InRange());
+    if (!inside.Proves(steady.Contains(start) && steady.Contains(start + step - 1))) return std::nullopt;
+    const tir::Stmt resolved = Resolver(*translator_, facts.With(steady.Contains(row.pixels.Value())))(tir::Stmt(store));
+    const auto body = Step(row, resolved.To<tir::Store>(), start, step, inside);
+    if (!body) return std::nullopt;
+    return Loop(translator_->VarOf(counter.symbol), counter.range, *body);
+  }
+
+  std::optional<tir::Stmt> Step(const Row& row, const tir::Store& store, const core::Expr& start, int64_t step, const core::Facts& facts) {
+    const auto channels = static_cast<int64_t>(row.channels.size());
+    const int64_t width = std::gcd<int64_t>(step * channels, shape_.lanes);
+    if (width == 1) return std::nullopt;
+    std::vector<std::optional<tir::Stmt>> vectors;
+    for (int64_t first = 0; first < step * channels; first += width) {
+      for (const core::Substitution& copy : row.copies) {
+        Lanes lanes;
+        for (int64_t element = first; element < first + width; ++element) {
+          lanes.push_back(row.channels[element % channels]);
+          lanes.back().insert(copy.begin(), copy.end());
+          lanes.back()[row.pixels.symbol] = start + (element / channels);
+        }
+        vectors.push_back(VectorizeStore(store, lanes, facts, *views_, *translator_));
+        if (!vectors.back()) return std::nullopt;
+      }
+    }
+    return AllOf(vectors);
+  }
+
+  static std::optional<tir::Stmt> AllOf(const std::vector<std::optional<tir::Stmt>>& parts) {
+    std::vector<tir::Stmt> statements;
+    for (const auto& part : parts) {
+      if (!part) return std::nullopt;
+      statements.push_back(*part);
+    }
+    return tir::Seq::Make(statements);
+  }
+
+  RowShape shape_;
+  FlatViews* views_;
+  Translator* translator_;
+};
+
+}  // namespace
+
+tir::Stmt VectorizeRows(const tir::Stmt& code, const Scope& scope, const RowShape& shape, FlatViews& views,
+                        Translator& translator) {
+  return RowEmitter(shape, views, translator).Visit(code, scope);
+}
+
+}  // namespace padsched::rewrite
