@@ -183,7 +183,16 @@ Expr Shuffle(const std::vector<Expr>& vectors, const std::vector<int64_t>& picks
   std::vector<Expr> indices;
   indices.reserve(picks.size());
   for (const int64_t pick : picks) indices.push_back(IntConstant(DataType::Int(32), pick));
-  return detail::Make<Expr>("prim.Shuffle", vectors, indices);
+  // TVM wants at least as many lanes to pick from as are picked.
+  std::vector<Expr> sources = vectors;
+  int64_t missing = static_cast<int64_t>(picks.size());
+  for (const Expr& vector : vectors) missing -= vector.dtype().lanes();
+  if (missing > 0) {
+    const DataType element = vectors[0].dtype().WithLanes(1);
+    const Expr zero = element.IsInteger() || element.IsBool() ? IntConstant(element, 0) : FloatConstant(element, 0);
+    sources.push_back(missing == 1 ? zero : Broadcast(zero, static_cast<int>(missing)));
+  }
+  return detail::Make<Expr>("prim.Shuffle", sources, indices);
 }
 
 Expr FloatConstant(DataType dtype, double value) {
