@@ -18,8 +18,9 @@ _TASKS_PER_CORE = 8
 _TASK_BYTES = 32 * 1024
 # What a symbolic size is taken to be when sizing tasks.
 _TYPICAL_SIZE = 512
-# The most vectors that one step along a row may take to cover whole pixels.
-_MOST_VECTORS_PER_STEP = 4
+# Limits on the code for one step along a row, which covers whole pixels.
+_MOST_VECTORS_PER_STEP = 24
+_MOST_LOADS_PER_STEP = 160
 
 
 def _lanes(stage: Stage, target: Target) -> int:
@@ -28,29 +29,38 @@ def _lanes(stage: Stage, target: Target) -> int:
     return max(lanes * 2 if stage.widest_bits > stage.element_bits else lanes, 1)
 
 
+def _taps(stage: Stage) -> int:
+    return max((use.taps for use in stage.inputs), default=1)
+
+
 def _row_loop(stage: Stage, lanes: int) -> int:
-    """Short innermost axes, such as the channels of an image, join the row before them."""
+    """Short innermost axes join the row before them: an image's channels, or a whole tiny plane."""
     row = len(stage.extents) - 1
-    channels = 1
-    while row > 0 and (extent := stage.extents[row]):
-        channels *= extent
-        if channels >= lanes or channels // gcd(channels, lanes) > _MOST_VECTORS_PER_STEP:
+    elements = 1
+    for axis in range(row, 0, -1):
+        extent = stage.extents[axis]
+        if not extent:
             break
-        row -= 1
+        elements *= extent
+        vectors = elements // gcd(elements, lanes) if elements < lanes else ceil(elements / lanes)
+        if vectors * _taps(stage) > _MOST_LOADS_PER_STEP or vectors > _MOST_VECTORS_PER_STEP:
+            break
+        if (stage.extents[-1] or lanes) < 2 * lanes:
+            row = axis - 1
     return row
 
 
-def _rows_per_step(stage: Stage) -> int:
+def _rows_per_step(stage: Stage, row_loop: int) -> int:
     """Adjacent rows of a stencil share most of their loads, at the price of more code."""
-    taps = max((use.taps for use in stage.inputs), default=1)
-    if taps < 6 or taps > 81:
+    taps = _taps(stage)
+    if taps < 6 or taps > 81 or any(extent != 1 for extent in stage.extents[row_loop + 1 :]):
         return 1
     return 4 if taps <= 25 else 2
 
 
 def _threads(stage: Stage, row_loop: int, unit: int, target: Target) -> tuple[int, int]:
     """The number of outer loops that run in parallel, and the chunk of the next one, if any."""
-    sizes = [_TYPICAL_SIZE if extent is None else extent for extent in stage.extents]
+    sizes = [_TYPICAL_SIZE if extent is None else max(extent, 1) for extent in stage.extents]
     element_bytes = stage.element_bits // 8 * max(sum(use.taps for use in stage.inputs) // 2, 1)
     if None not in stage.extents and prod(sizes) * element_bytes < _LEAST_PARALLEL_BYTES:
         return 0, 0
@@ -65,14 +75,14 @@ def _threads(stage: Stage, row_loop: int, unit: int, target: Target) -> tuple[in
     if chunked < row_loop and (rows := stage.extents[chunked]) and tasks * rows < wanted:
         chunked = row_loop
     step_bytes = max(prod(sizes[chunked + 1 :]) * element_bytes, 1)
-    unit = unit if chunked < row_loop else 64
+    unit = unit if chunked < row_loop else max(64 // prod(sizes[row_loop + 1 :]), 1)
     return chunked, ceil(_TASK_BYTES / step_bytes / unit) * unit
 
 
 def _build_kernel(flow: Dataflow, stage: Stage, target: Target, decisions: Decisions) -> Dataflow:
     lanes = _lanes(stage, target)
     row_loop = _row_loop(stage, lanes)
-    rows_per_step = _rows_per_step(stage)
+    rows_per_step = _rows_per_step(stage, row_loop)
     parallel_loops, chunk = _threads(stage, row_loop, rows_per_step, target)
     shape = {
         "parallel_loops": parallel_loops,

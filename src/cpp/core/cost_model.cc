@@ -14,6 +14,8 @@ namespace {
 
 // A reduction loop this short is unrolled by the compiler, which a cut would prevent.
 constexpr int64_t kLongestWindow = 16;
+// An inner loop of symbolic extent is taken to be this short, as that is when outer logic hurts.
+constexpr int64_t kShortRow = 32;
 constexpr double kChoiceCost = 1;
 constexpr double kDivisionCost = 4;
 // A test that is the same along the innermost loop is predicted, but still made for each vector.
@@ -28,7 +30,9 @@ class WorkEstimate {
   WorkEstimate(const Nest& nest, const SteadyState& steady, const Machine& machine)
       : nest_(&nest), steady_(&steady), lanes_(machine.vector_lanes) {
     for (const Iterator& iterator : nest.iterators) {
-      trips_[iterator.symbol] = std::max<int64_t>(steady.Sample(iterator.range.Extent()), 1);
+      const Expr extent = iterator.range.Extent();
+      const bool may_be_short = !trips_.empty() && !extent.AsConstant();
+      trips_[iterator.symbol] = std::clamp<int64_t>(steady.Sample(extent), 1, may_be_short ? kShortRow : INT64_MAX);
     }
   }
 

@@ -121,67 +121,81 @@ class Search {
   int budget_ = kMaxSystemsPerProof;
 };
 
-bool Refutes(const Cond& claim, const std::vector<Cond>& known) {
-  try {
-    Search search;
-    search.Assume(claim);
-    for (const Cond& fact : known) search.Assume(fact);
-    search.DescribeNonLinearAtoms();
-    return search.Refute();
-  } catch (const Overflow&) {
-    return false;
+uint64_t SymbolBits(const Expr& expr) {
+  uint64_t bits = 0;
+  for (const Term& term : expr.terms()) {
+    for (const SymbolId id : term.atom->symbols) bits |= uint64_t{1} << (static_cast<unsigned>(id) % 64);
   }
+  return bits;
 }
 
-std::set<SymbolId> SymbolsOf(const Cond& cond) {
-  std::set<SymbolId> symbols = cond.expr().Symbols();
-  for (const Cond& part : cond.parts()) symbols.merge(SymbolsOf(part));
-  return symbols;
+uint64_t SymbolBits(const Cond& cond) {
+  uint64_t bits = SymbolBits(cond.expr());
+  for (const Cond& part : cond.parts()) bits |= SymbolBits(part);
+  return bits;
 }
 
 }  // namespace
 
+bool Facts::QuestionOrder::operator()(const Question& a, const Question& b) const {
+  for (size_t i = 0; i < std::min(a.size(), b.size()); ++i) {
+    if (const int order = Compare(a[i], b[i])) return order < 0;
+  }
+  return a.size() < b.size();
+}
+
 Facts Facts::With(const Cond& cond) const {
   Facts facts = *this;
   for (const Cond& part : cond.Conjuncts()) {
-    if (std::find(known_.begin(), known_.end(), part) == known_.end()) facts.known_.push_back(part);
+    if (std::any_of(known_.begin(), known_.end(), [&part](const auto& fact) { return fact->cond == part; })) continue;
+    facts.known_.push_back(std::make_shared<const Fact>(Fact{part, SymbolBits(part)}));
   }
   return facts;
 }
 
-std::vector<Cond> Facts::RelatedTo(std::set<SymbolId> symbols) const {
-  std::vector<Cond> related;
-  std::vector<bool> taken(known_.size());
-  for (bool grew = true; grew;) {
-    grew = false;
-    for (size_t i = 0; i < known_.size(); ++i) {
-      const auto mentions = [&](SymbolId id) { return known_[i].DependsOn(id); };
-      if (taken[i] || std::none_of(symbols.begin(), symbols.end(), mentions)) continue;
-      taken[i] = grew = true;
-      related.push_back(known_[i]);
-      symbols.merge(SymbolsOf(known_[i]));
-    }
+Facts::Known Facts::RelatedTo(uint64_t symbols) const {
+  for (uint64_t before = 0; before != symbols;) {
+    before = symbols;
+    for (const auto& fact : known_) symbols |= (fact->symbols & symbols) != 0 ? fact->symbols : 0;
   }
+  Known related;
+  std::copy_if(known_.begin(), known_.end(), std::back_inserter(related),
+               [symbols](const auto& fact) { return (fact->symbols & symbols) != 0; });
   return related;
+}
+
+bool Facts::Refutes(const Cond& claim, const Known& related) const {
+  Question question{claim};
+  for (const auto& fact : related) question.push_back(fact->cond);
+  const auto [answer, is_new] = answers_->try_emplace(std::move(question), false);
+  if (!is_new) return answer->second;
+  try {
+    Search search;
+    for (const Cond& cond : answer->first) search.Assume(cond);
+    search.DescribeNonLinearAtoms();
+    answer->second = search.Refute();
+  } catch (const Overflow&) {
+    return false;
+  }
+  return answer->second;
 }
 
 bool Facts::Proves(const Cond& cond) const {
   if (cond.IsFalse()) return false;
   const std::vector<Cond> parts = cond.Conjuncts();
   return std::all_of(parts.begin(), parts.end(),
-                     [this](const Cond& part) { return Refutes(!part, RelatedTo(SymbolsOf(part))); });
+                     [this](const Cond& part) { return Refutes(!part, RelatedTo(SymbolBits(part))); });
 }
 
 bool Facts::IsContradictory() const {
   // Unrelated facts are tried apart, so that their case splits do not multiply.
-  std::set<SymbolId> covered;
-  for (const Cond& fact : known_) {
-    if (fact.IsFalse()) return true;
-    const std::set<SymbolId> symbols = SymbolsOf(fact);
-    if (symbols.empty() || covered.count(*symbols.begin()) != 0) continue;
-    const std::vector<Cond> group = RelatedTo(symbols);
+  uint64_t covered = 0;
+  for (const auto& fact : known_) {
+    if (fact->cond.IsFalse()) return true;
+    if ((fact->symbols & covered) != 0) continue;
+    const Known group = RelatedTo(fact->symbols);
     if (Refutes(Cond(true), group)) return true;
-    for (const Cond& member : group) covered.merge(SymbolsOf(member));
+    for (const auto& member : group) covered |= member->symbols;
   }
   return false;
 }
@@ -191,7 +205,7 @@ ConstantBounds Facts::Bounds(const Expr& expr) const {
   try {
     Search search;
     search.Describe(expr);
-    for (const Cond& fact : RelatedTo(expr.Symbols())) search.Assume(fact);
+    for (const auto& fact : RelatedTo(SymbolBits(expr))) search.Assume(fact->cond);
     search.DescribeNonLinearAtoms();
     return BoundsWhere(expr, search.rows());
   } catch (const Overflow&) {

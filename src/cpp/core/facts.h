@@ -4,6 +4,8 @@
 // leaves boundary logic in place; a condition is dropped only when it is proved here.
 #pragma once
 
+#include <map>
+#include <memory>
 #include <vector>
 
 #include "core/expr.h"
@@ -21,9 +23,25 @@ class Facts {
   ConstantBounds Bounds(const Expr& expr) const;
 
  private:
-  std::vector<Cond> RelatedTo(std::set<SymbolId> symbols) const;
+  struct Fact {
+    Cond cond;  // A comparison or a disjunction.
+    // A bit for each symbol, modulo 64. A collision only brings an idle fact into a proof.
+    uint64_t symbols;
+  };
+  using Known = std::vector<std::shared_ptr<const Fact>>;
 
-  std::vector<Cond> known_;  // Comparisons and disjunctions.
+  Known RelatedTo(uint64_t symbols) const;
+  bool Refutes(const Cond& claim, const Known& related) const;
+
+  Known known_;
+  // Shared with all facts derived from these: the axes of a pad pose the same questions in each
+  // of its pieces. The key is the claim, followed by the facts that bear on it.
+  using Question = std::vector<Cond>;
+  struct QuestionOrder {
+    bool operator()(const Question& a, const Question& b) const;
+  };
+  std::shared_ptr<std::map<Question, bool, QuestionOrder>> answers_ =
+      std::make_shared<std::map<Question, bool, QuestionOrder>>();
 };
 
 }  // namespace padsched::core

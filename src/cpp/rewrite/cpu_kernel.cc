@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/branchless.h"
+#include "core/ordinary_sizes.h"
 #include "rewrite/directives.h"
 #include "rewrite/exact_floats.h"
 #include "rewrite/parallel_band.h"
@@ -30,45 +31,6 @@ tir::Stmt WithBranchlessIndices(const tir::Stmt& body, const core::Facts& facts,
     return translator.Emit(found->second, expr->dtype(), meaning.is_wide);
   };
   return rewrite(body).To<tir::Stmt>();
-}
-
-// A pad wider than its axis wraps around it, which takes a division. Returns a test on the sizes
-// that rules this out, or true if none is needed or none would do.
-core::Cond LargeEnough(const BlockAnalysis& analysis) {
-  constexpr int64_t kLargestThreshold = 4096;
-  core::Cond large;
-  core::Facts facts = analysis.facts.With(analysis.InDomain());
-  const auto is_size = [&analysis](core::SymbolId id) { return analysis.around.samples.count(id) != 0; };
-  std::set<core::Expr, core::StructuralOrder> seen;
-  std::map<core::SymbolId, int64_t> thresholds;
-  for (const core::Site& site : analysis.survey.nest.sites) {
-    if (!seen.insert(site.value).second) continue;
-    std::set<core::SymbolId> sizes;
-    for (const core::Atom& atom : core::AtomsOf(site.value)) {
-      // `ops.pad` spells the test out.
-      const core::Expr test = core::Select(atom->cond, 1, 0);
-      const std::set<core::SymbolId> tested = test.Symbols();
-      if (atom->op == core::Op::kSelect && std::all_of(tested.begin(), tested.end(), is_size) &&
-          !core::MayDivideByZero(test, core::Facts()) && analysis.steady.Sample(test) == 1) {
-        large = large && atom->cond;
-        facts = facts.With(atom->cond);
-      }
-    }
-    for (const core::Atom& atom : core::AtomsOf(core::Simplify(site.value, facts))) {
-      if (atom->IsDivision()) sizes.merge(atom->b.Symbols());
-    }
-    if (sizes.size() != 1 || !is_size(*sizes.begin())) continue;
-    int64_t& threshold = thresholds.emplace(*sizes.begin(), 2).first->second;
-    const auto still_divides = [&](int64_t least) {
-      const core::Facts assumed = facts.With(core::GreaterEqual(core::Expr::Symbol(*sizes.begin()), least));
-      return core::MayDivideByZero(core::Branchless(site.value, assumed), core::Facts());
-    };
-    int64_t least = threshold;
-    while (least <= kLargestThreshold && still_divides(least)) least += std::max<int64_t>(least / 4, 1);
-    if (least <= kLargestThreshold) threshold = least;
-  }
-  for (const auto& [size, least] : thresholds) large = large && core::GreaterEqual(core::Expr::Symbol(size), least);
-  return core::Simplify(large, analysis.facts);
 }
 
 // Overlapping vectors compute some elements twice, which is wrong if the output is also an input.
@@ -112,6 +74,11 @@ tir::Function BuildCpuKernel(const BlockAnalysis& analysis, const KernelShape& s
   // The loops take over the iterators' variables, so the body needs no rewriting.
   std::vector<tir::For> loops = analysis.site.Loops();
   const tir::For outermost = loops.at(0);
+  // A loop with a policy is not unrolled into the row around it.
+  size_t row_loop = shape.row_loop;
+  for (size_t i = row_loop; i < loops.size(); ++i) {
+    if (analysis.cuts[i] && PolicyOf(loops[i], analysis.site.realize()).value_or(core::Policy::kAuto) != core::Policy::kAuto) row_loop = i;
+  }
   std::vector<tir::For> plain;
   tir::Replacements unit_axes;
   for (size_t i = 0; i < loops.size(); ++i) {
@@ -122,12 +89,12 @@ tir::Function BuildCpuKernel(const BlockAnalysis& analysis, const KernelShape& s
     if (loops[i].extent().AsInt() == 1) unit_axes.emplace(var.id(), tir::IntConstant(var.dtype(), 0));
     tir::Annotations annotations = tir::Annotations::Empty();
     if (policy) annotations = annotations.With(kPolicyKey, static_cast<int64_t>(*policy));
-    if (i == shape.row_loop && shape.row.lanes > 1 && !MayRunInPlace(analysis)) annotations = annotations.With(kVectorRowKey, 1);
+    if (i == row_loop && shape.row.lanes > 1 && !MayRunInPlace(analysis)) annotations = annotations.With(kVectorRowKey, 1);
     loops[i] = plain.back().WithAnnotations(annotations);
   }
 
-  const core::Cond large = LargeEnough(analysis);
-  const Scope scope = Scope::AtTopOf(function, translator).Assuming(large);
+  const core::Cond ordinary = core::OrdinarySizes(analysis.survey.nest, analysis.axes, analysis.cuts, analysis.steady, analysis.facts);
+  const Scope scope = Scope::AtTopOf(function, translator).Assuming(ordinary);
   const tir::Stmt body = WithBranchlessIndices(tir::Replace(analysis.body, unit_axes), scope.facts.With(analysis.InDomain()), translator);
   tir::Stmt code = Nest(MarkParallelBand(loops, shape.parallel_loops, shape.chunk, translator), body);
   NestReport report{block.name(), {}, 1};
@@ -136,7 +103,7 @@ tir::Function BuildCpuKernel(const BlockAnalysis& analysis, const KernelShape& s
   FlatViews views(translator);
   code = VectorizeRows(code, scope, shape.row, views, translator);
   code = FuseParallelBand(WithoutPolicies(code), translator);
-  code = KeepFloatsExact(tir::If::Make(translator.Emit(large), views.Declare(code), tir::Duplicate(Nest(plain, analysis.body))));
+  code = KeepFloatsExact(tir::If::Make(translator.Emit(ordinary), views.Declare(code), tir::Duplicate(Nest(plain, analysis.body))));
 
   tir::AccessRegions regions;
   const tir::Buffer output = analysis.body.To<tir::Store>().buffer();

@@ -11,7 +11,9 @@ namespace padsched::rewrite {
 // On a loop: the code of one core::Policy. On a block: a list with a code for each iterator.
 constexpr const char* kPolicyKey = "padsched.partition";
 
-// Marks the loop that VectorizeRows takes. It lives only while a CPU kernel is being built.
+// These two live only while a CPU kernel is being built. They mark the loop that deals out chunks
+// of another to threads, which is never cut, and the loop that VectorizeRows takes.
+constexpr const char* kChunkKey = "padsched.chunk";
 constexpr const char* kVectorRowKey = "padsched.vector_row";
 
 // The loop's own policy, or else the one that `realize` gives to an iterator that the loop drives.

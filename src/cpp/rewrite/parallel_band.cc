@@ -1,5 +1,6 @@
 #include "rewrite/parallel_band.h"
 
+#include "rewrite/directives.h"
 #include "tir/walk.h"
 
 namespace padsched::rewrite {
@@ -35,7 +36,7 @@ std::vector<tir::For> MarkParallelBand(std::vector<tir::For> loops, size_t depth
   loops[depth] = dealt.WithRange(translator.Emit(begin, dtype), translator.Emit(core::Min(total - begin, chunk), dtype));
   loops.insert(loops.begin() + static_cast<std::ptrdiff_t>(depth),
                tir::For::Make(var, tir::IntConstant(dtype, 0), translator.Emit(core::FloorDiv(total - 1, chunk) + 1, dtype),
-                              tir::LoopKind::kParallel, tir::NoOp()));
+                              tir::LoopKind::kParallel, tir::NoOp()).WithAnnotations(tir::Annotations::Empty().With(kChunkKey, 1)));
   return loops;
 }
 

@@ -69,12 +69,16 @@ class NestPartitioner {
   }
 
   Emitted VisitLoop(const tir::For& loop, const Place& place) {
-    const LoopCut cut = nest_.CutOf(loop, place.scope);
+    const bool is_chunk = loop.annotations().Has(kChunkKey);
+    const LoopCut cut = is_chunk ? LoopCut{std::nullopt, core::Cond()} : nest_.CutOf(loop, place.scope);
     const LoopDecision decision = judge_.Decide(loop, cut, place);
     if (!place.in_edge && (cut.Exists() || PolicyOf(loop))) report_->loops.push_back(decision);
     const auto iterator = translator_->LiftLoop(loop);
     // A vector row keeps its policy, and is cut when it is vectorized.
-    if (loop.annotations().Has(kVectorRowKey)) return {loop};
+    if (loop.annotations().Has(kVectorRowKey)) {
+      if (iterator && !place.in_edge) ReportUnrolled(loop.body(), place.scope.Inside(*iterator));
+      return {loop, decision.is_cut && cut.ranges ? static_cast<int>(cut.ranges->parts.size()) : 1};
+    }
     if (!iterator) {
       const Emitted body = Visit(loop.body(), place);
       return {loop.WithBody(body.code), body.bodies};
@@ -100,6 +104,13 @@ class NestPartitioner {
       return TestWholeLoop(loop, cut.ranges->steady, iterator->range, inside);
     }
     return SplitRange(loop, parts, inside);
+  }
+
+  void ReportUnrolled(const tir::Stmt& row_body, const Scope& scope) {
+    for (const tir::For& loop : tir::LoopsUnder(row_body)) {
+      if (!nest_.CutOf(loop, scope).Exists()) continue;
+      report_->loops.push_back({loop.var().name(), core::Policy::kAuto, true, "it is short, and is unrolled into vectors"});
+    }
   }
 
   // The loop's body as it runs where `holds`.

@@ -17,24 +17,33 @@
 namespace padsched::rewrite {
 namespace {
 
-// `x[i]` reads that one element, however `i` is spelt. TVM widens an index that holds a select.
+// `x[i]` reads that one element, however `i` is spelt. TVM widens an index that holds a select,
+// so it is asked only about buffers that are accessed at several indices, or through data.
 tir::Block WithExactRegions(const tir::Block& block, Translator& translator) {
-  const std::vector<tir::Load> loads = tir::Collect<tir::Load>(block.body());
-  tir::AccessRegions regions = block.InferRegions(tir::Collect<tir::Buffer>(block.body()));
-  for (tir::BufferRegion& region : regions.reads) {
-    std::vector<tir::Load> own;
-    std::copy_if(loads.begin(), loads.end(), std::back_inserter(own),
-                 [&region](const tir::Load& load) { return load.buffer().SameAs(region.buffer()); });
-    if (own.empty()) continue;
-    const std::vector<tir::Expr> indices = own[0].indices();
-    const auto same = [&own](const tir::Load& load) { return tir::StructurallyEqual(load, own[0]); };
+  tir::AccessRegions points;
+  std::vector<tir::Buffer> others;
+  const auto add = [&](std::vector<tir::BufferRegion>& regions, const tir::Buffer& buffer, const std::vector<tir::Expr>& indices) {
     const auto is_plain = [&translator](const tir::Expr& index) { return translator.Lift(index).has_value(); };
-    if (std::all_of(own.begin(), own.end(), same) && std::all_of(indices.begin(), indices.end(), is_plain) &&
-        tir::DefinitionsUnder(block.body()).empty()) {
-      region = tir::BufferRegion::Point(region.buffer(), indices);
+    const tir::BufferRegion point = tir::BufferRegion::Point(buffer, indices);
+    const auto known = std::find_if(regions.begin(), regions.end(), [&buffer](const tir::BufferRegion& r) { return r.buffer().SameAs(buffer); });
+    const bool differs = known != regions.end() && !tir::StructurallyEqual(*known, point);
+    if (differs || !std::all_of(indices.begin(), indices.end(), is_plain)) others.push_back(buffer);
+    if (known == regions.end()) regions.push_back(point);
+  };
+  for (const auto& load : tir::Collect<tir::Load>(block.body())) add(points.reads, load.buffer(), load.indices());
+  for (const auto& store : tir::Collect<tir::Store>(block.body())) add(points.writes, store.buffer(), store.indices());
+  const std::vector<tir::Buffer> buffers = tir::Collect<tir::Buffer>(block.body());
+  if (!tir::DefinitionsUnder(block.body()).empty() || buffers.size() != points.reads.size() + points.writes.size()) {
+    return block.WithRegions(block.InferRegions(buffers));
+  }
+  if (others.empty()) return block.WithRegions(points);
+  const tir::AccessRegions inferred = block.InferRegions(others);
+  for (tir::BufferRegion& point : points.reads) {
+    for (const tir::BufferRegion& region : inferred.reads) {
+      if (region.buffer().SameAs(point.buffer())) point = region;
     }
   }
-  return block.WithRegions(regions);
+  return block.WithRegions({points.reads, inferred.writes.empty() ? points.writes : block.InferRegions(buffers).writes});
 }
 
 class PieceBuilder {

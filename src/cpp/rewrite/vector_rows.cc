@@ -68,22 +68,37 @@ class RowEmitter {
     return {translator_->SymbolOf(tir::Var::Make(name, kPositionType)), {0, count}};
   }
 
-  // The rows in groups, and then one by one those that are left over.
+  // The loop inside each branch of the tests on the row's length, so that no row repeats them.
+  tir::Stmt LoopInsideTests(const tir::Var& var, const core::Interval& range, const tir::Stmt& body) const {
+    const auto test = body.As<tir::If>();
+    if (!test || tir::Mentions(test->condition(), var)) return tir::Duplicate(Loop(var, range, body));
+    std::optional<tir::Stmt> otherwise = test->else_case();
+    if (otherwise) otherwise = LoopInsideTests(var, range, *otherwise);
+    return tir::If::Make(test->condition(), LoopInsideTests(var, range, test->then_case()), otherwise);
+  }
+
+  // The rows in groups, if they are long enough for the widest step, and the rest one by one.
   tir::Stmt EmitRows(const tir::For& loop, const core::Iterator& rows, const Scope& scope) {
     const auto row = loop.body().To<tir::For>();
     const int64_t group = shape_.rows_per_step;
     const core::Expr count = core::Simplify(core::Max(rows.range.Extent(), 0), scope.facts);
-    if (group == 1 || scope.facts.Proves(core::Less(count, group))) {
-      return loop.WithBody(EmitRow(row, {{}}, scope.Inside(rows)));
-    }
-    const core::Iterator groups = Counter(loop.var().name() + "_group", core::FloorDiv(count, group));
+    const auto singly = [&](const core::Interval& range) {
+      if (scope.facts.Proves(core::GreaterEqual(0, range.Extent()))) return tir::NoOp();
+      return LoopInsideTests(loop.var(), range, EmitRow(row, {{}}, scope.Inside(rows)));
+    };
+    if (group == 1 || scope.facts.Proves(core::Less(count, group))) return singly(rows.range);
+
+    core::Iterator groups = Counter(loop.var().name() + "_group", core::FloorDiv(count, group));
     std::vector<core::Substitution> copies;
     for (int64_t i = 0; i < group; ++i) copies.push_back({{rows.symbol, rows.range.begin + groups.Value() * group + i}});
     // The loop's own variable stays in scope for the analysis, and is then substituted away.
-    const tir::Stmt grouped = Loop(translator_->VarOf(groups.symbol), groups.range, EmitRow(row, copies, scope.Inside(rows)));
-    const core::Iterator rest{rows.symbol, {rows.range.begin + groups.range.end * group, rows.range.begin + count}};
-    if (scope.facts.Proves(core::GreaterEqual(0, rest.range.Extent()))) return grouped;
-    return tir::Seq::Make({grouped, Loop(loop.var(), rest.range, EmitRow(row, {{}}, scope.Inside(rows)))});
+    tir::Stmt body = EmitRow(row, copies, scope.Inside(rows));
+    if (const auto test = body.As<tir::If>()) {
+      body = test->then_case();
+      groups.range.end = core::Select(translator_->Implied(test->condition(), true), groups.range.end, 0);
+    }
+    return tir::Seq::Make({Loop(translator_->VarOf(groups.symbol), groups.range, body),
+                           singly({rows.range.begin + groups.range.end * group, rows.range.begin + count})});
   }
 
   tir::Stmt EmitRow(const tir::For& annotated, const std::vector<core::Substitution>& copies, const Scope& scope) {
@@ -139,9 +154,10 @@ class RowEmitter {
     return tir::Seq::Make(loops);
   }
 
-  // The fewest pixels that fill whole vectors.
+  // The fewest pixels that fill whole vectors, or one pixel if that alone takes several.
   int64_t WidestStep(const Row& row) const {
-    return shape_.lanes / std::gcd<int64_t>(shape_.lanes, static_cast<int64_t>(row.channels.size()));
+    const auto channels = static_cast<int64_t>(row.channels.size());
+    return channels >= shape_.lanes ? 1 : shape_.lanes / std::gcd<int64_t>(shape_.lanes, channels);
   }
 
   std::optional<tir::Stmt> EmitSteps(const Row& row, const core::Interval& range, int64_t before, int64_t after,
@@ -153,16 +169,26 @@ class RowEmitter {
       while (step > *length) step /= 2;
       return FixedSteps(row, stores[0], range.begin, *length, before, after, step, facts);
     }
+    if (step == 1 && before + after == 0) {
+      const core::Iterator counter = Counter("step", range.Extent());
+      return SteadyLoop(row, stores[0], counter, range.begin + counter.Value(), 1, range, facts);
+    }
     std::vector<std::pair<core::Cond, tir::Stmt>> choices;
-    for (int i = 0; i < kWidthsTried && std::max(before, after) <= kMostEdgeSteps * step; ++i, step /= 2) {
-      // With this much room, which lanes lie in an edge does not depend on the length.
-      const int64_t edge_steps = std::max({CeilDiv(before, step), CeilDiv(after, step), int64_t{1}});
-      const int64_t least = (edge_steps * step) + before + after + (std::max(before, after) == edge_steps * step ? 1 : 0);
-      const core::Cond fits = core::GreaterEqual(range.Extent(), least);
-      const auto steps = VariableSteps(row, stores[0], range, before, after, step, facts.With(fits));
+    core::Facts narrower = facts;
+    // Groups of rows are for the widest step alone.
+    const int widths = row.copies.size() == 1 ? kWidthsTried : 1;
+    for (int i = 0; i < widths && step > 0 && std::max(before, after) <= kMostEdgeSteps * step; ++i, step /= 2) {
+      // With this much room, which lanes lie in an edge does not depend on the length. The widest
+      // step asks for a little more, so that its edges can load whole vectors.
+      const int64_t head = (CeilDiv(before, step) * step) + after;
+      const int64_t tail = (std::max<int64_t>(CeilDiv(after, step), 1) * step) + before;
+      const core::Cond fits = core::GreaterEqual(range.Extent(), std::max({head, tail, i == 0 ? step + before + after : 0}));
+      if (narrower.Proves(!fits)) continue;
+      const auto steps = VariableSteps(row, stores[0], range, before, after, step, narrower.With(fits));
       if (!steps) break;
-      choices.emplace_back(core::Simplify(fits, facts), *steps);
-      if (choices.back().first.IsTrue() || step == 1) break;
+      choices.emplace_back(core::Simplify(fits, narrower), *steps);
+      if (choices.back().first.IsTrue()) break;
+      narrower = narrower.With(!fits);
     }
     if (choices.empty()) return std::nullopt;
     tir::Stmt result = Scalar(row, range, body);
@@ -210,19 +236,27 @@ class RowEmitter {
   std::optional<tir::Stmt> SteadyLoop(const Row& row, const tir::Store& store, const core::Iterator& counter, const core::Expr& start,
                                       int64_t step, const core::Interval& steady, const core::Facts& facts) {
     const core::Facts inside = facts.With(counter.InRange());
+    if (inside.IsContradictory()) return tir::NoOp();
     if (!inside.Proves(steady.Contains(start) && steady.Contains(start + step - 1))) return std::nullopt;
     const tir::Stmt resolved = Resolver(*translator_, facts.With(steady.Contains(row.pixels.Value())))(tir::Stmt(store));
     const auto body = Step(row, resolved.To<tir::Store>(), start, step, inside);
     if (!body) return std::nullopt;
-    return Loop(translator_->VarOf(counter.symbol), counter.range, *body);
+    const tir::Var var = translator_->VarOf(counter.symbol);
+    if (!facts.Proves(core::GreaterEqual(1, counter.range.end))) return Loop(var, counter.range, *body);
+    // LLVM would wrap a loop of at most one step in the checks of an unrolled one.
+    return tir::If::Make(translator_->Emit(core::Simplify(core::Less(0, counter.range.end), facts)),
+                         tir::Replace(*body, {{var.id(), tir::IntConstant(var.dtype(), 0)}}));
   }
 
   std::optional<tir::Stmt> Step(const Row& row, const tir::Store& store, const core::Expr& start, int64_t step, const core::Facts& facts) {
     const auto channels = static_cast<int64_t>(row.channels.size());
-    const int64_t width = std::gcd<int64_t>(step * channels, shape_.lanes);
+    const int64_t elements = step * channels;
+    int64_t width = shape_.lanes;
+    while (width > elements) width /= 2;
     if (width == 1) return std::nullopt;
     std::vector<std::optional<tir::Stmt>> vectors;
-    for (int64_t first = 0; first < step * channels; first += width) {
+    for (int64_t next = 0; next < elements; next += width) {
+      const int64_t first = std::min(next, elements - width);
       for (const core::Substitution& copy : row.copies) {
         Lanes lanes;
         for (int64_t element = first; element < first + width; ++element) {

@@ -1,0 +1,62 @@
+# Each target sets up what it needs in .venv, from Python, make and a C++ compiler.
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+CPP_FILES := $(wildcard src/cpp/*/* tests/cpp/*.cc tests/cpp/*.h)
+LIBRARY_INPUTS := $(wildcard src/cpp/*/* python/padsched/*.py) CMakeLists.txt
+
+.PHONY: demo test test-cpp test-python test-install lint format bench clean
+
+demo: .venv/installed
+	$(BIN)/python examples/demo.py
+
+test: test-cpp test-python
+
+test-cpp: build/cpp/build.ninja
+	$(BIN)/cmake --build build/cpp --target core_tests
+	$(BIN)/ctest --test-dir build/cpp --output-on-failure --parallel 2
+
+test-python: .venv/with-test
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4
+
+test-install: .venv/installed
+	bash tests/install.sh
+
+lint: .venv/with-lint build/cpp/build.ninja
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
+	printf '%s\n' $(filter %.cc,$(CPP_FILES)) | xargs -P 2 -n 1 clang-tidy -p build/cpp --quiet
+
+format: .venv/with-lint
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+	$(BIN)/clang-format -i $(CPP_FILES)
+
+bench: .venv/with-bench
+	$(BIN)/python -m bench $(BENCH)
+
+clean:
+	rm -rf .venv build bench-results
+
+.venv/tools: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(PIP) cmake ninja "scikit-build-core>=0.11,<2" $$(grep -o 'apache-tvm-ffi==[^"]*' $< | head -n 1)
+	touch $@
+
+# Without isolation, so that a second build compiles only what changed.
+.venv/installed: .venv/tools $(LIBRARY_INPUTS)
+	$(PIP) --no-build-isolation --editable . --config-settings build-dir=build/python
+	touch $@
+
+.PRECIOUS: .venv/with-%
+.venv/with-%: .venv/installed
+	$(PIP) --no-build-isolation --editable ".[$*]" --config-settings build-dir=build/python
+	touch $@
+
+build/cpp/build.ninja: .venv/tools
+	$(BIN)/cmake -S . -B build/cpp -G Ninja -DCMAKE_CXX_FLAGS=-O1 -DPADSCHED_BUILD_TESTS=ON \
+	  -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"
