@@ -3,11 +3,10 @@
 import statistics
 
 import numpy as np
+import padsched
 import tvm
 from tvm import te, topi
 from tvm.s_tir import Schedule
-
-import padsched
 
 SHAPE = (1, 64, 56, 56)
 WIDTHS = [0, 0, 1, 1]

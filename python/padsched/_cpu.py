@@ -10,6 +10,7 @@ from padsched import _ffi_api
 from padsched._dataflow import Dataflow, Stage
 from padsched._decisions import Decisions
 from padsched._folding import fold_pads
+from padsched._lowering import partition_loops
 from padsched._target import core_count, vector_bits
 
 # Below this many bytes loaded, waking a second thread takes longer than it saves.
@@ -119,14 +120,16 @@ def schedule_blocks(
 ) -> PrimFunc:
     """Fold, thread, vectorize and cut the unscheduled blocks among `names`."""
     flow = fold_pads(flow, names, decisions)
-    remaining = [s.name for s in flow.stages if s.name in names and s.is_unscheduled]
+    remaining = [stage for stage in flow.stages if stage.name in names and stage.is_unscheduled]
     # Stock primitives go first, while every block still has its iterators.
-    for name in remaining:
-        if not flow.named(name).is_single_store:
-            flow = _schedule_large_reduction(flow, flow.named(name))
-    for name in remaining:
-        if flow.named(name).is_single_store:
-            flow = _build_kernel(flow, flow.named(name), target, decisions)
+    for stage in remaining:
+        if not stage.is_single_store:
+            flow = _schedule_large_reduction(flow, flow.named(stage.name))
+    for stage in remaining:
+        if stage.is_single_store:
+            flow = _build_kernel(flow, flow.named(stage.name), target, decisions)
+    if any(flow.insists_on_cuts(stage) for stage in flow.stages):
+        return partition_loops(flow.function, target, decisions)
     return flow.function
 
 

@@ -7,6 +7,7 @@ from tvm.s_tir import SBlock
 from tvm.tirx import PrimFunc
 
 from padsched import _ffi_api
+from padsched._partition import POLICY_KEY, Partition
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,11 @@ class Dataflow:
 
     def producers(self, stage: Stage) -> list[Stage]:
         return [other for other in self.stages if other is not stage and stage.use_of(other)]
+
+    def insists_on_cuts(self, stage: Stage) -> bool:
+        """Whether one of its loops is marked ALWAYS."""
+        loops = _ffi_api.loops_around(self.function, stage.block)
+        return any(loop.annotations.get(POLICY_KEY) == Partition.ALWAYS.value for loop in loops)
 
     def is_output(self, stage: Stage) -> bool:
         return any(out.same_as(param) for out in stage.outputs for param in self.function.params)

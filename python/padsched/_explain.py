@@ -10,7 +10,14 @@ from tvm.target import Target
 from tvm.tirx import PrimFunc
 
 from padsched._decisions import Decisions
-from padsched._lookup import FoundBlock, all_blocks, as_module, find_block, missing_block, prim_funcs
+from padsched._lookup import (
+    FoundBlock,
+    all_blocks,
+    as_module,
+    find_block,
+    missing_block,
+    prim_funcs,
+)
 from padsched._lowering import partition_loops
 from padsched._optimize import optimize_function
 from padsched._regions import report_blocks

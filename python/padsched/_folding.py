@@ -27,6 +27,8 @@ def _reason_to_store(flow: Dataflow, stage: Stage) -> str | None:
     for consumer in consumers:
         use = consumer.use_of(stage)
         assert use is not None
+        if stage.is_move and flow.insists_on_cuts(consumer):
+            continue
         if use.reuse >= _HEAVY_REUSE:
             return f"`{consumer.name}` reads each element for {use.reuse} outputs"
         if not consumer.is_kernel or use.taps * loads > _MOST_TAPS:
@@ -35,6 +37,8 @@ def _reason_to_store(flow: Dataflow, stage: Stage) -> str | None:
             return f"`{consumer.name}` gathers from it"
         if not stage.is_move and use.taps * use.reuse * len(consumers) > 1:
             return "its arithmetic would be repeated for each use"
+        if consumer.is_pad and any(own.taps > 1 for own in stage.inputs):
+            return "its taps would all inherit the next pad's boundary"
     return None
 
 
@@ -61,7 +65,8 @@ def fold_pads(flow: Dataflow, names: set[str], decisions: Decisions) -> Dataflow
     pads = {stage.name for stage in flow.stages if stage.is_pad}
     order = [stage for stage in flow.stages if stage.name in names]
     # Identity copies go first, so that each pad meets its real consumers and keeps its name.
-    for name in [stage.name for stage in sorted(order, key=lambda s: not s.is_identity)]:
+    # Pads go next, so that arithmetic is inlined only into one that stays.
+    for name in [s.name for s in sorted(order, key=lambda s: (not s.is_identity, not s.is_move))]:
         if flow.named(name).window is not None:
             flow = Dataflow(_ffi_api.unroll_window(flow.function, flow.named(name).block), flow)
         stage = flow.named(name)

@@ -29,7 +29,9 @@ def optimize_function(function: PrimFunc, target: Target, decisions: Decisions) 
     if not pads and not assertions:
         return function
     has_unique_names = len({stage.name for stage in flow.stages}) == len(flow.stages)
-    if has_unique_names and all(pad.is_unscheduled and (pad.is_single_store or pad.window) for pad in pads):
+    if has_unique_names and all(
+        pad.is_unscheduled and (pad.is_single_store or pad.window) for pad in pads
+    ):
         function = schedule_blocks(flow, flow.connected_to_pads(), target, decisions)
     else:
         reason = "its loops keep the schedule that they have"

@@ -34,7 +34,7 @@ class BlockReport:
 
 def _regions(records: list[_ffi_api.Record]) -> tuple[Region, ...]:
     boxes = [tuple((begin, end) for _, begin, end in record["ranges"]) for record in records]
-    counts = [prod(end - begin for begin, end in box) for box in boxes]
+    counts = [prod(max(end - begin, 0) for begin, end in box) for box in boxes]
     return tuple(
         Region(
             name=str(record["name"]),

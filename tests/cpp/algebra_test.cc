@@ -12,7 +12,8 @@ constexpr unsigned kDraws = 1500;
 
 Cond RandomRange(Dice& dice) {
   const Expr end = N() * dice.Between(0, 2) + dice.Between(-1, 5);
-  return Interval{dice.Between(-4, 4), end}.Contains(I()) && Interval{0, 3}.Contains(J()) && Less(0, N());
+  return Interval{dice.Between(-4, 4), end}.Contains(I()) && Interval{0, 3}.Contains(J()) &&
+         Less(0, N());
 }
 
 TEST(Expr, ConstructorsKeepEveryValue) {
@@ -62,7 +63,8 @@ TEST(Facts, ProveOnlyWhatHolds) {
 }
 
 TEST(Facts, AGuardedDivisionSaysNothingOfItsDivisor) {
-  const Facts facts = Facts().With(GreaterEqual(N(), 0) && Equal(J(), Select(Less(0, N()), FloorMod(I(), N()), 0)));
+  const Facts facts =
+      Facts().With(GreaterEqual(N(), 0) && Equal(J(), Select(Less(0, N()), FloorMod(I(), N()), 0)));
   EXPECT_FALSE(facts.Proves(Less(0, N())));
 }
 
@@ -74,8 +76,10 @@ TEST(Simplify, KeepsEveryValueWhereTheFactsHold) {
     const Expr simplified = Simplify(drawn.expr, Facts().With(known));
     const Expr branchless = Branchless(drawn.expr, Facts().With(known));
     ForEachPoint(known, [&](const Point& point) {
-      ASSERT_EQ(Evaluate(simplified, point), drawn.compute(point)) << Show(drawn.expr) << " where " << Show(known);
-      ASSERT_EQ(Evaluate(branchless, point), drawn.compute(point)) << Show(drawn.expr) << " where " << Show(known);
+      ASSERT_EQ(Evaluate(simplified, point), drawn.compute(point))
+          << Show(drawn.expr) << " where " << Show(known);
+      ASSERT_EQ(Evaluate(branchless, point), drawn.compute(point))
+          << Show(drawn.expr) << " where " << Show(known);
     });
   }
 }

@@ -33,7 +33,8 @@ inline int64_t Compute(Op op, int64_t a, int64_t b) {
   if (op == Op::kMin) return std::min(a, b);
   if (op == Op::kMax) return std::max(a, b);
   if (b == 0) return 0;
-  const auto floored = static_cast<int64_t>(std::floor(static_cast<double>(a) / static_cast<double>(b)));
+  const auto floored =
+      static_cast<int64_t>(std::floor(static_cast<double>(a) / static_cast<double>(b)));
   if (op == Op::kFloorDiv) return floored;
   if (op == Op::kFloorMod) return a - (floored * b);
   return op == Op::kTruncDiv ? a / b : a % b;
@@ -58,8 +59,9 @@ inline int64_t Evaluate(const Expr& expr, const Point& point) {
 inline bool Holds(const Cond& cond, const Point& point) {
   if (cond.kind() == Cond::Kind::kNonNegative) return Evaluate(cond.expr(), point) >= 0;
   const auto holds = [&point](const Cond& part) { return Holds(part, point); };
-  return cond.kind() == Cond::Kind::kAll ? std::all_of(cond.parts().begin(), cond.parts().end(), holds)
-                                         : std::any_of(cond.parts().begin(), cond.parts().end(), holds);
+  return cond.kind() == Cond::Kind::kAll
+             ? std::all_of(cond.parts().begin(), cond.parts().end(), holds)
+             : std::any_of(cond.parts().begin(), cond.parts().end(), holds);
 }
 
 // A random expression, with a way to compute it that does not go through the core's constructors.
@@ -72,7 +74,9 @@ class Dice {
  public:
   explicit Dice(unsigned seed) : engine_(seed) {}
 
-  int64_t Between(int64_t low, int64_t high) { return low + static_cast<int64_t>(engine_() % (high - low + 1)); }
+  int64_t Between(int64_t low, int64_t high) {
+    return low + static_cast<int64_t>(engine_() % (high - low + 1));
+  }
 
   // Divisors are never zero, given `n >= 1`.
   Drawn Expression(int depth) {
@@ -81,17 +85,20 @@ class Dice {
     const auto op = static_cast<Op>(Between(0, static_cast<int64_t>(Op::kSelect)));
     const bool divides = op >= Op::kFloorDiv && op <= Op::kTruncMod;
     const Drawn b = divides ? Divisor() : Expression(op == Op::kProduct ? 0 : depth - 1);
-    if (op == Op::kSymbol) return {a.expr - b.expr, [=](const Point& p) { return a.compute(p) - b.compute(p); }};
+    if (op == Op::kSymbol)
+      return {a.expr - b.expr, [=](const Point& p) { return a.compute(p) - b.compute(p); }};
     if (op != Op::kSelect) {
-      return {Apply(op, a.expr, b.expr), [=](const Point& p) { return Compute(op, a.compute(p), b.compute(p)); }};
+      return {Apply(op, a.expr, b.expr),
+              [=](const Point& p) { return Compute(op, a.compute(p), b.compute(p)); }};
     }
     // Comparing the branches themselves exercises the rewrite into min and max.
     const bool own = Between(0, 1) == 1;
     const Drawn left = own ? a : Linear();
     const Drawn right = own ? b : Linear();
     const int64_t margin = Between(-2, 2);
-    return {Select(Less(left.expr + margin, right.expr), a.expr, b.expr),
-            [=](const Point& p) { return left.compute(p) + margin < right.compute(p) ? a.compute(p) : b.compute(p); }};
+    return {Select(Less(left.expr + margin, right.expr), a.expr, b.expr), [=](const Point& p) {
+              return left.compute(p) + margin < right.compute(p) ? a.compute(p) : b.compute(p);
+            }};
   }
 
  private:
@@ -100,8 +107,9 @@ class Dice {
     const int64_t j = Between(-1, 1) * Between(0, 1);
     const int64_t n = Between(-1, 2) * Between(0, 1);
     const int64_t constant = Between(-6, 6);
-    return {I() * i + J() * j + N() * n + constant,
-            [=](const Point& p) { return (p.at(kI) * i) + (p.at(kJ) * j) + (p.at(kN) * n) + constant; }};
+    return {I() * i + J() * j + N() * n + constant, [=](const Point& p) {
+              return (p.at(kI) * i) + (p.at(kJ) * j) + (p.at(kN) * n) + constant;
+            }};
   }
 
   Drawn Divisor() {

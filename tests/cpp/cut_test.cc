@@ -32,8 +32,9 @@ TEST(SteadyState, IsTheCopyInEveryMode) {
         const Expr i = I() - before;
         const std::string expected = Show(Expr(before)) + ":" + Show(size + before);
         EXPECT_EQ(InteriorOf(PadNest(extent, i, Interval{0, size}.Contains(i))), expected);
-        for (const Expr& index : {Max(0, Min(i, size - 1)), size - 1 - Abs(size - 1 - Abs(i)),
-                                  Min(Max(i, -i - 1), size * 2 - 1 - i), FloorMod(i, size), TruncMod(i + size, size)}) {
+        for (const Expr& index :
+             {Max(0, Min(i, size - 1)), size - 1 - Abs(size - 1 - Abs(i)),
+              Min(Max(i, -i - 1), size * 2 - 1 - i), FloorMod(i, size), TruncMod(i + size, size)}) {
           EXPECT_EQ(InteriorOf(PadNest(extent, index)), expected) << Show(index);
         }
       }
@@ -63,7 +64,8 @@ TEST(Cut, PartsTileTheRangeAtEverySize) {
       int owners = 0;
       for (const Part& part : cut->parts) {
         ASSERT_GE(Evaluate(part.range.Extent(), point), 0);
-        ASSERT_EQ(Holds(part.range.Contains(I()), point), Holds(part.holds, point)) << Show(part.holds);
+        ASSERT_EQ(Holds(part.range.Contains(I()), point), Holds(part.holds, point))
+            << Show(part.holds);
         owners += static_cast<int>(Holds(part.holds, point));
       }
       ASSERT_EQ(owners, static_cast<int>(Holds(axis.InRange(), point)));
@@ -73,7 +75,8 @@ TEST(Cut, PartsTileTheRangeAtEverySize) {
 }
 
 TEST(Cut, ATileIsSteadyOnlyIfAllOfItIs) {
-  const auto cut = CutIterator({kI, {0, 8}}, {I() * 8 + J() - 1, 56 - I() * 8 - J()}, {{kJ, {0, 8}}}, Facts());
+  const auto cut =
+      CutIterator({kI, {0, 8}}, {I() * 8 + J() - 1, 56 - I() * 8 - J()}, {{kJ, {0, 8}}}, Facts());
   EXPECT_EQ(cut ? Show(cut->steady.begin) + ":" + Show(cut->steady.end) : "", "1:7");
 }
 
@@ -81,14 +84,16 @@ std::optional<std::vector<Region>> Plan(size_t axes, Policy policy) {
   std::vector<AxisCut> cuts;
   for (size_t axis = 0; axis < axes; ++axis) {
     const Iterator iterator{static_cast<SymbolId>(axis), {0, 3}};
-    const auto cut = CutIterator(iterator, {iterator.Value() - 1, 1 - iterator.Value()}, {}, Facts());
+    const auto cut =
+        CutIterator(iterator, {iterator.Value() - 1, 1 - iterator.Value()}, {}, Facts());
     cuts.push_back({axis, cut.value_or(Cut()), policy});
   }
   return PlanRegions(cuts);
 }
 
 TEST(Regions, AreDisjointAndCoverTheSpace) {
-  for (const auto& [policy, count] : {std::pair(Policy::kAuto, 7U), std::pair(Policy::kAlways, 27U)}) {
+  for (const auto& [policy, count] :
+       {std::pair(Policy::kAuto, 7U), std::pair(Policy::kAlways, 27U)}) {
     const std::vector<Region> regions = Plan(3, policy).value_or(std::vector<Region>());
     EXPECT_EQ(regions.size(), count);
     for (int64_t cell = 0; cell < 27; ++cell) {
@@ -111,22 +116,28 @@ TEST(ReadBounds, AgreeWithBruteForceOnASingleMirror) {
       const Expr index = Select(GreaterEqual(i, size), 2 * size - 2 - i, Abs(i));
       const Nest nest = PadNest(size + (2 * width), index);
       bool strays = false;
-      for (int64_t at = 0; at < size + (2 * width); ++at) strays |= !Holds(Interval{0, size}.Contains(index), {{kI, at}});
-      const auto checks = UnprovedReads(nest.accesses[1], {size}, nest.iterators, CutsOf(nest), Facts());
-      EXPECT_EQ(std::any_of(checks.begin(), checks.end(), [](const ReadCheck& c) { return c.always_fails; }), strays);
+      for (int64_t at = 0; at < size + (2 * width); ++at)
+        strays |= !Holds(Interval{0, size}.Contains(index), {{kI, at}});
+      const auto checks =
+          UnprovedReads(nest.accesses[1], {size}, nest.iterators, CutsOf(nest), Facts());
+      EXPECT_EQ(std::any_of(checks.begin(), checks.end(),
+                            [](const ReadCheck& c) { return c.always_fails; }),
+                strays);
     }
   }
 }
 
 TEST(OrdinarySizes, StartWhereAReflectionStopsBouncing) {
   const Nest nest = PadNest(N() + 10, N() - 1 - Abs(N() - 1 - Abs(I() - 5)));
-  EXPECT_EQ(Show(OrdinarySizes(nest, nest.iterators, CutsOf(nest), SteadyState(nest), Sizes())), "n >= 6");
+  EXPECT_EQ(Show(OrdinarySizes(nest, nest.iterators, CutsOf(nest), SteadyState(nest), Sizes())),
+            "n >= 6");
 }
 
 TEST(CostModel, CutsALongRowAndNotATinyOne) {
   for (const auto& [size, pays] : {std::pair(1000, true), std::pair(4, false)}) {
     const Nest nest = PadNest(size + 2, Max(0, Min(I() - 1, size - 1)));
-    const LoopToJudge loop{&nest, Facts(), Interval{1, size + 1}.Contains(I()), Cond(), size, 1, false};
+    const LoopToJudge loop{&nest, Facts(), Interval{1, size + 1}.Contains(I()), Cond(), size,
+                           1,     false};
     EXPECT_EQ(JudgeCut(loop, SteadyState(nest), Machine()).cut, pays) << size;
   }
 }

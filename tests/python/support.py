@@ -2,10 +2,9 @@
 
 import ml_dtypes
 import numpy as np
+import padsched
 import tvm
 from tvm import te
-
-import padsched
 
 HOST = tvm.target.Target({"kind": "llvm", "mcpu": tvm.target.codegen.llvm_get_system_cpu()})
 MODES = ("constant", "replicate", "reflect", "symmetric", "circular")

@@ -32,7 +32,8 @@ class WorkEstimate {
     for (const Iterator& iterator : nest.iterators) {
       const Expr extent = iterator.range.Extent();
       const bool may_be_short = !trips_.empty() && !extent.AsConstant();
-      trips_[iterator.symbol] = std::clamp<int64_t>(steady.Sample(extent), 1, may_be_short ? kShortRow : INT64_MAX);
+      trips_[iterator.symbol] =
+          std::clamp<int64_t>(steady.Sample(extent), 1, may_be_short ? kShortRow : INT64_MAX);
     }
   }
 
@@ -40,8 +41,9 @@ class WorkEstimate {
 
   bool IsWindow(SymbolId loop) const {
     const auto writes_along = [loop](const Access& access) {
-      return access.is_store && std::any_of(access.indices.begin(), access.indices.end(),
-                                            [loop](const auto& i) { return !i || i->DependsOn(loop); });
+      return access.is_store &&
+             std::any_of(access.indices.begin(), access.indices.end(),
+                         [loop](const auto& i) { return !i || i->DependsOn(loop); });
     };
     return Trips(loop) <= kLongestWindow &&
            std::none_of(nest_->accesses.begin(), nest_->accesses.end(), writes_along);

@@ -43,8 +43,8 @@ std::optional<Limit> SolveFor(SymbolId symbol, const Expr& constraint) {
   const auto& [atom, coefficient] = varying[0];
   const Expr rest = constraint - Expr(atom) * coefficient;
   const bool is_begin = coefficient > 0;
-  const Expr value = is_begin ? FloorDiv(coefficient - 1 - rest, coefficient)
-                              : FloorDiv(rest, -coefficient) + 1;
+  const Expr value =
+      is_begin ? FloorDiv(coefficient - 1 - rest, coefficient) : FloorDiv(rest, -coefficient) + 1;
   if (atom->op == Op::kSymbol) return Limit{value, is_begin};
   if (atom->op != Op::kFloorDiv || atom->b.DependsOn(symbol)) return std::nullopt;
   const Expr excess = atom->a - value * atom->b;
@@ -87,15 +87,16 @@ std::optional<Cut> CutIterator(const Iterator& iterator, const std::vector<Expr>
     const Cond below = inside(Less(position, limit->value));
     if (below.IsTrue() || below.IsFalse()) continue;
     auto& side = limit->is_begin ? begin : end;
-    side = outside(Apply(limit->is_begin ? Op::kMax : Op::kMin, side.value_or(limit->value),
-                         limit->value));
+    side = outside(
+        Apply(limit->is_begin ? Op::kMax : Op::kMin, side.value_or(limit->value), limit->value));
   }
   if (!begin && !end) return std::nullopt;
 
   Cut cut;
   cut.steady = {begin.value_or(iterator.range.begin), end.value_or(iterator.range.end)};
   // A loop of negative extent runs no iteration, and neither may its parts.
-  const Interval whole{iterator.range.begin, outside(Max(iterator.range.begin, iterator.range.end))};
+  const Interval whole{iterator.range.begin,
+                       outside(Max(iterator.range.begin, iterator.range.end))};
   const Interval steady = Clamp(cut.steady, whole, facts);
   const Cond started = GreaterEqual(position, cut.steady.begin);
   const Cond finished = GreaterEqual(position, cut.steady.end);

@@ -94,7 +94,8 @@ void CollectAtoms(const Expr& expr, std::set<Atom>& seen, std::vector<Atom>& ato
 }  // namespace
 
 Atom::Atom(AtomNode node) {
-  node.hash = Mix(Mix(Mix(static_cast<uint64_t>(node.op), node.symbol), Hash(node.a)), Hash(node.b));
+  node.hash =
+      Mix(Mix(Mix(static_cast<uint64_t>(node.op), node.symbol), Hash(node.a)), Hash(node.b));
   std::set<SymbolId> symbols = node.a.Symbols();
   symbols.merge(node.b.Symbols());
   for (const Expr& comparison : node.cond.Comparisons()) {
@@ -112,7 +113,9 @@ bool AtomNode::DependsOn(SymbolId id) const {
 
 Expr::Expr(int64_t constant) : constant_(CheckedAdd(constant, 0)) {}
 
-Expr Expr::Symbol(SymbolId id) { return Expr(Atom(AtomNode{Op::kSymbol, id, 0, 0, Cond(), 0, {}})); }
+Expr Expr::Symbol(SymbolId id) {
+  return Expr(Atom(AtomNode{Op::kSymbol, id, 0, 0, Cond(), 0, {}}));
+}
 
 std::optional<int64_t> Expr::AsConstant() const {
   if (!terms_.empty()) return std::nullopt;
@@ -151,7 +154,8 @@ bool Expr::DependsOn(SymbolId id) const {
 
 std::set<SymbolId> Expr::Symbols() const {
   std::set<SymbolId> symbols;
-  for (const Term& term : terms_) symbols.insert(term.atom->symbols.begin(), term.atom->symbols.end());
+  for (const Term& term : terms_)
+    symbols.insert(term.atom->symbols.begin(), term.atom->symbols.end());
   return symbols;
 }
 
@@ -189,8 +193,8 @@ Expr operator*(const Expr& a, const Expr& b) {
   for (const Term& left : a.terms_) {
     product = product + Expr(left.atom) * CheckedMul(left.coefficient, b.constant_);
     for (const Term& right : b.terms_) {
-      product = product +
-                MultiplyAtoms(left.atom, right.atom) * CheckedMul(left.coefficient, right.coefficient);
+      product = product + MultiplyAtoms(left.atom, right.atom) *
+                              CheckedMul(left.coefficient, right.coefficient);
     }
   }
   return product;

@@ -149,8 +149,12 @@ Expr Apply(Op op, const Expr& a, const Expr& b);
 
 inline Cond GreaterEqual(const Expr& a, const Expr& b) { return Cond::NonNegative(a - b); }
 inline Cond Less(const Expr& a, const Expr& b) { return Cond::NonNegative(b - a - 1); }
-inline Cond operator&&(const Cond& a, const Cond& b) { return Cond::Join(Cond::Kind::kAll, {a, b}); }
-inline Cond operator||(const Cond& a, const Cond& b) { return Cond::Join(Cond::Kind::kAny, {a, b}); }
+inline Cond operator&&(const Cond& a, const Cond& b) {
+  return Cond::Join(Cond::Kind::kAll, {a, b});
+}
+inline Cond operator||(const Cond& a, const Cond& b) {
+  return Cond::Join(Cond::Kind::kAny, {a, b});
+}
 inline Cond Equal(const Expr& a, const Expr& b) { return GreaterEqual(a, b) && GreaterEqual(b, a); }
 Cond operator!(const Cond& cond);
 

@@ -58,13 +58,14 @@ class Search {
     const Cond split = splits_[next_split_++];
     const size_t row_count = rows_.size();
     const size_t split_count = splits_.size();
-    const bool refuted = std::all_of(split.parts().begin(), split.parts().end(), [&](const Cond& c) {
-      for (const Cond& part : c.Conjuncts()) Record(part);
-      const bool half = Refute();
-      rows_.resize(row_count);
-      splits_.resize(split_count);
-      return half;
-    });
+    const bool refuted =
+        std::all_of(split.parts().begin(), split.parts().end(), [&](const Cond& c) {
+          for (const Cond& part : c.Conjuncts()) Record(part);
+          const bool half = Refute();
+          rows_.resize(row_count);
+          splits_.resize(split_count);
+          return half;
+        });
     --next_split_;
     return refuted;
   }
@@ -124,7 +125,8 @@ class Search {
 uint64_t SymbolBits(const Expr& expr) {
   uint64_t bits = 0;
   for (const Term& term : expr.terms()) {
-    for (const SymbolId id : term.atom->symbols) bits |= uint64_t{1} << (static_cast<unsigned>(id) % 64);
+    for (const SymbolId id : term.atom->symbols)
+      bits |= uint64_t{1} << (static_cast<unsigned>(id) % 64);
   }
   return bits;
 }
@@ -147,7 +149,9 @@ bool Facts::QuestionOrder::operator()(const Question& a, const Question& b) cons
 Facts Facts::With(const Cond& cond) const {
   Facts facts = *this;
   for (const Cond& part : cond.Conjuncts()) {
-    if (std::any_of(known_.begin(), known_.end(), [&part](const auto& fact) { return fact->cond == part; })) continue;
+    if (std::any_of(known_.begin(), known_.end(),
+                    [&part](const auto& fact) { return fact->cond == part; }))
+      continue;
     facts.known_.push_back(std::make_shared<const Fact>(Fact{part, SymbolBits(part)}));
   }
   return facts;
@@ -183,8 +187,9 @@ bool Facts::Refutes(const Cond& claim, const Known& related) const {
 bool Facts::Proves(const Cond& cond) const {
   if (cond.IsFalse()) return false;
   const std::vector<Cond> parts = cond.Conjuncts();
-  return std::all_of(parts.begin(), parts.end(),
-                     [this](const Cond& part) { return Refutes(!part, RelatedTo(SymbolBits(part))); });
+  return std::all_of(parts.begin(), parts.end(), [this](const Cond& part) {
+    return Refutes(!part, RelatedTo(SymbolBits(part)));
+  });
 }
 
 bool Facts::IsContradictory() const {

@@ -53,7 +53,8 @@ class System {
 
   Row ToRow(const Expr& expr) const {
     Row row{std::vector<int64_t>(columns_.size() + 1), expr.constant()};
-    for (const Term& term : expr.terms()) row.coefficients[columns_.at(term.atom)] = term.coefficient;
+    for (const Term& term : expr.terms())
+      row.coefficients[columns_.at(term.atom)] = term.coefficient;
     return row;
   }
 

@@ -27,7 +27,8 @@ Cond WrittenTests(const Values& values, const Nest& nest, const SteadyState& ste
   return tests;
 }
 
-size_t LogicInEdges(const Values& values, const Iterator& axis, const Cut& cut, const Facts& facts) {
+size_t LogicInEdges(const Values& values, const Iterator& axis, const Cut& cut,
+                    const Facts& facts) {
   size_t count = 0;
   for (const Part& part : cut.parts) {
     if (part.side == Side::kSteady) continue;
@@ -44,26 +45,34 @@ size_t LogicInEdges(const Values& values, const Iterator& axis, const Cut& cut, 
 
 }  // namespace
 
-Cond OrdinarySizes(const Nest& nest, const std::vector<Iterator>& axes, const std::vector<std::optional<Cut>>& cuts,
-                   const SteadyState& steady, const Facts& facts) {
+Cond OrdinarySizes(const Nest& nest, const std::vector<Iterator>& axes,
+                   const std::vector<std::optional<Cut>>& cuts, const SteadyState& steady,
+                   const Facts& facts) {
   Values values;
   for (const Site& site : nest.sites) {
     // A guard of a constant pad is the same at any size.
     const auto atom = site.value.AsAtom();
-    if (!atom || (*atom)->op != Op::kSelect || (*atom)->a != 1 || (*atom)->b != 0) values.insert(site.value);
+    if (!atom || (*atom)->op != Op::kSelect || (*atom)->a != 1 || (*atom)->b != 0)
+      values.insert(site.value);
   }
   Cond ordinary = WrittenTests(values, nest, steady);
   for (size_t i = 0; i < axes.size(); ++i) {
     const auto& cut = cuts[i];
     const std::set<SymbolId> sizes = axes[i].range.Extent().Symbols();
     if (!cut || sizes.size() != 1 || nest.samples.count(*sizes.begin()) == 0) continue;
-    const auto at_least = [&sizes](int64_t least) { return GreaterEqual(Expr::Symbol(*sizes.begin()), least); };
-    const auto logic = [&](int64_t least) { return LogicInEdges(values, axes[i], *cut, facts.With(ordinary && at_least(least))); };
+    const auto at_least = [&sizes](int64_t least) {
+      return GreaterEqual(Expr::Symbol(*sizes.begin()), least);
+    };
+    const auto logic = [&](int64_t least) {
+      return LogicInEdges(values, axes[i], *cut, facts.With(ordinary && at_least(least)));
+    };
     constexpr int64_t kVeryLarge = int64_t{1} << 20;
     const size_t simplest = logic(kVeryLarge);
     int64_t too_small = -1;
     int64_t enough = 0;
-    for (; enough < kVeryLarge && logic(enough) > simplest; enough = std::max<int64_t>(enough * 2, 1)) too_small = enough;
+    for (; enough < kVeryLarge && logic(enough) > simplest;
+         enough = std::max<int64_t>(enough * 2, 1))
+      too_small = enough;
     while (enough - too_small > 1) {
       const int64_t middle = too_small + ((enough - too_small) / 2);
       (logic(middle) > simplest ? too_small : enough) = middle;

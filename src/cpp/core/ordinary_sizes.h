@@ -14,7 +14,8 @@ namespace padsched::core {
 
 // The weakest test found under which the edges are as simple as they are for very large sizes.
 // `cuts` has one entry for each of `axes`.
-Cond OrdinarySizes(const Nest& nest, const std::vector<Iterator>& axes, const std::vector<std::optional<Cut>>& cuts,
-                   const SteadyState& steady, const Facts& facts);
+Cond OrdinarySizes(const Nest& nest, const std::vector<Iterator>& axes,
+                   const std::vector<std::optional<Cut>>& cuts, const SteadyState& steady,
+                   const Facts& facts);
 
 }  // namespace padsched::core

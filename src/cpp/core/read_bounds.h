@@ -26,6 +26,7 @@ struct ReadCheck {
 // The checks that `facts` do not prove. `cuts` has one entry for each of `axes`.
 std::vector<ReadCheck> UnprovedReads(const Access& load, const std::vector<Expr>& shape,
                                      const std::vector<Iterator>& axes,
-                                     const std::vector<std::optional<Cut>>& cuts, const Facts& facts);
+                                     const std::vector<std::optional<Cut>>& cuts,
+                                     const Facts& facts);
 
 }  // namespace padsched::core

@@ -26,7 +26,9 @@ std::optional<size_t> Owner(const Expr& constraint, const std::vector<Iterator>&
 
 }  // namespace
 
-std::vector<std::optional<Cut>> CutAxes(const std::vector<Iterator>& axes, const std::vector<Expr>& constraints, const SteadyState& steady, const Facts& facts) {
+std::vector<std::optional<Cut>> CutAxes(const std::vector<Iterator>& axes,
+                                        const std::vector<Expr>& constraints,
+                                        const SteadyState& steady, const Facts& facts) {
   std::vector<std::vector<Expr>> owned(axes.size());
   for (const Expr& constraint : constraints) {
     if (const auto owner = Owner(constraint, axes, steady)) owned[*owner].push_back(constraint);

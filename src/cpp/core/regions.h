@@ -13,7 +13,9 @@ namespace padsched::core {
 
 // One cut for each of `axes`, or none where the axis has no boundary. A constraint on several
 // axes, such as `y + tap >= 1`, cuts the one that moves it furthest, for all values of the rest.
-std::vector<std::optional<Cut>> CutAxes(const std::vector<Iterator>& axes, const std::vector<Expr>& constraints, const SteadyState& steady, const Facts& facts);
+std::vector<std::optional<Cut>> CutAxes(const std::vector<Iterator>& axes,
+                                        const std::vector<Expr>& constraints,
+                                        const SteadyState& steady, const Facts& facts);
 
 struct AxisCut {
   size_t axis = 0;

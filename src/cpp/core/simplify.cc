@@ -96,7 +96,8 @@ Expr Simplifier::SimplifyDivision(const Atom& atom) {
 bool MayDivideByZero(const Expr& expr, const Facts& facts) {
   const std::vector<Atom> atoms = AtomsOf(expr);
   return std::any_of(atoms.begin(), atoms.end(), [&facts](const Atom& atom) {
-    return atom->IsDivision() && atom->b.AsConstant().value_or(0) == 0 && !facts.Proves(Less(0, atom->b) || Less(atom->b, 0));
+    return atom->IsDivision() && atom->b.AsConstant().value_or(0) == 0 &&
+           !facts.Proves(Less(0, atom->b) || Less(atom->b, 0));
   });
 }
 

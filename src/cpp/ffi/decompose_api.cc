@@ -14,7 +14,8 @@ using rewrite::Quoted;
 
 Array<ObjectRef> Blocks(const ObjectRef& function) {
   Array<ObjectRef> blocks;
-  for (const auto& site : rewrite::BlocksOf(tir::Function(function))) blocks.push_back(site.block().object());
+  for (const auto& site : rewrite::BlocksOf(tir::Function(function)))
+    blocks.push_back(site.block().object());
   return blocks;
 }
 
@@ -35,9 +36,11 @@ Array<String> DecomposePadding(const Optional<ObjectRef>& schedule, const Object
     if (first_loop >= analysis.site.Loops().size()) {
       throw rewrite::Refusal("it has no loop at depth " + std::to_string(depth.value()));
     }
-    const auto result = rewrite::Decompose(analysis, rewrite::PlanDecomposition(analysis, first_loop));
+    const auto result =
+        rewrite::Decompose(analysis, rewrite::PlanDecomposition(analysis, first_loop));
     if (schedule.has_value()) {
-      tir::Schedule(schedule.value()).ReplaceRoot(analysis.site.function, result.root, result.kept_blocks);
+      tir::Schedule(schedule.value())
+          .ReplaceRoot(analysis.site.function, result.root, result.kept_blocks);
     }
     return Strings(result.edge_names);
   });
@@ -45,8 +48,12 @@ Array<String> DecomposePadding(const Optional<ObjectRef>& schedule, const Object
 
 Record ToRecord(const rewrite::RegionReport& region) {
   Array<Any> ranges;
-  for (const auto& range : region.ranges) ranges.push_back(Array<Any>{range.text, range.begin, range.end});
-  return {{"name", region.name}, {"is_interior", region.is_interior}, {"ranges", ranges}, {"source", region.source}};
+  for (const auto& range : region.ranges)
+    ranges.push_back(Array<Any>{range.text, range.begin, range.end});
+  return {{"name", region.name},
+          {"is_interior", region.is_interior},
+          {"ranges", ranges},
+          {"source", region.source}};
 }
 
 Array<Record> ReportRegions(const ObjectRef& function, const Optional<String>& block) {

@@ -12,7 +12,8 @@ namespace padsched::ffi {
 template <typename Action>
 auto ReportingRefusals(const std::string& context, const Action& action) {
   const auto error = [&context](const std::exception& cause) {
-    return tir::TvmError("ScheduleError", (context.empty() ? "" : context + ": ") + cause.what() + ".", "");
+    return tir::TvmError("ScheduleError",
+                         (context.empty() ? "" : context + ": ") + cause.what() + ".", "");
   };
   try {
     return action();

@@ -15,12 +15,16 @@ namespace {
 using rewrite::Quoted;
 using tir::detail::ToAny;
 
-Array<Any> WithReports(const tir::Function& function, const std::vector<rewrite::NestReport>& reports) {
+Array<Any> WithReports(const tir::Function& function,
+                       const std::vector<rewrite::NestReport>& reports) {
   Array<Record> nests;
   for (const rewrite::NestReport& report : reports) {
     Array<Record> loops;
     for (const rewrite::LoopDecision& loop : report.loops) {
-      loops.push_back({{"loop", loop.loop}, {"policy", String(rewrite::PolicyName(loop.policy))}, {"is_cut", loop.is_cut}, {"reason", loop.reason}});
+      loops.push_back({{"loop", loop.loop},
+                       {"policy", String(rewrite::PolicyName(loop.policy))},
+                       {"is_cut", loop.is_cut},
+                       {"reason", loop.reason}});
     }
     nests.push_back({{"block", report.block}, {"loops", loops}, {"bodies", report.bodies}});
   }
@@ -30,7 +34,8 @@ Array<Any> WithReports(const tir::Function& function, const std::vector<rewrite:
 Array<Any> PartitionLoops(const ObjectRef& function, int vector_lanes) {
   return ReportingRefusals("", [&] {
     std::vector<rewrite::NestReport> reports;
-    const tir::Function cut = rewrite::PartitionLoops(tir::Function(function), {vector_lanes}, reports);
+    const tir::Function cut =
+        rewrite::PartitionLoops(tir::Function(function), {vector_lanes}, reports);
     return WithReports(cut, reports);
   });
 }
@@ -39,7 +44,10 @@ Record SummarizeBlock(const ObjectRef& function, const ObjectRef& block) {
   const rewrite::BlockSummary summary = rewrite::Summarize(SiteOf(function, block));
   Array<Record> inputs;
   for (const rewrite::InputSummary& input : summary.inputs) {
-    inputs.push_back({{"buffer", input.buffer.object()}, {"taps", input.taps}, {"reuse", input.reuse}, {"is_gathered", input.is_gathered}});
+    inputs.push_back({{"buffer", input.buffer.object()},
+                      {"taps", input.taps},
+                      {"reuse", input.reuse},
+                      {"is_gathered", input.is_gathered}});
   }
   return {{"name", summary.name},
           {"is_pad", summary.is_pad},
@@ -88,17 +96,23 @@ ObjectRef Prepend(const ObjectRef& function, const Array<ObjectRef>& statements)
 
 ObjectRef UnrollWindow(const ObjectRef& function, const ObjectRef& block) {
   return WithAnalysis(function, block, [](const rewrite::BlockAnalysis& analysis) {
-    return (rewrite::WindowSize(analysis) ? rewrite::UnrollWindow(analysis) : analysis.site.function).object();
+    return (rewrite::WindowSize(analysis) ? rewrite::UnrollWindow(analysis)
+                                          : analysis.site.function)
+        .object();
   });
 }
 
-Array<Any> BuildCpuKernel(const ObjectRef& function, const ObjectRef& block, const Record& options) {
+Array<Any> BuildCpuKernel(const ObjectRef& function, const ObjectRef& block,
+                          const Record& options) {
   const auto option = [&options](const char* name) { return options.at(name).cast<int>(); };
-  const rewrite::KernelShape shape{static_cast<size_t>(option("parallel_loops")), option("chunk"),
-                                   static_cast<size_t>(option("row_loop")), {option("lanes"), option("rows_per_step")}};
+  const rewrite::KernelShape shape{static_cast<size_t>(option("parallel_loops")),
+                                   option("chunk"),
+                                   static_cast<size_t>(option("row_loop")),
+                                   {option("lanes"), option("rows_per_step")}};
   return WithAnalysis(function, block, [&](const rewrite::BlockAnalysis& analysis) {
     std::vector<rewrite::NestReport> reports;
-    const tir::Function built = rewrite::BuildCpuKernel(analysis, shape, {shape.row.lanes}, reports);
+    const tir::Function built =
+        rewrite::BuildCpuKernel(analysis, shape, {shape.row.lanes}, reports);
     return WithReports(built, reports);
   });
 }

@@ -32,13 +32,14 @@ std::map<std::string, int64_t> ElementCounts(const tir::Function& function, int6
 
 }  // namespace
 
-std::optional<std::string> FindGrownBuffer(const tir::Function& before, const tir::Function& after) {
+std::optional<std::string> FindGrownBuffer(const tir::Function& before,
+                                           const tir::Function& after) {
   for (const int64_t size : {1000, 37, 8, 3, 1}) {
     std::map<std::string, int64_t> allowed = ElementCounts(before, size);
     for (const auto& [name, count] : ElementCounts(after, size)) {
       if (count <= allowed[name]) continue;
-      return "the lowered buffer " + Quoted(name) + " would grow from " + std::to_string(allowed[name]) +
-             " to " + std::to_string(count) + " elements";
+      return "the lowered buffer " + Quoted(name) + " would grow from " +
+             std::to_string(allowed[name]) + " to " + std::to_string(count) + " elements";
     }
   }
   return std::nullopt;

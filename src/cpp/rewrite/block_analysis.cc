@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/regions.h"
+#include "rewrite/directives.h"
 #include "rewrite/refusal.h"
 #include "rewrite/resolver.h"
 
@@ -11,7 +12,8 @@ namespace padsched::rewrite {
 namespace {
 
 std::optional<core::Iterator> LiftAxis(const tir::IterVar& iterator, Translator& translator) {
-  return translator.LiftIterator(iterator.var(), iterator.domain().min(), iterator.domain().extent());
+  return translator.LiftIterator(iterator.var(), iterator.domain().min(),
+                                 iterator.domain().extent());
 }
 
 }  // namespace
@@ -53,17 +55,20 @@ BlockAnalysis::BlockAnalysis(BlockSite block_site, Translator& block_translator)
   // A limit that moves with a loop or a `let` inside the block means nothing outside it.
   const std::vector<tir::Var> inner = tir::DefinitionsUnder(body);
   const auto is_local = [&](const core::Expr& limit) {
-    return std::any_of(inner.begin(), inner.end(),
-                       [&](const tir::Var& var) { return limit.DependsOn(translator->SymbolOf(var)); });
+    return std::any_of(inner.begin(), inner.end(), [&](const tir::Var& var) {
+      return limit.DependsOn(translator->SymbolOf(var));
+    });
   };
   std::vector<core::Expr> constraints = steady.constraints();
-  constraints.erase(std::remove_if(constraints.begin(), constraints.end(), is_local), constraints.end());
+  constraints.erase(std::remove_if(constraints.begin(), constraints.end(), is_local),
+                    constraints.end());
   cuts = core::CutAxes(axes, constraints, steady, facts);
 }
 
 // Fills in the members that come before `body`, and returns that.
 tir::Stmt BlockAnalysis::ReadSurroundings() {
   const tir::Realize realize = site.realize();
+  facts = translator->SignatureFacts(site.function);
   for (const tir::IterVar& iterator : realize.block().iterators()) {
     const auto axis = LiftAxis(iterator, *translator);
     if (!axis) {
@@ -72,7 +77,6 @@ tir::Stmt BlockAnalysis::ReadSurroundings() {
     }
     axes.push_back(*axis);
   }
-  facts = translator->SignatureFacts(site.function);
   around.samples = translator->TypicalValues(site.function);
   for (size_t i = 0; i + 1 < site.path.size(); ++i) {
     const tir::Stmt& stmt = site.path[i];
@@ -84,7 +88,8 @@ tir::Stmt BlockAnalysis::ReadSurroundings() {
         facts = facts.With(outer->InRange());
       }
     } else if (const auto loop = stmt.As<tir::For>()) {
-      if (const auto outer = translator->LiftLoop(*loop)) loop_facts = loop_facts && outer->InRange();
+      if (const auto outer = translator->LiftLoop(*loop))
+        loop_facts = loop_facts && outer->InRange();
     } else if (const auto branch = stmt.As<tir::If>()) {
       const bool taken = branch->then_case().SameAs(site.path[i + 1]);
       loop_facts = loop_facts && translator->Implied(branch->condition(), taken);
@@ -99,7 +104,8 @@ tir::Stmt BlockAnalysis::ReadSurroundings() {
       placement = placement && core::Equal(axes[i].Value(), *value);
     }
   }
-  return Resolver(*translator, facts.With(InDomain()))(InlineIndexLets(realize.block().body(), *translator));
+  return Resolver(*translator,
+                  facts.With(InDomain()))(InlineIndexLets(realize.block().body(), *translator));
 }
 
 core::Nest BlockAnalysis::Iterators() const {
@@ -113,8 +119,40 @@ bool BlockAnalysis::HasBoundary() const {
 }
 
 bool BlockAnalysis::IsPad() const {
-  const auto is_padded = [this](const core::Access& a) { return !a.is_store && steady.HasBoundaryLogic(a); };
-  return HasBoundary() && std::any_of(survey.nest.accesses.begin(), survey.nest.accesses.end(), is_padded);
+  const auto is_padded = [this](const core::Access& a) {
+    return !a.is_store && steady.HasBoundaryLogic(a);
+  };
+  return HasBoundary() &&
+         std::any_of(survey.nest.accesses.begin(), survey.nest.accesses.end(), is_padded);
+}
+
+bool IsUnscheduled(const BlockAnalysis& analysis) {
+  const BlockSite& site = analysis.site;
+  const std::vector<tir::For> loops = site.Loops();
+  const std::vector<tir::Expr> bindings = site.realize().bindings();
+  const auto is_block = [](const tir::Stmt& stmt) { return stmt.kind() == tir::Kind::kBlock; };
+  if (std::count_if(site.path.begin(), site.path.end(), is_block) != 1 ||
+      site.OwnLoopCount() != loops.size() ||
+      std::any_of(site.path.begin(), site.path.end(), tir::If::Matches) ||
+      !site.realize().predicate().IsTrue() || loops.size() != bindings.size() ||
+      !site.block().allocations().empty() || !site.block().matches().empty()) {
+    return false;
+  }
+  for (size_t i = 0; i < loops.size(); ++i) {
+    const auto iterator = analysis.translator->LiftLoop(loops[i]);
+    if (!iterator || !bindings[i].SameAs(loops[i].var()) ||
+        loops[i].loop_kind() != tir::LoopKind::kSerial ||
+        !loops[i].annotations().Without(kPolicyKey).empty() ||
+        iterator->range.begin != analysis.axes[i].range.begin ||
+        (iterator->range.begin != 0 && site.block().iterators()[i].IsSpatial()) ||
+        iterator->range.end != analysis.axes[i].range.end) {
+      return false;
+    }
+    for (size_t outer = 0; outer < i; ++outer) {
+      if (tir::Mentions(loops[i].extent(), loops[outer].var())) return false;
+    }
+  }
+  return true;
 }
 
 core::Cond BlockAnalysis::InDomain() const {

@@ -57,4 +57,8 @@ struct BlockAnalysis {
   core::Nest Iterators() const;
 };
 
+// Whether the block has a loop nest to itself at the top of its function, with one loop for each
+// iterator, as TE creates it.
+bool IsUnscheduled(const BlockAnalysis& analysis);
+
 }  // namespace padsched::rewrite

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/checked.h"
-#include "rewrite/cpu_kernel.h"
 #include "rewrite/independence.h"
 #include "rewrite/refusal.h"
 #include "rewrite/unroll_window.h"
@@ -36,9 +35,12 @@ void CountLoads(const BlockAnalysis& analysis, InputSummary& input) {
   std::vector<core::Access> loads;
   for (size_t i = 0; i < analysis.survey.buffers.size(); ++i) {
     const core::Access& access = analysis.survey.nest.accesses[i];
-    const auto same = [&access](const core::Access& load) { return load.indices == access.indices; };
+    const auto same = [&access](const core::Access& load) {
+      return load.indices == access.indices;
+    };
     if (access.is_store || !analysis.survey.buffers[i].SameAs(input.buffer)) continue;
-    input.is_gathered |= std::find(access.indices.begin(), access.indices.end(), std::nullopt) != access.indices.end();
+    input.is_gathered |= std::find(access.indices.begin(), access.indices.end(), std::nullopt) !=
+                         access.indices.end();
     if (std::none_of(loads.begin(), loads.end(), same)) loads.push_back(access);
   }
   input.taps = static_cast<int64_t>(loads.size());
@@ -46,9 +48,12 @@ void CountLoads(const BlockAnalysis& analysis, InputSummary& input) {
   for (size_t i = 0; i < iterators.size(); ++i) {
     const core::Iterator& axis = analysis.axes[i];
     const auto moves = [&axis](const core::Access& load) {
-      return std::any_of(load.indices.begin(), load.indices.end(), [&axis](const auto& index) { return !index || index->DependsOn(axis.symbol); });
+      return std::any_of(load.indices.begin(), load.indices.end(), [&axis](const auto& index) {
+        return !index || index->DependsOn(axis.symbol);
+      });
     };
-    const int64_t extent = std::clamp<int64_t>(analysis.steady.Sample(axis.range.Extent()), 1, kPlenty);
+    const int64_t extent =
+        std::clamp<int64_t>(analysis.steady.Sample(axis.range.Extent()), 1, kPlenty);
     if (!iterators[i].IsSpatial()) {
       input.taps = std::min(input.taps * extent, kPlenty);
     } else if (std::none_of(loads.begin(), loads.end(), moves)) {
@@ -62,7 +67,8 @@ void Describe(const BlockAnalysis& analysis, BlockSummary& summary) {
   summary.is_pad = analysis.IsPad();
   summary.is_unscheduled = !analysis.axes.empty() && IsUnscheduled(analysis);
   summary.window = WindowSize(analysis);
-  for (const core::Iterator& axis : analysis.axes) summary.extents.push_back(axis.range.Extent().AsConstant());
+  for (const core::Iterator& axis : analysis.axes)
+    summary.extents.push_back(axis.range.Extent().AsConstant());
   for (InputSummary& input : summary.inputs) CountLoads(analysis, input);
   const auto store = analysis.body.As<tir::Store>();
   if (!store) return;
@@ -77,7 +83,8 @@ void Describe(const BlockAnalysis& analysis, BlockSummary& summary) {
   summary.is_single_store = true;
   summary.is_move = IsMove(store->value(), translator);
   const auto& accesses = analysis.survey.nest.accesses;
-  summary.is_identity = store->value().kind() == tir::Kind::kLoad && accesses[0].indices == accesses[1].indices;
+  summary.is_identity =
+      store->value().kind() == tir::Kind::kLoad && accesses[0].indices == accesses[1].indices;
 }
 
 }  // namespace

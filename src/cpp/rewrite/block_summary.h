@@ -12,14 +12,14 @@ namespace padsched::rewrite {
 
 struct InputSummary {
   tir::Buffer buffer;
-  int64_t taps = 0;    // The loads of it for one element of the output.
-  int64_t reuse = 1;   // The outputs that make the very same loads, as a convolution's filters do.
+  int64_t taps = 0;   // The loads of it for one element of the output.
+  int64_t reuse = 1;  // The outputs that make the very same loads, as a convolution's filters do.
   bool is_gathered = false;  // At an index that depends on data.
 };
 
 struct BlockSummary {
   std::string name;
-  bool is_pad = false;          // A load in it has boundary logic.
+  bool is_pad = false;  // A load in it has boundary logic.
   bool is_unscheduled = false;
   bool is_single_store = false;  // Of a pure value, to a place of its own for each iteration.
   bool is_move = false;          // That value is a load or a constant, picked by position.

@@ -18,16 +18,19 @@ tir::Stmt Nest(const std::vector<tir::For>& loops, tir::Stmt body) {
 }
 
 // Loops are cut after this, so it only has to serve the axes that stay whole.
-tir::Stmt WithBranchlessIndices(const tir::Stmt& body, const core::Facts& facts, Translator& translator) {
+tir::Stmt WithBranchlessIndices(const tir::Stmt& body, const core::Facts& facts,
+                                Translator& translator) {
   std::map<core::Expr, core::Expr, core::StructuralOrder> known;
-  const std::function<tir::Node(const tir::Node&)> rewrite = [&](const tir::Node& node) -> tir::Node {
+  const std::function<tir::Node(const tir::Node&)> rewrite =
+      [&](const tir::Node& node) -> tir::Node {
     const auto expr = node.As<tir::Expr>();
     if (!expr) return tir::Rebuild(node, rewrite);
     const Translator::Meaning& meaning = translator.Understand(*expr);
     if (!meaning.value) return tir::Rebuild(node, rewrite);
     if (!meaning.is_piecewise) return node;
     auto found = known.find(*meaning.value);
-    if (found == known.end()) found = known.emplace(*meaning.value, core::Branchless(*meaning.value, facts)).first;
+    if (found == known.end())
+      found = known.emplace(*meaning.value, core::Branchless(*meaning.value, facts)).first;
     return translator.Emit(found->second, expr->dtype(), meaning.is_wide);
   };
   return rewrite(body).To<tir::Stmt>();
@@ -36,38 +39,17 @@ tir::Stmt WithBranchlessIndices(const tir::Stmt& body, const core::Facts& facts,
 // Overlapping vectors compute some elements twice, which is wrong if the output is also an input.
 bool MayRunInPlace(const BlockAnalysis& analysis) {
   const auto& accesses = analysis.survey.nest.accesses;
-  const auto in_step = [&accesses](const core::Access& a) { return !a.is_store && a.indices == accesses[0].indices; };
-  return !analysis.site.function.IsAliasFree() && std::any_of(accesses.begin(), accesses.end(), in_step);
+  const auto in_step = [&accesses](const core::Access& a) {
+    return !a.is_store && a.indices == accesses[0].indices;
+  };
+  return !analysis.site.function.IsAliasFree() &&
+         std::any_of(accesses.begin(), accesses.end(), in_step);
 }
 
 }  // namespace
 
-bool IsUnscheduled(const BlockAnalysis& analysis) {
-  const BlockSite& site = analysis.site;
-  const std::vector<tir::For> loops = site.Loops();
-  const std::vector<tir::Expr> bindings = site.realize().bindings();
-  const auto is_block = [](const tir::Stmt& stmt) { return stmt.kind() == tir::Kind::kBlock; };
-  if (std::count_if(site.path.begin(), site.path.end(), is_block) != 1 || site.OwnLoopCount() != loops.size() ||
-      std::any_of(site.path.begin(), site.path.end(), tir::If::Matches) || !site.realize().predicate().IsTrue() ||
-      loops.size() != bindings.size() || !site.block().allocations().empty() || !site.block().matches().empty()) {
-    return false;
-  }
-  for (size_t i = 0; i < loops.size(); ++i) {
-    const auto iterator = analysis.translator->LiftLoop(loops[i]);
-    if (!iterator || !bindings[i].SameAs(loops[i].var()) || loops[i].loop_kind() != tir::LoopKind::kSerial ||
-        !loops[i].annotations().Without(kPolicyKey).empty() || iterator->range.begin != 0 ||
-        analysis.axes[i].range.begin != 0 || iterator->range.end != analysis.axes[i].range.end) {
-      return false;
-    }
-    for (size_t outer = 0; outer < i; ++outer) {
-      if (tir::Mentions(loops[i].extent(), loops[outer].var())) return false;
-    }
-  }
-  return true;
-}
-
-tir::Function BuildCpuKernel(const BlockAnalysis& analysis, const KernelShape& shape, const core::Machine& machine,
-                             std::vector<NestReport>& reports) {
+tir::Function BuildCpuKernel(const BlockAnalysis& analysis, const KernelShape& shape,
+                             const core::Machine& machine, std::vector<NestReport>& reports) {
   Translator& translator = *analysis.translator;
   const tir::Function& function = analysis.site.function;
   const tir::Block block = analysis.site.block();
@@ -77,41 +59,55 @@ tir::Function BuildCpuKernel(const BlockAnalysis& analysis, const KernelShape& s
   // A loop with a policy is not unrolled into the row around it.
   size_t row_loop = shape.row_loop;
   for (size_t i = row_loop; i < loops.size(); ++i) {
-    if (analysis.cuts[i] && PolicyOf(loops[i], analysis.site.realize()).value_or(core::Policy::kAuto) != core::Policy::kAuto) row_loop = i;
+    if (analysis.cuts[i] &&
+        PolicyOf(loops[i], analysis.site.realize()).value_or(core::Policy::kAuto) !=
+            core::Policy::kAuto)
+      row_loop = i;
   }
   std::vector<tir::For> plain;
   tir::Replacements unit_axes;
   for (size_t i = 0; i < loops.size(); ++i) {
     const auto policy = PolicyOf(loops[i], analysis.site.realize());
     const tir::Var& var = translator.VarOf(analysis.axes[i].symbol);
-    plain.push_back(tir::For::Make(var, tir::IntConstant(var.dtype(), 0), tir::Cast(var.dtype(), loops[i].extent()),
+    plain.push_back(tir::For::Make(var, tir::IntConstant(var.dtype(), 0),
+                                   tir::Cast(var.dtype(), loops[i].extent()),
                                    tir::LoopKind::kSerial, tir::NoOp()));
-    if (loops[i].extent().AsInt() == 1) unit_axes.emplace(var.id(), tir::IntConstant(var.dtype(), 0));
+    if (loops[i].extent().AsInt() == 1)
+      unit_axes.emplace(var.id(), tir::IntConstant(var.dtype(), 0));
     tir::Annotations annotations = tir::Annotations::Empty();
     if (policy) annotations = annotations.With(kPolicyKey, static_cast<int64_t>(*policy));
-    if (i == row_loop && shape.row.lanes > 1 && !MayRunInPlace(analysis)) annotations = annotations.With(kVectorRowKey, 1);
+    if (i == row_loop && shape.row.lanes > 1 && !MayRunInPlace(analysis))
+      annotations = annotations.With(kVectorRowKey, 1);
     loops[i] = plain.back().WithAnnotations(annotations);
   }
 
-  const core::Cond ordinary = core::OrdinarySizes(analysis.survey.nest, analysis.axes, analysis.cuts, analysis.steady, analysis.facts);
+  const core::Cond ordinary = core::OrdinarySizes(analysis.survey.nest, analysis.axes,
+                                                  analysis.cuts, analysis.steady, analysis.facts);
   const Scope scope = Scope::AtTopOf(function, translator).Assuming(ordinary);
-  const tir::Stmt body = WithBranchlessIndices(tir::Replace(analysis.body, unit_axes), scope.facts.With(analysis.InDomain()), translator);
-  tir::Stmt code = Nest(MarkParallelBand(loops, shape.parallel_loops, shape.chunk, translator), body);
+  const tir::Stmt body = WithBranchlessIndices(tir::Replace(analysis.body, unit_axes),
+                                               scope.facts.With(analysis.InDomain()), translator);
+  tir::Stmt code =
+      Nest(MarkParallelBand(loops, shape.parallel_loops, shape.chunk, translator), body);
   NestReport report{block.name(), {}, 1};
   code = PartitionNest(code.To<tir::For>(), scope, machine, translator, report);
   if (!report.loops.empty()) reports.push_back(report);
   FlatViews views(translator);
   code = VectorizeRows(code, scope, shape.row, views, translator);
-  code = FuseParallelBand(WithoutPolicies(code), translator);
-  code = KeepFloatsExact(tir::If::Make(translator.Emit(ordinary), views.Declare(code), tir::Duplicate(Nest(plain, analysis.body))));
+  code = FuseParallelBand(tir::WithZeroBasedLoops(WithoutPolicies(code)), translator);
+  code = KeepFloatsExact(tir::If::Make(translator.Emit(ordinary), views.Declare(code),
+                                       tir::Duplicate(Nest(plain, analysis.body))));
 
   tir::AccessRegions regions;
   const tir::Buffer output = analysis.body.To<tir::Store>().buffer();
   for (const tir::Buffer& buffer : tir::Collect<tir::Buffer>(analysis.body)) {
-    (buffer.SameAs(output) ? regions.writes : regions.reads).push_back(tir::BufferRegion::Whole(buffer));
+    (buffer.SameAs(output) ? regions.writes : regions.reads)
+        .push_back(tir::BufferRegion::Whole(buffer));
   }
-  const tir::Block kernel = tir::Block::Make(block.name(), {}, regions, code, block.annotations().Without(kPolicyKey));
-  return function.WithBody(tir::Replace(function.body(), {{outermost.id(), tir::Realize::Make({}, tir::BoolConstant(true), kernel)}}));
+  const tir::Block kernel =
+      tir::Block::Make(block.name(), {}, regions, code, block.annotations().Without(kPolicyKey));
+  return function.WithBody(
+      tir::Replace(function.body(),
+                   {{outermost.id(), tir::Realize::Make({}, tir::BoolConstant(true), kernel)}}));
 }
 
 }  // namespace padsched::rewrite

@@ -18,12 +18,8 @@ struct KernelShape {
   RowShape row;
 };
 
-// Whether the block has a loop nest to itself at the top of its function, with one loop for each
-// iterator, as TE creates it.
-bool IsUnscheduled(const BlockAnalysis& analysis);
-
 // The block must be unscheduled and spatial, and its body one store of a pure value.
-tir::Function BuildCpuKernel(const BlockAnalysis& analysis, const KernelShape& shape, const core::Machine& machine,
-                             std::vector<NestReport>& reports);
+tir::Function BuildCpuKernel(const BlockAnalysis& analysis, const KernelShape& shape,
+                             const core::Machine& machine, std::vector<NestReport>& reports);
 
 }  // namespace padsched::rewrite

@@ -32,7 +32,8 @@ DecomposedFunction Assemble(const BlockAnalysis& analysis, const Decomposition& 
     replacement = tir::Rebuild(parent, [&](const tir::Node& node) {
       return node.SameAs(path[child]) ? replacement : node;
     });
-    if (const auto block = parent.As<tir::Block>()) kept.emplace_back(*block, replacement.To<tir::Block>());
+    if (const auto block = parent.As<tir::Block>())
+      kept.emplace_back(*block, replacement.To<tir::Block>());
   }
   return {replacement.To<tir::Block>(), kept, edge_names};
 }
@@ -41,7 +42,8 @@ DecomposedFunction Assemble(const BlockAnalysis& analysis, const Decomposition& 
 std::optional<tir::Function> PlannedIfAffected(const BlockAnalysis& analysis) {
   const std::vector<tir::Var> params = analysis.site.function.params();
   const auto is_param = [&params](const tir::Buffer& buffer) {
-    return std::any_of(params.begin(), params.end(), [&](const tir::Var& p) { return p.SameAs(buffer); });
+    return std::any_of(params.begin(), params.end(),
+                       [&](const tir::Var& p) { return p.SameAs(buffer); });
   };
   const auto& buffers = analysis.survey.buffers;
   if (std::all_of(buffers.begin(), buffers.end(), is_param)) return std::nullopt;
@@ -57,17 +59,24 @@ std::optional<tir::Function> PlannedIfAffected(const BlockAnalysis& analysis) {
 DecomposedFunction Decompose(const BlockAnalysis& analysis, const Decomposition& plan) {
   const tir::Function& function = analysis.site.function;
   const auto before = PlannedIfAffected(analysis);
-  std::string growth;
+  std::string obstacle;
   for (const TileBounds tile_bounds :
-       {TileBounds::kClampedLoops, TileBounds::kPredicate, TileBounds::kOpaquePredicate}) {
+       {TileBounds::kClampedLoops, TileBounds::kGuardedTile, TileBounds::kGuardedWhole}) {
     DecomposedFunction result = Assemble(analysis, plan, tile_bounds);
-    if (!before) return result;
-    const tir::Stmt body = function.body().To<tir::Realize>().WithBlock(result.root);
-    const auto grown = FindGrownBuffer(*before, tir::PlanAllocations(function.WithBody(body)));
-    if (!grown) return result;
-    growth = *grown;
+    const tir::Function after =
+        function.WithBody(function.body().To<tir::Realize>().WithBlock(result.root));
+    try {
+      // TVM's analyses throw on some forms of tiled loops, and must not do so half way through.
+      if (before || !IsUnscheduled(analysis)) tir::CheckSchedulable(after);
+      const auto grown =
+          before ? FindGrownBuffer(*before, tir::PlanAllocations(after)) : std::nullopt;
+      if (!grown) return result;
+      obstacle = *grown;
+    } catch (const tir::TvmError& error) {
+      obstacle = "TVM cannot analyse its pieces (" + error.message() + ")";
+    }
   }
-  throw Refusal(growth + ". `padsched.partition` cuts loops after buffers are sized");
+  throw Refusal(obstacle + ". `padsched.partition` cuts loops after buffers are sized");
 }
 
 }  // namespace padsched::rewrite

@@ -18,7 +18,8 @@ void CheckBindingsInDomain(const BlockAnalysis& analysis) {
   for (const core::Iterator& axis : analysis.axes) {
     const auto lowest = placed.Bounds(axis.Value() - axis.range.begin).min;
     const auto highest = placed.Bounds(axis.Value() - axis.range.end).max;
-    if ((lowest.value_or(0) >= 0 && highest.value_or(-1) < 0) || placed.Proves(axis.InRange())) continue;
+    if ((lowest.value_or(0) >= 0 && highest.value_or(-1) < 0) || placed.Proves(axis.InRange()))
+      continue;
     const Translator& translator = *analysis.translator;
     throw Refusal("its loops take the iterator " + Quoted(translator.VarOf(axis.symbol).name()) +
                   " outside its domain [" + translator.Format(axis.range.begin) + ", " +
@@ -39,7 +40,9 @@ std::string EdgeName(const std::string& block, const core::Region& region) {
 class Planner {
  public:
   explicit Planner(const BlockAnalysis& analysis)
-      : analysis_(&analysis), loops_(analysis.site.Loops()), bindings_(analysis.site.realize().bindings()) {}
+      : analysis_(&analysis),
+        loops_(analysis.site.Loops()),
+        bindings_(analysis.site.realize().bindings()) {}
 
   Decomposition Plan(std::optional<size_t> depth) {
     const size_t first = depth.value_or(FirstPaddedLoop());
@@ -47,7 +50,8 @@ class Planner {
     plan_.own_loops.assign(loops_.begin() + static_cast<std::ptrdiff_t>(first_own), loops_.end());
     for (const tir::For& loop : plan_.own_loops) {
       if (analysis_->translator->LiftLoop(loop)) continue;
-      throw Refusal("its loop " + Quoted(loop.var().name()) + " has a step, or bounds that depend on data");
+      throw Refusal("its loop " + Quoted(loop.var().name()) +
+                    " has a step, or bounds that depend on data");
     }
     const std::vector<core::AxisCut> cuts = ChooseAxes(first);
     if (cuts.empty()) {
@@ -65,7 +69,9 @@ class Planner {
   }
 
  private:
-  bool Walks(size_t loop, size_t axis) const { return tir::Mentions(bindings_[axis], loops_[loop].var()); }
+  bool Walks(size_t loop, size_t axis) const {
+    return tir::Mentions(bindings_[axis], loops_[loop].var());
+  }
 
   size_t FirstPaddedLoop() const {
     for (size_t loop = 0; loop < loops_.size(); ++loop) {
@@ -87,7 +93,8 @@ class Planner {
       core::Policy policy = core::Policy::kAuto;
       for (size_t loop = first; loop < loops_.size(); ++loop) {
         if (!Walks(loop, axis)) continue;
-        const core::Policy own = PolicyOf(loops_[loop], analysis_->site.realize()).value_or(core::Policy::kAuto);
+        const core::Policy own =
+            PolicyOf(loops_[loop], analysis_->site.realize()).value_or(core::Policy::kAuto);
         if (own == core::Policy::kNever) {
           reason = "its loop " + Quoted(loops_[loop].var().name()) + " is marked NEVER";
           continue;
@@ -103,9 +110,10 @@ class Planner {
         by_loop.emplace(*outermost, core::AxisCut{axis, *cut, policy});
         continue;
       }
-      plan_.notes.push_back("Axis " + std::to_string(axis) + " (" +
-                            Quoted(analysis_->translator->VarOf(analysis_->axes[axis].symbol).name()) +
-                            ") is left whole: " + reason);
+      plan_.notes.push_back(
+          "Axis " + std::to_string(axis) + " (" +
+          Quoted(analysis_->translator->VarOf(analysis_->axes[axis].symbol).name()) +
+          ") is left whole: " + reason);
     }
     std::vector<core::AxisCut> cuts;
     for (const auto& entry : by_loop) cuts.push_back(entry.second);
@@ -114,7 +122,8 @@ class Planner {
 
   void NamePieces(const std::vector<core::Region>& regions) {
     std::set<std::string> taken;
-    for (const BlockSite& site : BlocksOf(analysis_->site.function)) taken.insert(site.block().name());
+    for (const BlockSite& site : BlocksOf(analysis_->site.function))
+      taken.insert(site.block().name());
     const std::string block = analysis_->site.block().name();
     const core::Facts placed = analysis_->facts.With(analysis_->loop_facts && analysis_->placement);
     for (const core::Region& region : regions) {

@@ -15,7 +15,7 @@ struct Decomposition {
     std::string name;
     core::Region region;
   };
-  std::vector<Piece> pieces;  // In the order in which they run. One is the interior.
+  std::vector<Piece> pieces;        // In the order in which they run. One is the interior.
   std::vector<tir::For> own_loops;  // Those that each piece gets a copy of, outermost first.
   std::vector<std::string> notes;   // Why a padded axis is left whole.
 };

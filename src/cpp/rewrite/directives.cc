@@ -21,7 +21,8 @@ std::vector<core::Policy> Decode(const tir::Annotations& annotations, size_t cou
   }
   if (policies.size() != count || codes.size() != count) {
     throw Refusal("the annotation " + Quoted(kPolicyKey) + " of " + owner + " holds an unknown " +
-                  "policy. Expected " + std::to_string(count) + " of the codes 0 (NEVER), 1 (AUTO), " +
+                  "policy. Expected " + std::to_string(count) +
+                  " of the codes 0 (NEVER), 1 (AUTO), " +
                   "2 (ALWAYS) and 3 (ALWAYS where possible)");
   }
   return policies;
@@ -29,7 +30,8 @@ std::vector<core::Policy> Decode(const tir::Annotations& annotations, size_t cou
 
 }  // namespace
 
-std::optional<core::Policy> PolicyOf(const tir::For& loop, const std::optional<tir::Realize>& realize) {
+std::optional<core::Policy> PolicyOf(const tir::For& loop,
+                                     const std::optional<tir::Realize>& realize) {
   if (loop.annotations().Has(kPolicyKey)) {
     return Decode(loop.annotations(), 1, "loop " + Quoted(loop.var().name()))[0];
   }
@@ -47,28 +49,35 @@ std::optional<core::Policy> PolicyOf(const tir::For& loop, const std::optional<t
 }
 
 tir::Function MovePoliciesToLoops(const tir::Function& function) {
-  return function.WithBody(tir::RewriteUpwards(function.body(), [](const tir::Node& node) -> tir::Node {
-    const auto loop = node.As<tir::For>();
-    if (!loop || loop->annotations().Has(kPolicyKey)) return node;
-    for (const std::vector<tir::Stmt>& path : tir::BlockPaths(loop->body())) {
-      const auto policy = PolicyOf(*loop, path.back().To<tir::Realize>());
-      if (!policy || policy == core::Policy::kAuto) continue;
-      return loop->WithAnnotations(loop->annotations().With(kPolicyKey, static_cast<int64_t>(*policy)));
-    }
-    return node;
-  }).To<tir::Stmt>());
+  return function.WithBody(
+      tir::RewriteUpwards(function.body(), [](const tir::Node& node) -> tir::Node {
+        const auto loop = node.As<tir::For>();
+        if (!loop || loop->annotations().Has(kPolicyKey)) return node;
+        for (const std::vector<tir::Stmt>& path : tir::BlockPaths(loop->body())) {
+          const auto policy = PolicyOf(*loop, path.back().To<tir::Realize>());
+          if (!policy || policy == core::Policy::kAuto) continue;
+          return loop->WithAnnotations(
+              loop->annotations().With(kPolicyKey, static_cast<int64_t>(*policy)));
+        }
+        return node;
+      }).To<tir::Stmt>());
 }
 
 tir::Stmt WithoutPolicies(const tir::Stmt& code) {
-  return tir::RewriteUpwards(code, [](const tir::Node& node) -> tir::Node {
-    if (const auto loop = node.As<tir::For>(); loop && loop->annotations().Has(kPolicyKey)) {
-      return loop->WithAnnotations(loop->annotations().Without(kPolicyKey));
-    }
-    if (const auto block = node.As<tir::Block>(); block && block->annotations().Has(kPolicyKey)) {
-      return block->WithAnnotations(block->annotations().Without(kPolicyKey));
-    }
-    return node;
-  }).To<tir::Stmt>();
+  return tir::RewriteUpwards(
+             code,
+             [](const tir::Node& node) -> tir::Node {
+               if (const auto loop = node.As<tir::For>();
+                   loop && loop->annotations().Has(kPolicyKey)) {
+                 return loop->WithAnnotations(loop->annotations().Without(kPolicyKey));
+               }
+               if (const auto block = node.As<tir::Block>();
+                   block && block->annotations().Has(kPolicyKey)) {
+                 return block->WithAnnotations(block->annotations().Without(kPolicyKey));
+               }
+               return node;
+             })
+      .To<tir::Stmt>();
 }
 
 const char* PolicyName(core::Policy policy) { return kNames.at(static_cast<size_t>(policy)); }

@@ -42,8 +42,9 @@ void CheckPlainBody(const BlockAnalysis& analysis) {
   const tir::Block block = analysis.site.block();
   for (const tir::IterVar& iterator : block.iterators()) {
     if (iterator.IsSpatial()) continue;
-    throw Refusal("its iterator " + Quoted(iterator.var().name()) + " is not spatial, and pieces " +
-                  "would change the order of a reduction. `padsched.partition` cuts such loops in place");
+    throw Refusal(
+        "its iterator " + Quoted(iterator.var().name()) + " is not spatial, and pieces " +
+        "would change the order of a reduction. `padsched.partition` cuts such loops in place");
   }
   if (block.init()) throw Refusal("it has an `init` statement");
   if (!block.allocations().empty() || !block.matches().empty()) {
@@ -73,14 +74,16 @@ void CheckIndependentIterations(const BlockAnalysis& analysis) {
     const tir::Buffer written = Storage(analysis.survey.buffers[i], analysis.site);
     for (size_t other = 0; other < accesses.size(); ++other) {
       if (!Storage(analysis.survey.buffers[other], analysis.site).SameAs(written)) continue;
-      if (!accesses[other].is_store) throw Refusal("it both reads and writes " + Quoted(written.name()));
+      if (!accesses[other].is_store)
+        throw Refusal("it both reads and writes " + Quoted(written.name()));
       if (accesses[other].indices != accesses[i].indices) {
         throw Refusal("it writes " + Quoted(written.name()) + " at several indices");
       }
     }
     for (const core::Iterator& axis : analysis.axes) {
       if (Separates(accesses[i], axis)) continue;
-      throw Refusal("several values of its iterator " + Quoted(analysis.translator->VarOf(axis.symbol).name()) +
+      throw Refusal("several values of its iterator " +
+                    Quoted(analysis.translator->VarOf(axis.symbol).name()) +
                     " may write the same element of " + Quoted(written.name()));
     }
   }

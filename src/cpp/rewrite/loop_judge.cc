@@ -10,42 +10,68 @@ namespace {
 using core::Policy;
 
 bool IsThreadIndex(const tir::For& loop) {
-  return loop.loop_kind() == tir::LoopKind::kThreadBinding && loop.thread_tag().rfind("blockIdx", 0) != 0;
+  return loop.loop_kind() == tir::LoopKind::kThreadBinding &&
+         loop.thread_tag().rfind("blockIdx", 0) != 0;
 }
 
 // TVM puts barriers around shared memory later, and a call may be one or lower to one.
 bool MayHoldBarrier(const tir::Stmt& code) {
   const std::vector<tir::Buffer> buffers = tir::Collect<tir::Buffer>(code);
   const std::vector<tir::Call> calls = tir::Collect<tir::Call>(code);
-  return std::any_of(buffers.begin(), buffers.end(), std::mem_fn(&tir::Buffer::IsSharedByThreads)) ||
+  return std::any_of(buffers.begin(), buffers.end(),
+                     std::mem_fn(&tir::Buffer::IsSharedByThreads)) ||
          std::any_of(calls.begin(), calls.end(), std::mem_fn(&tir::Call::MayWriteState));
 }
 
 }  // namespace
 
+CutForm FormOf(const tir::For& loop, const LoopCut& cut) {
+  if (!cut.ranges || !cut.coordinates.IsTrue()) return CutForm::kTestEachIteration;
+  const tir::LoopKind kind = loop.loop_kind();
+  if (kind == tir::LoopKind::kParallel || kind == tir::LoopKind::kThreadBinding)
+    return CutForm::kBranchOnPart;
+  const std::vector<core::Part>& parts = cut.ranges->parts;
+  const auto is_fixed = [](const core::Part& part) {
+    return part.range.Extent().AsConstant().has_value();
+  };
+  const bool can_split =
+      kind == tir::LoopKind::kSerial || std::all_of(parts.begin(), parts.end(), is_fixed);
+  return can_split ? CutForm::kRanges : CutForm::kTestWholeLoop;
+}
+
 Refusal AlwaysRefusal(const tir::For& loop, const std::string& block, const std::string& reason) {
-  return Refusal("cannot partition loop " + Quoted(loop.var().name()) + " of block " + Quoted(block) +
-                 ": its policy is ALWAYS, but " + reason);
+  return Refusal("cannot partition loop " + Quoted(loop.var().name()) + " of block " +
+                 Quoted(block) + ": its policy is ALWAYS, but " + reason);
 }
 
 Place LoopJudge::Enter(const tir::For& loop, const core::Iterator& iterator, Place place) const {
   // Past this, any saving at all pays for its code, and the product stays far from overflow.
   constexpr int64_t kPlenty = int64_t{1} << 24;
   place.scope = place.scope.Inside(iterator);
-  const int64_t trips = std::clamp<int64_t>(nest_->steady().Sample(iterator.range.Extent()), 1, kPlenty);
+  const int64_t trips =
+      std::clamp<int64_t>(nest_->steady().Sample(iterator.range.Extent()), 1, kPlenty);
   place.entries = std::min(place.entries * trips, kPlenty);
+  place.on_gpu |= loop.loop_kind() == tir::LoopKind::kThreadBinding;
   if (IsThreadIndex(loop)) place.thread_indices.push_back(iterator.symbol);
   return place;
 }
 
-std::optional<std::string> LoopJudge::Obstacle(const tir::For& loop, const LoopCut& cut, const Place& place) const {
+std::optional<std::string> LoopJudge::Obstacle(const tir::For& loop, const LoopCut& cut,
+                                               const Place& place) const {
   if (!translator_->LiftLoop(loop)) return "it has a step, or bounds that depend on data";
   if (!cut.Exists()) return "no boundary condition depends on it in a way that a cut can settle";
   core::Cond tests = cut.coordinates;
-  if (cut.ranges) tests = tests && cut.ranges->steady.Contains(core::Expr::Symbol(translator_->SymbolOf(loop.var())));
+  if (cut.ranges)
+    tests =
+        tests && cut.ranges->steady.Contains(core::Expr::Symbol(translator_->SymbolOf(loop.var())));
   const auto is_tested = [&tests](core::SymbolId thread) { return tests.DependsOn(thread); };
-  const bool diverges = IsThreadIndex(loop) || std::any_of(place.thread_indices.begin(), place.thread_indices.end(), is_tested);
-  if (diverges && MayHoldBarrier(loop)) return "threads would diverge around a barrier";
+  const bool diverges = IsThreadIndex(loop) || std::any_of(place.thread_indices.begin(),
+                                                           place.thread_indices.end(), is_tested);
+  const bool on_gpu = place.on_gpu || loop.loop_kind() == tir::LoopKind::kThreadBinding;
+  // TVM refuses a barrier under any branch, even one that all threads take alike.
+  if (on_gpu && (diverges || FormOf(loop, cut) != CutForm::kRanges) && MayHoldBarrier(loop)) {
+    return "a barrier could end up under a condition";
+  }
   return std::nullopt;
 }
 
@@ -56,8 +82,12 @@ LoopDecision LoopJudge::Decide(const tir::For& loop, const LoopCut& cut, const P
   };
   if (policy == Policy::kNever) return decide(false, "its policy says so");
   if (const auto obstacle = Obstacle(loop, cut, place)) return decide(false, *obstacle);
+  if (policy == Policy::kWherePossible && place.copies * 3 > core::kMaxPieces) {
+    return decide(false, "the nest has as many bodies as it may");
+  }
   if (core::CutsInsideEdges(policy)) return decide(true, "its policy says so");
-  if (loop.annotations().Has(kVectorRowKey)) return decide(true, "its edges become vectors of their own");
+  if (loop.annotations().Has(kVectorRowKey))
+    return decide(true, "its edges become vectors of their own");
   if (place.in_edge) return decide(false, "it lies in an edge of an outer loop");
   if (IsThreadIndex(loop)) return decide(false, "the threads of a warp would diverge");
   const core::Verdict verdict = Weigh(loop, cut, place);
@@ -68,12 +98,15 @@ core::Verdict LoopJudge::Weigh(const tir::For& loop, const LoopCut& cut, const P
   const core::SteadyState& steady = nest_->steady();
   const core::Nest nest = SurveyCode(loop, {}, *translator_).nest;
   const std::vector<tir::For> inner = tir::LoopsUnder(loop.body());
-  core::LoopToJudge judged{&nest, place.scope.facts, cut.Steady(), core::Cond(), 0, place.entries, false};
-  if (!cut.coordinates.IsTrue() && inner.empty()) return {false, "its test would run for every element"};
+  core::LoopToJudge judged{&nest, place.scope.facts, cut.Steady(), core::Cond(),
+                           0,     place.entries,     false};
+  if (!cut.coordinates.IsTrue() && inner.empty())
+    return {false, "its test would run for every element"};
 
   const core::Part* part = cut.ranges ? cut.ranges->Find(core::Side::kSteady) : nullptr;
   const core::Interval& range = nest.iterators.front().range;
-  if (part != nullptr || !cut.ranges) judged.steady_trips = steady.Sample((part != nullptr ? part->range : range).Extent());
+  if (part != nullptr || !cut.ranges)
+    judged.steady_trips = steady.Sample((part != nullptr ? part->range : range).Extent());
   // Inner loops that stay whole keep their logic whatever this loop does.
   const core::Cond inner_steady = nest_->InnerSteady(loop, judged.own_steady, place.scope.facts);
   judged.edges_stay_fast = true;
@@ -82,7 +115,8 @@ core::Verdict LoopJudge::Weigh(const tir::For& loop, const LoopCut& cut, const P
     bool settled_in_edges = false;
     for (const tir::For& other : inner) {
       const Policy policy = PolicyOf(other).value_or(Policy::kAuto);
-      if (policy == Policy::kNever || !constraint.DependsOn(translator_->SymbolOf(other.var()))) continue;
+      if (policy == Policy::kNever || !constraint.DependsOn(translator_->SymbolOf(other.var())))
+        continue;
       settled = true;
       settled_in_edges |= core::CutsInsideEdges(policy) || other.annotations().Has(kVectorRowKey);
     }
@@ -92,28 +126,34 @@ core::Verdict LoopJudge::Weigh(const tir::For& loop, const LoopCut& cut, const P
   return core::JudgeCut(judged, steady, machine_);
 }
 
-void LoopJudge::RefuseIdleAlways(const tir::For& outermost, const Scope& scope, const std::string& block) const {
+void LoopJudge::RefuseIdleAlways(const tir::For& outermost, const Scope& scope,
+                                 const std::string& block) const {
   const std::vector<tir::For> loops = tir::LoopsUnder(outermost);
   const auto insists = [](const tir::For& loop) { return PolicyOf(loop) == Policy::kAlways; };
   if (std::none_of(loops.begin(), loops.end(), insists)) return;
 
   std::optional<std::pair<tir::For, std::string>> idle;
   std::string cuttable;
-  const std::function<void(const tir::Node&, Place)> visit = [&](const tir::Node& node, Place place) {
+  const std::function<void(const tir::Node&, Place)> visit = [&](const tir::Node& node,
+                                                                 Place place) {
     if (const auto loop = node.As<tir::For>()) {
       const auto obstacle = Obstacle(*loop, nest_->CutOf(*loop, place.scope), place);
       if (!obstacle) cuttable += (cuttable.empty() ? "" : ", ") + Quoted(loop->var().name());
       if (obstacle && insists(*loop) && !idle) idle = {*loop, *obstacle};
-      if (const auto iterator = translator_->LiftLoop(*loop)) place = Enter(*loop, *iterator, place);
+      if (const auto iterator = translator_->LiftLoop(*loop))
+        place = Enter(*loop, *iterator, place);
     }
     tir::ForEachChild(node, [&](const tir::Node& child) {
       if (!tir::IsExpr(child)) visit(child, place);
-      if (const auto bind = child.As<tir::Bind>()) place.scope.symbols.insert(translator_->SymbolOf(bind->var()));
+      if (const auto bind = child.As<tir::Bind>())
+        place.scope.symbols.insert(translator_->SymbolOf(bind->var()));
     });
   };
-  visit(outermost, Place{scope, false, 1, 1, {}});
+  visit(outermost, Place(scope));
   if (!idle) return;
-  throw AlwaysRefusal(idle->first, block, idle->second + ". Loops that can be cut: " + (cuttable.empty() ? "none" : cuttable));
+  throw AlwaysRefusal(
+      idle->first, block,
+      idle->second + ". Loops that can be cut: " + (cuttable.empty() ? "none" : cuttable));
 }
 
 }  // namespace padsched::rewrite

@@ -17,8 +17,21 @@ struct Place {
   bool in_edge = false;
   int64_t entries = 1;  // How often this place runs, for typical sizes.
   int copies = 1;       // How many bodies the ALWAYS loops around it have made of it.
+  bool on_gpu = false;
   std::vector<core::SymbolId> thread_indices;
+
+  explicit Place(Scope top) : scope(std::move(top)) {}
 };
+
+// How a cut is written out.
+enum class CutForm : uint8_t {
+  kRanges,             // One loop for each part.
+  kBranchOnPart,       // A parallel or thread-bound loop stays one loop, and its body branches.
+  kTestEachIteration,  // The steady iterations of a fused loop are not contiguous.
+  kTestWholeLoop,      // A vectorized or unrolled loop must keep its constant extent.
+};
+
+CutForm FormOf(const tir::For& loop, const LoopCut& cut);
 
 class LoopJudge {
  public:
@@ -28,10 +41,12 @@ class LoopJudge {
   LoopDecision Decide(const tir::For& loop, const LoopCut& cut, const Place& place) const;
   Place Enter(const tir::For& loop, const core::Iterator& iterator, Place place) const;
   // Refuses if a loop marked ALWAYS has nothing to cut even before any other loop is cut.
-  void RefuseIdleAlways(const tir::For& outermost, const Scope& scope, const std::string& block) const;
+  void RefuseIdleAlways(const tir::For& outermost, const Scope& scope,
+                        const std::string& block) const;
 
  private:
-  std::optional<std::string> Obstacle(const tir::For& loop, const LoopCut& cut, const Place& place) const;
+  std::optional<std::string> Obstacle(const tir::For& loop, const LoopCut& cut,
+                                      const Place& place) const;
   core::Verdict Weigh(const tir::For& loop, const LoopCut& cut, const Place& place) const;
 
   const LoopNest* nest_;

@@ -63,7 +63,8 @@ LoopCut LoopNest::CutOf(const tir::For& loop, const Scope& scope) const {
   return {core::CutIterator(*iterator, solvable, {}, scope.facts), coordinates};
 }
 
-core::Cond LoopNest::InnerSteady(const tir::For& loop, const core::Cond& own, const core::Facts& facts) const {
+core::Cond LoopNest::InnerSteady(const tir::For& loop, const core::Cond& own,
+                                 const core::Facts& facts) const {
   const core::SymbolId symbol = translator_->SymbolOf(loop.var());
   const std::vector<core::Iterator>& inner = inner_.at(symbol);
   core::Facts settled = facts.With(own);
@@ -71,7 +72,9 @@ core::Cond LoopNest::InnerSteady(const tir::For& loop, const core::Cond& own, co
   core::Cond steady;
   for (const core::Expr& constraint : steady_.constraints()) {
     const core::Cond cond = core::Cond::NonNegative(constraint);
-    const auto varies = [&constraint](const core::Iterator& i) { return constraint.DependsOn(i.symbol); };
+    const auto varies = [&constraint](const core::Iterator& i) {
+      return constraint.DependsOn(i.symbol);
+    };
     if (std::none_of(inner.begin(), inner.end(), varies)) continue;
     if (!constraint.DependsOn(symbol) || !settled.Proves(cond)) steady = steady && cond;
   }

@@ -41,7 +41,8 @@ class LoopNest {
   // `loop` is one of the nest's loops, or a specialized copy with the same variable.
   LoopCut CutOf(const tir::For& loop, const Scope& scope) const;
   // That every constraint which varies with a loop inside `loop` holds, unless `loop` owns it.
-  core::Cond InnerSteady(const tir::For& loop, const core::Cond& own, const core::Facts& facts) const;
+  core::Cond InnerSteady(const tir::For& loop, const core::Cond& own,
+                         const core::Facts& facts) const;
 
  private:
   Translator* translator_;

@@ -9,23 +9,30 @@ namespace {
 const tir::DataType kTaskType = tir::DataType::Int(64);
 
 bool IsParallel(const tir::Node& node) {
-  return node.kind() == tir::Kind::kFor && node.To<tir::For>().loop_kind() == tir::LoopKind::kParallel;
+  return node.kind() == tir::Kind::kFor &&
+         node.To<tir::For>().loop_kind() == tir::LoopKind::kParallel;
 }
 
 // Replaces each parallel loop by its body, with the variable set to the coordinate of its depth.
-tir::Node Dissolve(const tir::Node& node, const std::vector<core::Expr>& coordinates, size_t depth, Translator& translator) {
+tir::Node Dissolve(const tir::Node& node, const std::vector<core::Expr>& coordinates, size_t depth,
+                   Translator& translator) {
   if (tir::IsExpr(node) || depth == coordinates.size()) return node;
   if (!IsParallel(node)) {
-    return tir::Rebuild(node, [&](const tir::Node& child) { return Dissolve(child, coordinates, depth, translator); });
+    return tir::Rebuild(node, [&](const tir::Node& child) {
+      return Dissolve(child, coordinates, depth, translator);
+    });
   }
   const auto loop = node.To<tir::For>();
-  const tir::Stmt bind = tir::Bind::Make(loop.var(), translator.Emit(coordinates[depth], loop.var().dtype()));
-  return tir::Seq::Make({bind, Dissolve(loop.body(), coordinates, depth + 1, translator).To<tir::Stmt>()});
+  const tir::Stmt bind =
+      tir::Bind::Make(loop.var(), translator.Emit(coordinates[depth], loop.var().dtype()));
+  return tir::Seq::Make(
+      {bind, Dissolve(loop.body(), coordinates, depth + 1, translator).To<tir::Stmt>()});
 }
 
 }  // namespace
 
-std::vector<tir::For> MarkParallelBand(std::vector<tir::For> loops, size_t depth, int64_t chunk, Translator& translator) {
+std::vector<tir::For> MarkParallelBand(std::vector<tir::For> loops, size_t depth, int64_t chunk,
+                                       Translator& translator) {
   for (size_t i = 0; i < depth; ++i) loops[i] = loops[i].WithKind(tir::LoopKind::kParallel);
   if (chunk == 0) return loops;
   const tir::For dealt = loops[depth];
@@ -33,10 +40,13 @@ std::vector<tir::For> MarkParallelBand(std::vector<tir::For> loops, size_t depth
   const tir::Var var = tir::Var::Make(dealt.var().name() + "_chunk", dtype);
   const core::Expr total = translator.Lift(dealt.extent()).value_or(0);
   const core::Expr begin = core::Expr::Symbol(translator.SymbolOf(var)) * chunk;
-  loops[depth] = dealt.WithRange(translator.Emit(begin, dtype), translator.Emit(core::Min(total - begin, chunk), dtype));
+  loops[depth] = dealt.WithRange(translator.Emit(begin, dtype),
+                                 translator.Emit(core::Min(total - begin, chunk), dtype));
   loops.insert(loops.begin() + static_cast<std::ptrdiff_t>(depth),
-               tir::For::Make(var, tir::IntConstant(dtype, 0), translator.Emit(core::FloorDiv(total - 1, chunk) + 1, dtype),
-                              tir::LoopKind::kParallel, tir::NoOp()).WithAnnotations(tir::Annotations::Empty().With(kChunkKey, 1)));
+               tir::For::Make(var, tir::IntConstant(dtype, 0),
+                              translator.Emit(core::FloorDiv(total - 1, chunk) + 1, dtype),
+                              tir::LoopKind::kParallel, tir::NoOp())
+                   .WithAnnotations(tir::Annotations::Empty().With(kChunkKey, 1)));
   return loops;
 }
 
@@ -58,7 +68,8 @@ tir::Stmt FuseParallelBand(const tir::Stmt& code, Translator& translator) {
     rest = core::FloorDiv(rest, extents[depth]);
     count = count * extents[depth];
   }
-  return tir::For::Make(task, tir::IntConstant(kTaskType, 0), translator.Emit(count, kTaskType), tir::LoopKind::kParallel,
+  return tir::For::Make(task, tir::IntConstant(kTaskType, 0), translator.Emit(count, kTaskType),
+                        tir::LoopKind::kParallel,
                         Dissolve(code, coordinates, 0, translator).To<tir::Stmt>());
 }
 

@@ -10,7 +10,8 @@ namespace padsched::rewrite {
 
 // Marks the outer `depth` loops of a perfect nest parallel. With a `chunk`, the next loop is dealt
 // out too, that many iterations at a time. It keeps its variable, and runs over one chunk.
-std::vector<tir::For> MarkParallelBand(std::vector<tir::For> loops, size_t depth, int64_t chunk, Translator& translator);
+std::vector<tir::For> MarkParallelBand(std::vector<tir::For> loops, size_t depth, int64_t chunk,
+                                       Translator& translator);
 
 // Fuses those loops into one. Cuts may have put branches between them, and copies in the branches.
 tir::Stmt FuseParallelBand(const tir::Stmt& code, Translator& translator);

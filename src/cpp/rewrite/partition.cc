@@ -4,13 +4,10 @@
 //   for x in range(n): y[x] = a[max(x - 1, 0)]   ->   for x in range(0, min(1, n)): y[x] = a[0]
 //                                                     for x in range(min(1, n), n): y[x] = a[x - 1]
 //
-// Some loops cannot be cut into ranges. A parallel or thread-bound loop stays one loop, and its
-// body branches on the part. So does a fused loop, whose steady iterations are not contiguous. A
-// vectorized or unrolled loop needs a constant extent, so where the parts have none, a test in
-// front of it asks whether all of it is steady.
+// Loops that cannot be split into ranges get a branch instead: see CutForm.
 //
 // It gives up on nests with `while`, `break`, `continue`, `return`, attribute statements or
-// software pipelining, and on any cut that could put a GPU barrier under a divergent condition.
+// software pipelining, and on any cut that could put a GPU barrier under a condition.
 #include "rewrite/partition.h"
 
 #include <algorithm>
@@ -38,7 +35,10 @@ class NestPartitioner {
  public:
   NestPartitioner(const tir::For& nest, const Scope& scope, const core::Machine& machine,
                   Translator& translator, NestReport& report)
-      : translator_(&translator), nest_(nest, scope, translator), judge_(nest_, machine, translator), report_(&report) {
+      : translator_(&translator),
+        nest_(nest, scope, translator),
+        judge_(nest_, machine, translator),
+        report_(&report) {
     judge_.RefuseIdleAlways(nest, scope, report.block);
   }
 
@@ -52,7 +52,8 @@ class NestPartitioner {
       here.scope = inner.scope.Assuming(Guard(stmt, child));
       const Emitted emitted = Visit(child.To<tir::Stmt>(), here);
       bodies = std::max(bodies, emitted.bodies);
-      if (const auto bind = child.As<tir::Bind>()) inner.scope.symbols.insert(translator_->SymbolOf(bind->var()));
+      if (const auto bind = child.As<tir::Bind>())
+        inner.scope.symbols.insert(translator_->SymbolOf(bind->var()));
       return emitted.code;
     });
     return {rebuilt.To<tir::Stmt>(), bodies};
@@ -62,15 +63,18 @@ class NestPartitioner {
 
  private:
   core::Cond Guard(const tir::Stmt& parent, const tir::Node& child) const {
-    if (const auto realize = parent.As<tir::Realize>()) return translator_->Implied(realize->predicate(), true);
+    if (const auto realize = parent.As<tir::Realize>())
+      return translator_->Implied(realize->predicate(), true);
     const auto branch = parent.As<tir::If>();
-    if (!branch || (branch->else_case() && branch->else_case()->SameAs(branch->then_case()))) return core::Cond();
+    if (!branch || (branch->else_case() && branch->else_case()->SameAs(branch->then_case())))
+      return core::Cond();
     return translator_->Implied(branch->condition(), child.SameAs(branch->then_case()));
   }
 
   Emitted VisitLoop(const tir::For& loop, const Place& place) {
     const bool is_chunk = loop.annotations().Has(kChunkKey);
-    const LoopCut cut = is_chunk ? LoopCut{std::nullopt, core::Cond()} : nest_.CutOf(loop, place.scope);
+    const LoopCut cut =
+        is_chunk ? LoopCut{std::nullopt, core::Cond()} : nest_.CutOf(loop, place.scope);
     const LoopDecision decision = judge_.Decide(loop, cut, place);
     if (!place.in_edge && (cut.Exists() || PolicyOf(loop))) report_->loops.push_back(decision);
     const auto iterator = translator_->LiftLoop(loop);
@@ -89,27 +93,27 @@ class NestPartitioner {
       return {loop.WithBody(body.code), body.bodies};
     }
     has_cut_ = true;
-    if (core::CutsInsideEdges(decision.policy)) inside.copies *= cut.ranges ? static_cast<int>(cut.ranges->parts.size()) : 2;
+    if (core::CutsInsideEdges(decision.policy))
+      inside.copies *= cut.ranges ? static_cast<int>(cut.ranges->parts.size()) : 2;
     if (inside.copies > core::kMaxPieces) {
       throw Refusal("cannot partition the loops of block " + Quoted(report_->block) + ": their " +
-                    "policies ask for more bodies than the limit of " + std::to_string(core::kMaxPieces));
+                    "policies ask for more bodies than the limit of " +
+                    std::to_string(core::kMaxPieces));
     }
-    const LoopKind kind = loop.loop_kind();
-    const bool needs_constant = kind == LoopKind::kVectorized || kind == LoopKind::kUnrolled;
-    if (!cut.ranges || !cut.coordinates.IsTrue()) return TestEachIteration(loop, cut, inside);
-    const std::vector<core::Part>& parts = cut.ranges->parts;
-    if (kind == LoopKind::kParallel || kind == LoopKind::kThreadBinding) return BranchOnPart(loop, parts, inside);
-    const auto is_fixed = [](const core::Part& part) { return part.range.Extent().AsConstant().has_value(); };
-    if (needs_constant && !std::all_of(parts.begin(), parts.end(), is_fixed)) {
+    const CutForm form = FormOf(loop, cut);
+    if (!cut.ranges || form == CutForm::kTestEachIteration)
+      return TestEachIteration(loop, cut, inside);
+    if (form == CutForm::kBranchOnPart) return BranchOnPart(loop, cut.ranges->parts, inside);
+    if (form == CutForm::kTestWholeLoop)
       return TestWholeLoop(loop, cut.ranges->steady, iterator->range, inside);
-    }
-    return SplitRange(loop, parts, inside);
+    return SplitRange(loop, cut.ranges->parts, inside);
   }
 
   void ReportUnrolled(const tir::Stmt& row_body, const Scope& scope) {
     for (const tir::For& loop : tir::LoopsUnder(row_body)) {
       if (!nest_.CutOf(loop, scope).Exists()) continue;
-      report_->loops.push_back({loop.var().name(), core::Policy::kAuto, true, "it is short, and is unrolled into vectors"});
+      report_->loops.push_back({loop.var().name(), core::Policy::kAuto, true,
+                                "it is short, and is unrolled into vectors"});
     }
   }
 
@@ -120,14 +124,16 @@ class NestPartitioner {
     return Visit(Resolver(*translator_, place.scope.facts)(loop.body()), place);
   }
 
-  Emitted SplitRange(const tir::For& loop, const std::vector<core::Part>& parts, const Place& place) {
+  Emitted SplitRange(const tir::For& loop, const std::vector<core::Part>& parts,
+                     const Place& place) {
     std::vector<tir::Stmt> copies;
     int bodies = 0;
     for (const core::Part& part : parts) {
       const Emitted body = Specialize(loop, part.holds, part.side == core::Side::kSteady, place);
       if (tir::IsNoOp(body.code)) continue;
       const tir::DataType dtype = loop.var().dtype();
-      tir::For copy = loop.WithRange(translator_->Emit(part.range.begin, dtype), translator_->Emit(part.range.Extent(), dtype));
+      tir::For copy = loop.WithRange(translator_->Emit(part.range.begin, dtype),
+                                     translator_->Emit(part.range.Extent(), dtype));
       if (part.range.Extent() == 1) copy = copy.WithKind(LoopKind::kSerial);
       copies.push_back(tir::Duplicate(copy.WithBody(body.code)));
       bodies += body.bodies;
@@ -135,12 +141,14 @@ class NestPartitioner {
     return {tir::Seq::Make(copies), bodies};
   }
 
-  Emitted BranchOnPart(const tir::For& loop, const std::vector<core::Part>& parts, const Place& place) {
+  Emitted BranchOnPart(const tir::For& loop, const std::vector<core::Part>& parts,
+                       const Place& place) {
     std::optional<tir::Stmt> chain;
     int bodies = 0;
     for (auto part = parts.rbegin(); part != parts.rend(); ++part) {
       const Emitted body = Specialize(loop, part->holds, part->side == core::Side::kSteady, place);
-      const core::Cond before_next = core::Less(place.scope.around.iterators.back().Value(), part->range.end);
+      const core::Cond before_next =
+          core::Less(place.scope.around.iterators.back().Value(), part->range.end);
       const tir::Stmt copy = tir::Duplicate(body.code);
       chain = chain ? tir::If::Make(translator_->Emit(before_next), copy, chain) : copy;
       bodies += tir::IsNoOp(body.code) ? 0 : body.bodies;
@@ -152,12 +160,15 @@ class NestPartitioner {
     const core::Cond test = core::Simplify(cut.Steady(), place.scope.facts);
     const Emitted steady = Specialize(loop, test, true, place);
     const Emitted rest = Specialize(loop, core::Cond(), false, place);
-    return {loop.WithBody(tir::If::Make(translator_->Emit(test), tir::Duplicate(steady.code), rest.code)),
+    return {loop.WithBody(
+                tir::If::Make(translator_->Emit(test), tir::Duplicate(steady.code), rest.code)),
             steady.bodies + rest.bodies};
   }
 
-  Emitted TestWholeLoop(const tir::For& loop, const core::Interval& steady_range, const core::Interval& range, const Place& place) {
-    const core::Cond test = core::GreaterEqual(range.begin, steady_range.begin) && core::GreaterEqual(steady_range.end, range.end);
+  Emitted TestWholeLoop(const tir::For& loop, const core::Interval& steady_range,
+                        const core::Interval& range, const Place& place) {
+    const core::Cond test = core::GreaterEqual(range.begin, steady_range.begin) &&
+                            core::GreaterEqual(steady_range.end, range.end);
     const Emitted steady = Specialize(loop, test, true, place);
     const Emitted rest = Specialize(loop, core::Cond(), false, place);
     return {tir::If::Make(translator_->Emit(core::Simplify(test, place.scope.facts)),
@@ -175,11 +186,14 @@ class NestPartitioner {
 void CheckControlFlow(const tir::For& nest) {
   tir::Walk(nest, [](const tir::Node& node) {
     const Kind kind = node.kind();
-    if (kind == Kind::kWhile || kind == Kind::kBreak || kind == Kind::kContinue || kind == Kind::kReturn || kind == Kind::kAttr) {
+    if (kind == Kind::kWhile || kind == Kind::kBreak || kind == Kind::kContinue ||
+        kind == Kind::kReturn || kind == Kind::kAttr) {
       throw Refusal("the nest holds a " + node.type_name());
     }
-    if (kind == Kind::kFor && node.To<tir::For>().IsPipelined()) throw Refusal("the nest is software-pipelined");
-    if (kind == Kind::kBlock && !node.To<tir::Block>().iterators().empty()) throw Refusal("a block in the nest is not lowered");
+    if (kind == Kind::kFor && node.To<tir::For>().IsPipelined())
+      throw Refusal("the nest is software-pipelined");
+    if (kind == Kind::kBlock && !node.To<tir::Block>().iterators().empty())
+      throw Refusal("a block in the nest is not lowered");
     return !tir::IsExpr(node);
   });
 }
@@ -215,7 +229,7 @@ tir::Stmt CutNest(const tir::For& nest, const Scope& scope, const core::Machine&
   }
   if (!resolved) return LeaveWhole(nest, "it never runs", report);
   NestPartitioner partitioner(*resolved, scope, machine, translator, report);
-  const Emitted emitted = partitioner.Visit(*resolved, Place{scope, false, 1, 1, {}});
+  const Emitted emitted = partitioner.Visit(*resolved, Place(scope));
   report.bodies = emitted.bodies;
   return partitioner.has_cut() ? emitted.code : tir::Stmt(nest);
 }
@@ -245,7 +259,7 @@ tir::Function PartitionLoops(const tir::Function& function, const core::Machine&
     NestReport report{NameOf(*nest), {}, 1};
     const tir::Stmt cut = PartitionNest(*nest, scope, machine, translator, report);
     if (!report.loops.empty()) reports.push_back(report);
-    return cut.SameAs(node) ? cut : KeepFloatsExact(cut);
+    return cut.SameAs(node) ? cut : tir::WithZeroBasedLoops(KeepFloatsExact(cut));
   };
   const auto body = visit(planned.body()).To<tir::Stmt>();
   return body.SameAs(planned.body()) ? function : function.WithBody(WithoutPolicies(body));

@@ -22,18 +22,26 @@ namespace {
 tir::Block WithExactRegions(const tir::Block& block, Translator& translator) {
   tir::AccessRegions points;
   std::vector<tir::Buffer> others;
-  const auto add = [&](std::vector<tir::BufferRegion>& regions, const tir::Buffer& buffer, const std::vector<tir::Expr>& indices) {
-    const auto is_plain = [&translator](const tir::Expr& index) { return translator.Lift(index).has_value(); };
+  const auto add = [&](std::vector<tir::BufferRegion>& regions, const tir::Buffer& buffer,
+                       const std::vector<tir::Expr>& indices) {
+    const auto is_plain = [&translator](const tir::Expr& index) {
+      return translator.Lift(index).has_value();
+    };
     const tir::BufferRegion point = tir::BufferRegion::Point(buffer, indices);
-    const auto known = std::find_if(regions.begin(), regions.end(), [&buffer](const tir::BufferRegion& r) { return r.buffer().SameAs(buffer); });
+    const auto known =
+        std::find_if(regions.begin(), regions.end(),
+                     [&buffer](const tir::BufferRegion& r) { return r.buffer().SameAs(buffer); });
     const bool differs = known != regions.end() && !tir::StructurallyEqual(*known, point);
     if (differs || !std::all_of(indices.begin(), indices.end(), is_plain)) others.push_back(buffer);
     if (known == regions.end()) regions.push_back(point);
   };
-  for (const auto& load : tir::Collect<tir::Load>(block.body())) add(points.reads, load.buffer(), load.indices());
-  for (const auto& store : tir::Collect<tir::Store>(block.body())) add(points.writes, store.buffer(), store.indices());
+  for (const auto& load : tir::Collect<tir::Load>(block.body()))
+    add(points.reads, load.buffer(), load.indices());
+  for (const auto& store : tir::Collect<tir::Store>(block.body()))
+    add(points.writes, store.buffer(), store.indices());
   const std::vector<tir::Buffer> buffers = tir::Collect<tir::Buffer>(block.body());
-  if (!tir::DefinitionsUnder(block.body()).empty() || buffers.size() != points.reads.size() + points.writes.size()) {
+  if (!tir::DefinitionsUnder(block.body()).empty() ||
+      buffers.size() != points.reads.size() + points.writes.size()) {
     return block.WithRegions(block.InferRegions(buffers));
   }
   if (others.empty()) return block.WithRegions(points);
@@ -43,7 +51,8 @@ tir::Block WithExactRegions(const tir::Block& block, Translator& translator) {
       if (region.buffer().SameAs(point.buffer())) point = region;
     }
   }
-  return block.WithRegions({points.reads, inferred.writes.empty() ? points.writes : block.InferRegions(buffers).writes});
+  return block.WithRegions(
+      {points.reads, inferred.writes.empty() ? points.writes : block.InferRegions(buffers).writes});
 }
 
 class PieceBuilder {
@@ -62,7 +71,8 @@ class PieceBuilder {
       bindings_.push_back(translator_->Lift(binding));
     }
     for (const core::Iterator& axis : analysis.axes) domains_.push_back(axis.range);
-    for (const core::Region::Slice& slice : piece.region.slices) domains_[slice.axis] = slice.part.range;
+    for (const core::Region::Slice& slice : piece.region.slices)
+      domains_[slice.axis] = slice.part.range;
     // Narrowing a loop voids what was known of it, so only the shared loops count here.
     shared_ = analysis.facts;
     for (const core::Cond& fact : analysis.loop_facts.Conjuncts()) {
@@ -72,14 +82,19 @@ class PieceBuilder {
 
   PieceNest Build() {
     std::set<size_t> confined;
-    for (size_t loop = 0; loop < loops_.size(); ++loop) confined.merge(NarrowFusedLoop(loop));
+    const bool narrows = tile_bounds_ != TileBounds::kGuardedWhole;
+    for (size_t loop = 0; narrows && loop < loops_.size(); ++loop)
+      confined.merge(NarrowFusedLoop(loop));
     core::Cond guard;
     for (const core::Region::Slice& slice : piece_->region.slices) {
       const auto& binding = bindings_[slice.axis];
-      if (!binding || confined.count(slice.axis) != 0 || NarrowLoop(*binding, slice.part.range)) continue;
-      guard = guard && core::Substitute(slice.part.holds, {{analysis_->axes[slice.axis].symbol, *binding}});
+      if (!binding || confined.count(slice.axis) != 0 ||
+          (narrows && NarrowLoop(*binding, slice.part.range)))
+        continue;
+      guard = guard &&
+              core::Substitute(slice.part.holds, {{analysis_->axes[slice.axis].symbol, *binding}});
     }
-    if (tile_bounds_ != TileBounds::kOpaquePredicate) ShrinkLoopsTo(guard);
+    if (tile_bounds_ == TileBounds::kClampedLoops) ShrinkLoopsTo(guard);
     return Emit(guard);
   }
 
@@ -93,25 +108,29 @@ class PieceBuilder {
     const auto& sizes = analysis_->around.samples;
     std::set<core::SymbolId> symbols = range.begin.Symbols();
     symbols.merge(range.end.Symbols());
-    return std::any_of(symbols.begin(), symbols.end(), [&](core::SymbolId id) { return sizes.count(id) == 0; });
+    return std::any_of(symbols.begin(), symbols.end(),
+                       [&](core::SymbolId id) { return sizes.count(id) == 0; });
   }
 
   // All threads of a kernel share their extents, and vectors and unrolling need constant ones.
   bool CanTake(size_t loop, const core::Expr& extent) const {
     const tir::LoopKind kind = loops_[loop].loop_kind();
     if (kind == tir::LoopKind::kThreadBinding) return false;
-    return kind == tir::LoopKind::kSerial || kind == tir::LoopKind::kParallel || extent.AsConstant();
+    return kind == tir::LoopKind::kSerial || kind == tir::LoopKind::kParallel ||
+           extent.AsConstant();
   }
 
   bool NarrowLoop(const core::Expr& binding, const core::Interval& domain) {
     for (size_t loop = 0; loop < loops_.size(); ++loop) {
       core::Iterator& own = ranges_[loop];
       const core::Expr offset = binding - own.Value();
-      if (UsesOwnLoop(offset) || UsesOwnLoop(own.range.begin) || UsesOwnLoop(own.range.end)) continue;
+      if (UsesOwnLoop(offset) || UsesOwnLoop(own.range.begin) || UsesOwnLoop(own.range.end))
+        continue;
       if (!shared_.Proves(core::GreaterEqual(own.range.Extent(), 0))) {
         own.range.end = core::Max(own.range.begin, own.range.end);
       }
-      const core::Interval range = core::Clamp({domain.begin - offset, domain.end - offset}, own.range, shared_);
+      const core::Interval range =
+          core::Clamp({domain.begin - offset, domain.end - offset}, own.range, shared_);
       if (!CanTake(loop, range.Extent())) return false;
       if (tile_bounds_ != TileBounds::kClampedLoops &&
           MovesWithOuterLoop({range.begin + offset, range.end + offset})) {
@@ -153,7 +172,8 @@ class PieceBuilder {
     core::Expr stride = 1;
     for (auto axis = digits.rbegin(); axis != digits.rend(); ++axis) {
       const core::Interval& domain = domains_[*axis];
-      rebound_[*axis] = domain.begin + core::FloorMod(core::FloorDiv(own.Value(), stride), domain.Extent());
+      rebound_[*axis] =
+          domain.begin + core::FloorMod(core::FloorDiv(own.Value(), stride), domain.Extent());
       stride = stride * domain.Extent();
     }
     own.range.end = stride;
@@ -171,7 +191,8 @@ class PieceBuilder {
     for (size_t loop = 0; loop < loops_.size(); ++loop) {
       core::Interval& range = ranges_[loop].range;
       const bool is_plain = loops_[loop].loop_kind() <= tir::LoopKind::kParallel;
-      if (!is_plain || !guard.DependsOn(ranges_[loop].symbol) || !range.begin.AsConstant()) continue;
+      if (!is_plain || !guard.DependsOn(ranges_[loop].symbol) || !range.begin.AsConstant())
+        continue;
       const core::ConstantBounds bounds = guarded.Bounds(ranges_[loop].Value());
       if (!bounds.min || !bounds.max || *bounds.max < *bounds.min) continue;
       range = core::Clamp({*bounds.min, *bounds.max + 1}, range, shared_);
@@ -188,15 +209,21 @@ class PieceBuilder {
                                 translator_->Emit(domains_[axis].Extent(), var.dtype()))));
     }
     const tir::Stmt body = KeepFloatsExact(BodyIn(*analysis_, piece_->region));
-    return WithExactRegions(tir::Block::Make(piece_->name, iterators, {}, body, original.annotations()),
-                            *translator_);
+    return WithExactRegions(
+        tir::Block::Make(piece_->name, iterators, {}, body, original.annotations()), *translator_);
   }
 
-  tir::Expr EmitGuard(const core::Cond& guard) const {
-    if (tile_bounds_ != TileBounds::kOpaquePredicate || guard.IsTrue()) return translator_->Emit(guard);
-    const auto int32 = tir::DataType::Int(32);
-    return tir::Binary::Make(tir::Kind::kNotEqual, tir::Cast(int32, translator_->Emit(guard)),
-                             tir::IntConstant(int32, 0));
+  tir::Stmt Guarded(const std::vector<tir::Expr>& bindings, const tir::Expr& predicate,
+                    const tir::Expr& guard) const {
+    if (tile_bounds_ == TileBounds::kClampedLoops || guard.IsTrue()) {
+      return tir::Realize::Make(bindings, tir::And(predicate, guard), BuildBlock());
+    }
+    // TVM would see through a variable of an index type, and cannot parse a boolean one.
+    const auto int8 = tir::DataType::Int(8);
+    const tir::Var inside = tir::Var::Make("in_" + piece_->name, int8);
+    const tir::Expr test = tir::Binary::Make(tir::Kind::kLess, tir::IntConstant(int8, 0), inside);
+    return tir::Seq::Make({tir::Bind::Make(inside, tir::Cast(int8, guard)),
+                           tir::Realize::Make(bindings, tir::And(predicate, test), BuildBlock())});
   }
 
   PieceNest Emit(const core::Cond& guard) const {
@@ -211,23 +238,30 @@ class PieceBuilder {
       extents.push_back(core::Substitute(own.range.Extent(), shifts));
       facts = facts.With(core::Interval{0, extents.back()}.Contains(own.Value()));
       shifts[own.symbol] = own.Value() + begin;
-      if (begin != 0) shifted_vars.emplace(var.id(), translator_->Emit(own.Value() + begin, var.dtype()));
+      if (begin != 0)
+        shifted_vars.emplace(var.id(), translator_->Emit(own.Value() + begin, var.dtype()));
     }
     core::Simplifier simplify(facts);
     const tir::Realize original = analysis_->site.realize();
     std::vector<tir::Expr> bindings = original.bindings();
     for (size_t axis = 0; axis < bindings.size(); ++axis) {
       const auto rebound = rebound_.find(axis);
-      bindings[axis] = rebound == rebound_.end()
-                           ? tir::Replace(bindings[axis], shifted_vars)
-                           : translator_->Emit(simplify(rebound->second), bindings[axis].dtype());
+      tir::Expr binding = tir::Replace(bindings[axis], shifted_vars);
+      const auto shifted =
+          binding.SameAs(bindings[axis]) ? std::nullopt : translator_->Lift(binding);
+      if (shifted)
+        binding = translator_->Emit(*shifted, binding.dtype());  // Cancels `t + (i - t)`.
+      if (rebound != rebound_.end())
+        binding = translator_->Emit(simplify(rebound->second), binding.dtype());
+      bindings[axis] = binding;
     }
     tir::Expr predicate = tir::Replace(original.predicate(), shifted_vars);
-    if (tile_bounds_ == TileBounds::kClampedLoops) predicate = Resolver(*translator_, facts)(predicate);
+    if (tile_bounds_ == TileBounds::kClampedLoops)
+      predicate = Resolver(*translator_, facts)(predicate);
     const core::Facts placed = facts.With(translator_->Implied(predicate, true));
-    predicate = tir::And(predicate, EmitGuard(core::Simplify(core::Substitute(guard, shifts), placed)));
-
-    tir::Stmt nest = tir::Realize::Make(bindings, predicate, BuildBlock());
+    tir::Stmt nest =
+        Guarded(bindings, predicate,
+                translator_->Emit(core::Simplify(core::Substitute(guard, shifts), placed)));
     for (size_t loop = loops_.size(); loop-- > 0;) nest = WrapIn(loops_[loop], extents[loop], nest);
     if (!piece_->region.IsInterior()) nest = tir::Duplicate(nest);
     return {nest, tir::BlockPaths(nest)[0].back().To<tir::Realize>().block()};
@@ -235,10 +269,13 @@ class PieceBuilder {
 
   tir::For WrapIn(tir::For loop, const core::Expr& extent, const tir::Stmt& body) const {
     // The cut has carried out an ALWAYS, which would otherwise find nothing to cut at lowering.
-    if (PolicyOf(loop) != core::Policy::kNever) loop = loop.WithAnnotations(loop.annotations().Without(kPolicyKey));
-    if (extent == 1 && loop.loop_kind() == tir::LoopKind::kVectorized) loop = loop.WithKind(tir::LoopKind::kSerial);
+    if (PolicyOf(loop) != core::Policy::kNever)
+      loop = loop.WithAnnotations(loop.annotations().Without(kPolicyKey));
+    if (extent == 1 && loop.loop_kind() == tir::LoopKind::kVectorized)
+      loop = loop.WithKind(tir::LoopKind::kSerial);
     const tir::DataType dtype = loop.var().dtype();
-    return loop.WithRange(tir::IntConstant(dtype, 0), translator_->Emit(extent, dtype)).WithBody(body);
+    return loop.WithRange(tir::IntConstant(dtype, 0), translator_->Emit(extent, dtype))
+        .WithBody(body);
   }
 
   const BlockAnalysis* analysis_;
@@ -261,7 +298,8 @@ PieceNest BuildPiece(const BlockAnalysis& analysis, const Decomposition& plan,
 }
 
 tir::Stmt BodyIn(const BlockAnalysis& analysis, const core::Region& region) {
-  return Resolver(*analysis.translator, analysis.facts.With(analysis.InDomain() && region.Holds()))(analysis.body);
+  return Resolver(*analysis.translator,
+                  analysis.facts.With(analysis.InDomain() && region.Holds()))(analysis.body);
 }
 
 }  // namespace padsched::rewrite

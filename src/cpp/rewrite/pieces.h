@@ -7,12 +7,13 @@
 
 namespace padsched::rewrite {
 
-// How a piece is confined when its limits move with a shared loop, as they do under a tile. TVM
-// sizes a tile's buffer from these limits, and which form it understands varies from case to case.
+// How a piece is confined. TVM sizes a tile's buffer from the loops and predicates around its
+// accesses, and loses track of limits that move with the tile. A guard that is computed into a
+// variable first is invisible to it, so that each piece appears to write what the block did.
 enum class TileBounds : uint8_t {
-  kClampedLoops,     // The fastest code: each loop runs over the piece's part of the tile.
-  kPredicate,        // Loops run over the whole tile.
-  kOpaquePredicate,  // The same, with a predicate that TVM's region analysis passes over.
+  kClampedLoops,  // The fastest code: each loop runs over the piece's part of the tile.
+  kGuardedTile,   // A hidden guard for the limits that move with an outer loop.
+  kGuardedWhole,  // A hidden guard for all limits.
 };
 
 struct PieceNest {

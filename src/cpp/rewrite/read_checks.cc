@@ -17,8 +17,9 @@ struct BufferCheck {
 
 std::vector<BufferCheck> UnprovedChecks(const BlockAnalysis& analysis) {
   // The body as written: simplifying it may have dropped the very division that must not fail.
-  const Survey written = SurveyCode(InlineIndexLets(analysis.site.block().body(), *analysis.translator),
-                                    {}, *analysis.translator);
+  const Survey written =
+      SurveyCode(InlineIndexLets(analysis.site.block().body(), *analysis.translator), {},
+                 *analysis.translator);
   std::vector<BufferCheck> checks;
   for (size_t i = 0; i < written.buffers.size(); ++i) {
     const core::Access& access = written.nest.accesses[i];
@@ -45,7 +46,8 @@ std::string DescribeAxis(const BufferCheck& found, const Translator& translator)
 // Whether the loops may leave out part of the domain, so that an iteration in it may never run.
 bool MaySkipIterations(const BlockAnalysis& analysis) {
   const auto& path = analysis.site.path;
-  if (!analysis.around.iterators.empty() || std::any_of(path.begin(), path.end(), tir::If::Matches)) {
+  if (!analysis.around.iterators.empty() ||
+      std::any_of(path.begin(), path.end(), tir::If::Matches)) {
     return true;
   }
   const tir::Realize realize = analysis.site.realize();
@@ -56,7 +58,8 @@ bool MaySkipIterations(const BlockAnalysis& analysis) {
     if (!value) return true;
     bound_in_domain = bound_in_domain && analysis.axes[i].range.Contains(*value);
   }
-  return !predicate || !analysis.facts.With(analysis.loop_facts && bound_in_domain).Proves(*predicate);
+  return !predicate ||
+         !analysis.facts.With(analysis.loop_facts && bound_in_domain).Proves(*predicate);
 }
 
 }  // namespace
@@ -90,10 +93,10 @@ std::vector<tir::Stmt> SizeAssertions(const BlockAnalysis& analysis) {
     const auto in_signature = [&known](core::SymbolId id) { return known.count(id) != 0; };
     if (!std::all_of(symbols.begin(), symbols.end(), in_signature)) continue;
     if (!asserted.insert(required).second) continue;
-    assertions.push_back(tir::AssertValue(
-        translator.Emit(required), "block " + Quoted(analysis.site.block().name()) + " cannot pad " +
-                                       DescribeAxis(found, translator) +
-                                       ": the axis is empty, or too short for this pad"));
+    assertions.push_back(tir::AssertValue(translator.Emit(required),
+                                          "block " + Quoted(analysis.site.block().name()) +
+                                              " cannot pad " + DescribeAxis(found, translator) +
+                                              ": the axis is empty, or too short for this pad"));
   }
   return assertions;
 }

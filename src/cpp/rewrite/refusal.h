@@ -20,10 +20,12 @@ inline void RefuseIfTooLarge(const tir::Node& code) {
   constexpr tir::TreeSize kLimit{500, 250000};
   const tir::TreeSize size = tir::MeasureTree(code, kLimit);
   if (size.depth > kLimit.depth) {
-    throw Refusal("an expression is nested deeper than the limit of " + std::to_string(kLimit.depth));
+    throw Refusal("an expression is nested deeper than the limit of " +
+                  std::to_string(kLimit.depth));
   }
   if (size.nodes > kLimit.nodes) {
-    throw Refusal("its expressions have more nodes than the limit of " + std::to_string(kLimit.nodes));
+    throw Refusal("its expressions have more nodes than the limit of " +
+                  std::to_string(kLimit.nodes));
   }
 }
 

@@ -35,7 +35,8 @@ std::string DescribeSource(const tir::Stmt& body, Translator& translator) {
   constexpr size_t kMostShown = 2;
   std::string text = sources[0];
   for (size_t i = 1; i < std::min(sources.size(), kMostShown); ++i) text += "; " + sources[i];
-  if (sources.size() > kMostShown) text += "; " + std::to_string(sources.size() - kMostShown) + " more";
+  if (sources.size() > kMostShown)
+    text += "; " + std::to_string(sources.size() - kMostShown) + " more";
   return text;
 }
 
@@ -46,10 +47,12 @@ void AddRegion(BlockReport& report, const BlockAnalysis& analysis, const std::st
   box.reserve(analysis.axes.size());
   for (const core::Iterator& axis : analysis.axes) box.push_back(axis.range);
   for (const core::Region::Slice& slice : region.slices) box[slice.axis] = slice.part.range;
-  RegionReport entry{name, name == report.name, {}, DescribeSource(BodyIn(analysis, region), translator)};
+  RegionReport entry{
+      name, name == report.name, {}, DescribeSource(BodyIn(analysis, region), translator)};
   for (const core::Interval& range : box) {
     entry.ranges.push_back({translator.Format(range.begin) + ":" + translator.Format(range.end),
-                            analysis.steady.Sample(range.begin), analysis.steady.Sample(range.end)});
+                            analysis.steady.Sample(range.begin),
+                            analysis.steady.Sample(range.end)});
     report.is_static &= range.begin.AsConstant() && range.end.AsConstant();
   }
   report.regions.push_back(std::move(entry));
@@ -60,12 +63,14 @@ std::optional<BlockReport> ReportBlock(const BlockSite& site, const std::vector<
                                        bool was_asked_for) {
   BlockReport report;
   report.name = site.block().name();
-  for (const tir::IterVar& iterator : site.block().iterators()) report.axes.push_back(iterator.var().name());
+  for (const tir::IterVar& iterator : site.block().iterators())
+    report.axes.push_back(iterator.var().name());
   report.is_decomposed = pieces.size() > 1;
   Translator translator;
   try {
     if (report.is_decomposed) {
-      for (const BlockSite& piece : pieces) AddRegion(report, {piece, translator}, piece.block().name(), {});
+      for (const BlockSite& piece : pieces)
+        AddRegion(report, {piece, translator}, piece.block().name(), {});
       return report;
     }
     if (!was_asked_for && report.axes.empty()) return std::nullopt;
@@ -74,7 +79,8 @@ std::optional<BlockReport> ReportBlock(const BlockSite& site, const std::vector<
     if (!was_asked_for && !analysis.HasBoundary()) return std::nullopt;
     const Decomposition plan = PlanDecomposition(analysis, std::nullopt);
     Decompose(analysis, plan);  // Only for its refusals.
-    for (const Decomposition::Piece& piece : plan.pieces) AddRegion(report, analysis, piece.name, piece.region);
+    for (const Decomposition::Piece& piece : plan.pieces)
+      AddRegion(report, analysis, piece.name, piece.region);
     report.notes = plan.notes;
   } catch (const Refusal& refusal) {
     report.refusal = refusal.what();
@@ -92,8 +98,11 @@ std::vector<BlockReport> ReportRegions(const tir::Function& function,
   // Edges are reported with the block that they were cut from.
   const auto origin_of = [&sites](const BlockSite& site) {
     const auto origin = EdgeOrigin(site.block().name());
-    const auto is_origin = [&origin](const BlockSite& other) { return other.block().name() == origin; };
-    return origin && std::any_of(sites.begin(), sites.end(), is_origin) ? *origin : site.block().name();
+    const auto is_origin = [&origin](const BlockSite& other) {
+      return other.block().name() == origin;
+    };
+    return origin && std::any_of(sites.begin(), sites.end(), is_origin) ? *origin
+                                                                        : site.block().name();
   };
   std::vector<std::string> origins(sites.size());
   std::transform(sites.begin(), sites.end(), origins.begin(), origin_of);
@@ -106,7 +115,8 @@ std::vector<BlockReport> ReportRegions(const tir::Function& function,
       const bool is_edge = origins[other] == own_name && sites[other].block().name() != own_name;
       if (other == i || is_edge) pieces.push_back(sites[other]);
     }
-    if (auto report = ReportBlock(sites[i], pieces, name.has_value())) reports.push_back(std::move(*report));
+    if (auto report = ReportBlock(sites[i], pieces, name.has_value()))
+      reports.push_back(std::move(*report));
   }
   return reports;
 }

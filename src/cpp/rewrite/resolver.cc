@@ -40,6 +40,9 @@ tir::Expr Resolver::RewriteExpr(const tir::Expr& expr) {
   auto rewritten = tir::MapChildren(expr, [this](const tir::Node& child) {
                      return Rewrite(child);
                    }).To<tir::Expr>();
+  // A pad value that has become a literal may decide a test that guards a division by it.
+  if (expr.dtype().IsBool() && !rewritten.SameAs(expr) && translator_->Understand(rewritten).cond)
+    return RewriteExpr(rewritten);
   if (expr.kind() != Kind::kAnd && expr.kind() != Kind::kOr) return rewritten;
   const auto both = rewritten.To<tir::Binary>();
   return expr.kind() == Kind::kAnd ? tir::And(both.a(), both.b()) : tir::Or(both.a(), both.b());
@@ -47,7 +50,8 @@ tir::Expr Resolver::RewriteExpr(const tir::Expr& expr) {
 
 tir::Expr Resolver::RewriteChoice(const tir::Choice& choice) {
   const tir::Expr condition = RewriteExpr(choice.condition());
-  if (condition.AsInt()) return RewriteExpr(condition.IsTrue() ? choice.if_true() : choice.if_false());
+  if (condition.AsInt())
+    return RewriteExpr(condition.IsTrue() ? choice.if_true() : choice.if_false());
   // A `Select` runs both branches, so a load in one must stay safe when the other is taken.
   const auto arm = [&](const tir::Expr& value, bool outcome) {
     if (!choice.is_lazy()) return RewriteExpr(value);
@@ -85,12 +89,14 @@ tir::Stmt InlineIndexLets(const tir::Stmt& stmt, Translator& translator) {
     values.insert_or_assign(var.id(), value);
     return true;
   };
-  const std::function<tir::Node(const tir::Node&)> rewrite = [&](const tir::Node& node) -> tir::Node {
+  const std::function<tir::Node(const tir::Node&)> rewrite =
+      [&](const tir::Node& node) -> tir::Node {
     if (const auto value = values.find(node.id()); value != values.end()) return value->second;
     if (const auto bind = node.As<tir::Bind>()) {
       if (names_index(bind->var(), rewrite(bind->value()).To<tir::Expr>())) return tir::NoOp();
     } else if (const auto let = node.As<tir::Let>()) {
-      if (names_index(let->var(), rewrite(let->value()).To<tir::Expr>())) return rewrite(let->body());
+      if (names_index(let->var(), rewrite(let->value()).To<tir::Expr>()))
+        return rewrite(let->body());
     }
     return tir::Rebuild(node, rewrite);
   };

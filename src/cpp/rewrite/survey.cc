@@ -39,10 +39,12 @@ class Surveyor {
       if (!branch->else_case() && IsFirstIterationTest(branch->condition())) {
         Guarded(core::Cond(), /*by_data=*/true, branch->then_case());
       } else {
-        VisitBranches(branch->condition(), branch->then_case(), branch->else_case().value_or(tir::NoOp()));
+        VisitBranches(branch->condition(), branch->then_case(),
+                      branch->else_case().value_or(tir::NoOp()));
       }
     } else {
-      if (const auto store = node.As<tir::Store>()) AddAccess(store->buffer(), store->indices(), true);
+      if (const auto store = node.As<tir::Store>())
+        AddAccess(store->buffer(), store->indices(), true);
       VisitChildren(node);
     }
   }
@@ -53,7 +55,8 @@ class Surveyor {
   void VisitExpr(const tir::Expr& expr) {
     const Translator::Meaning& meaning = translator_->Understand(expr);
     if (meaning.value || meaning.cond) {
-      if (meaning.is_piecewise) AddSite(meaning.value ? *meaning.value : core::Select(*meaning.cond, 1, 0));
+      if (meaning.is_piecewise)
+        AddSite(meaning.value ? *meaning.value : core::Select(*meaning.cond, 1, 0));
     } else if (const auto choice = expr.As<tir::Choice>()) {
       VisitBranches(choice->condition(), choice->if_true(), choice->if_false());
     } else {
@@ -66,7 +69,8 @@ class Surveyor {
     tir::ForEachChild(node, [this](const tir::Node& child) { Visit(child); });
   }
 
-  void VisitBranches(const tir::Expr& condition, const tir::Node& if_true, const tir::Node& if_false) {
+  void VisitBranches(const tir::Expr& condition, const tir::Node& if_true,
+                     const tir::Node& if_false) {
     VisitExpr(condition);
     const bool by_data = !translator_->Understand(condition).cond;
     Guarded(translator_->Implied(condition, true), by_data, if_true);

@@ -6,6 +6,7 @@
 
 #include "core/checked.h"
 #include "core/simplify.h"
+#include "tir/walk.h"
 
 namespace padsched::rewrite {
 namespace {
@@ -67,7 +68,8 @@ bool DividesBySymbol(const core::Expr& expr) { return core::MayDivideByZero(expr
 }  // namespace
 
 core::SymbolId Translator::SymbolOf(const tir::Var& var) {
-  const auto [entry, is_new] = symbols_.emplace(var.id(), static_cast<core::SymbolId>(vars_.size()));
+  const auto [entry, is_new] =
+      symbols_.emplace(var.id(), static_cast<core::SymbolId>(vars_.size()));
   if (is_new) vars_.push_back(var);
   return entry->second;
 }
@@ -108,7 +110,12 @@ Translator::Meaning Translator::Interpret(const tir::Expr& expr) {
     const Meaning& a = operand(unary->operand());
     if (dtype.IsBool() && a.cond) result.cond = kind == Kind::kNot ? !*a.cond : *a.cond;
     if (dtype.IsIndex() && a.cond) result.value = core::Select(*a.cond, 1, 0);
-    if (dtype.IsIndex() && a.value && dtype.bits() >= unary->operand().dtype().bits()) {
+    const auto fits = [&a](const core::Expr& size) {
+      return (size - a.value.value_or(0)).AsConstant().has_value();
+    };
+    if (dtype.IsIndex() && a.value &&
+        (dtype.bits() >= unary->operand().dtype().bits() ||
+         std::any_of(narrowed_sizes_.begin(), narrowed_sizes_.end(), fits))) {
       result.value = a.value;
     }
     result.is_piecewise |= a.cond.has_value();
@@ -126,6 +133,10 @@ Translator::Meaning Translator::Interpret(const tir::Expr& expr) {
     if (a.cond && b.cond && IsConjunction(kind)) result.cond = *a.cond && *b.cond;
     if (a.cond && b.cond && IsDisjunction(kind)) result.cond = *a.cond || *b.cond;
     if (a.value && b.value && dtype.IsBool()) result.cond = Comparison(kind, *a.value, *b.value);
+    if (const auto x = binary->a().AsInt(), y = binary->b().AsInt();
+        x && y && dtype.IsBool() && !result.cond) {
+      result.cond = Comparison(kind, *x, *y);  // Of any integer type.
+    }
     if (a.value && b.value && dtype.IsIndex()) result.value = Arithmetic(kind, *a.value, *b.value);
     if (result.value && (kind == Kind::kSub || kind == Kind::kAdd)) {
       result.value = core::RecoverRemainders(*result.value);
@@ -159,14 +170,17 @@ std::optional<core::Iterator> Translator::LiftLoop(const tir::For& loop) {
 }
 
 bool Translator::NeedsWide(const core::Expr& expr) const {
-  const auto is_large = [](int64_t value) { return std::abs(value) > std::numeric_limits<int32_t>::max(); };
+  const auto is_large = [](int64_t value) {
+    return std::abs(value) > std::numeric_limits<int32_t>::max();
+  };
   const auto is_wide = [&](const core::Term& term) {
     const core::Atom& atom = term.atom;
     if (is_large(term.coefficient)) return true;
     if (atom->op == Op::kSymbol) return VarOf(atom->symbol).dtype().bits() == 64;
     return NeedsWide(atom->a) || NeedsWide(atom->b);
   };
-  return is_large(expr.constant()) || std::any_of(expr.terms().begin(), expr.terms().end(), is_wide);
+  return is_large(expr.constant()) ||
+         std::any_of(expr.terms().begin(), expr.terms().end(), is_wide);
 }
 
 tir::Expr Translator::Emit(const core::Expr& expr, tir::DataType dtype, bool is_wide) const {
@@ -208,14 +222,17 @@ tir::Expr Translator::EmitSum(const core::Expr& expr, tir::DataType dtype) const
     sum = sum ? tir::Binary::Make(sign, *sum, term) : term;
   };
   const auto [added, subtracted] = core::SplitBySign(expr);
-  for (const auto& [sign, side] : {std::pair(Kind::kAdd, added), std::pair(Kind::kSub, subtracted)}) {
+  for (const auto& [sign, side] :
+       {std::pair(Kind::kAdd, added), std::pair(Kind::kSub, subtracted)}) {
     for (const core::Term& term : side.terms()) {
       const tir::Expr atom = EmitAtom(term.atom, dtype);
-      append(sign, term.coefficient == 1
-                       ? atom
-                       : tir::Binary::Make(Kind::kMul, atom, tir::IntConstant(dtype, term.coefficient)));
+      append(sign,
+             term.coefficient == 1
+                 ? atom
+                 : tir::Binary::Make(Kind::kMul, atom, tir::IntConstant(dtype, term.coefficient)));
     }
-    if (side.constant() != 0 && !expr.AsConstant()) append(sign, tir::IntConstant(dtype, side.constant()));
+    if (side.constant() != 0 && !expr.AsConstant())
+      append(sign, tir::IntConstant(dtype, side.constant()));
   }
   return sum ? *sum : tir::IntConstant(dtype, expr.constant());
 }
@@ -228,8 +245,9 @@ tir::Expr Translator::EmitAtom(const core::Atom& atom, tir::DataType dtype) cons
     const bool lazy = DividesBySymbol(atom->a) || DividesBySymbol(atom->b);
     return tir::Choice::Make(Emit(atom->cond, dtype.bits() == 64), a, b, lazy);
   }
-  const auto* const operation = std::find_if(kOperations.begin(), kOperations.end(),
-                                             [&atom](const auto& entry) { return entry.second == atom->op; });
+  const auto* const operation =
+      std::find_if(kOperations.begin(), kOperations.end(),
+                   [&atom](const auto& entry) { return entry.second == atom->op; });
   return tir::Binary::Make(operation->first, a, b);
 }
 
@@ -239,6 +257,9 @@ core::Facts Translator::SignatureFacts(const tir::Function& function) {
     const auto buffer = param.As<tir::Buffer>();
     if (!buffer) continue;
     for (const tir::Expr& size : buffer->shape()) {
+      for (const tir::Unary& cast : tir::Collect<tir::Unary>(size)) {
+        if (const auto narrowed = Lift(cast.operand())) narrowed_sizes_.push_back(*narrowed);
+      }
       if (const auto value = Lift(size)) sizes = sizes && core::GreaterEqual(*value, 0);
     }
   }

@@ -46,7 +46,8 @@ class Translator {
     return core::Format(value, [this](core::SymbolId id) { return VarOf(id).name(); });
   }
 
-  // What the function's signature guarantees: no buffer has a negative size.
+  // What the function's signature guarantees: no buffer has a negative size, and a size that it
+  // casts to int32 fits. Call this before lifting anything else.
   core::Facts SignatureFacts(const tir::Function& function);
   // Sizes are taken to be large, and other scalar parameters, such as pad widths, small.
   std::map<core::SymbolId, int64_t> TypicalValues(const tir::Function& function);
@@ -58,6 +59,7 @@ class Translator {
   tir::Expr EmitAtom(const core::Atom& atom, tir::DataType dtype) const;
 
   std::vector<tir::Var> vars_;
+  std::vector<core::Expr> narrowed_sizes_;  // Those that the signature itself casts to int32.
   std::unordered_map<const void*, core::SymbolId> symbols_;
   // Each entry holds its expression, so that the address is not used again.
   std::unordered_map<const void*, std::pair<tir::Expr, Meaning>> meanings_;

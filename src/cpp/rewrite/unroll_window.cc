@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "rewrite/cpu_kernel.h"
 #include "rewrite/directives.h"
 #include "rewrite/exact_floats.h"
 #include "rewrite/resolver.h"
@@ -15,8 +14,10 @@ std::optional<tir::Load> Accumulator(const tir::Store& update) {
   const auto combine = update.value().As<tir::Binary>();
   if (!combine) return std::nullopt;
   const tir::Load expected = tir::Load::Make(update.buffer(), update.indices());
-  for (const auto& [side, other] : {std::pair(combine->a(), combine->b()), std::pair(combine->b(), combine->a())}) {
-    if (tir::StructurallyEqual(side, expected) && !tir::Mentions(other, update.buffer())) return side.To<tir::Load>();
+  for (const auto& [side, other] :
+       {std::pair(combine->a(), combine->b()), std::pair(combine->b(), combine->a())}) {
+    if (tir::StructurallyEqual(side, expected) && !tir::Mentions(other, update.buffer()))
+      return side.To<tir::Load>();
   }
   return std::nullopt;
 }
@@ -28,9 +29,10 @@ std::optional<int64_t> WindowSize(const BlockAnalysis& analysis) {
   const auto init = block.init().value_or(tir::NoOp()).As<tir::Store>();
   const auto update = analysis.body.As<tir::Store>();
   if (!init || !update || !IsUnscheduled(analysis) || !Accumulator(*update) ||
-      !update->buffer().element_type().RoundsEachOperation() || !tir::DefinitionsUnder(*update).empty() ||
-      !tir::Collect<tir::Load>(init->value()).empty() ||
-      !tir::StructurallyEqual(tir::Load::Make(init->buffer(), init->indices()), tir::Load::Make(update->buffer(), update->indices()))) {
+      !update->buffer().element_type().RoundsEachOperation() ||
+      !tir::DefinitionsUnder(*update).empty() || !tir::Collect<tir::Load>(init->value()).empty() ||
+      !tir::StructurallyEqual(tir::Load::Make(init->buffer(), init->indices()),
+                              tir::Load::Make(update->buffer(), update->indices()))) {
     return std::nullopt;
   }
   int64_t size = 1;
@@ -38,7 +40,9 @@ std::optional<int64_t> WindowSize(const BlockAnalysis& analysis) {
   const std::vector<tir::For> loops = analysis.site.Loops();
   for (size_t i = 0; i < iterators.size(); ++i) {
     if (iterators[i].IsSpatial()) continue;
-    const int64_t extent = analysis.axes[i].range.end.AsConstant().value_or(0);
+    const int64_t extent = analysis.axes[i].range.begin.AsConstant()
+                               ? analysis.axes[i].range.Extent().AsConstant().value_or(0)
+                               : 0;
     // A window that its user wants cut has to stay a loop.
     if (!iterators[i].IsReduction() || extent < 1 || extent > kMaxWindow / size ||
         tir::Mentions(*init, iterators[i].var()) || PolicyOf(loops[i]) == core::Policy::kAlways) {
@@ -63,13 +67,16 @@ tir::Function UnrollWindow(const BlockAnalysis& analysis) {
     if (iterators[i].IsSpatial()) {
       const auto policy = PolicyOf(loops[i], analysis.site.realize());
       spatial.push_back(iterators[i]);
-      spatial_loops.push_back(policy ? loops[i].WithAnnotations(loops[i].annotations().With(kPolicyKey, static_cast<int64_t>(*policy))) : loops[i]);
+      spatial_loops.push_back(policy ? loops[i].WithAnnotations(loops[i].annotations().With(
+                                           kPolicyKey, static_cast<int64_t>(*policy)))
+                                     : loops[i]);
       bindings.push_back(loops[i].var());
       continue;
     }
     std::vector<tir::Replacements> refined;
     for (const tir::Replacements& tap : taps) {
-      for (int64_t value = 0; value < analysis.axes[i].range.end.constant(); ++value) {
+      for (int64_t value = analysis.axes[i].range.begin.constant();
+           value < analysis.axes[i].range.end.constant(); ++value) {
         refined.push_back(tap);
         refined.back().emplace(var.id(), tir::IntConstant(var.dtype(), value));
       }
@@ -83,12 +90,17 @@ tir::Function UnrollWindow(const BlockAnalysis& analysis) {
     tap.emplace(accumulator.id(), value);
     value = tir::Replace(update.value(), tap);
   }
-  const tir::Stmt body = KeepFloatsExact(tir::Store::Make(update.buffer(), update.indices(), value));
-  const tir::Block unrolled = tir::Block::Make(block.name(), spatial, {}, body, block.annotations().Without(kPolicyKey));
+  const tir::Stmt body =
+      KeepFloatsExact(tir::Store::Make(update.buffer(), update.indices(), value));
+  const tir::Block unrolled =
+      tir::Block::Make(block.name(), spatial, {}, body, block.annotations().Without(kPolicyKey));
   tir::AccessRegions regions{{}, block.regions().writes};
-  for (const tir::Buffer& buffer : tir::Collect<tir::Buffer>(value)) regions.reads.push_back(tir::BufferRegion::Whole(buffer));
-  tir::Stmt nest = tir::Realize::Make(bindings, tir::BoolConstant(true), unrolled.WithRegions(regions));
-  for (auto loop = spatial_loops.rbegin(); loop != spatial_loops.rend(); ++loop) nest = loop->WithBody(nest);
+  for (const tir::Buffer& buffer : tir::Collect<tir::Buffer>(value))
+    regions.reads.push_back(tir::BufferRegion::Whole(buffer));
+  tir::Stmt nest =
+      tir::Realize::Make(bindings, tir::BoolConstant(true), unrolled.WithRegions(regions));
+  for (auto loop = spatial_loops.rbegin(); loop != spatial_loops.rend(); ++loop)
+    nest = loop->WithBody(nest);
   const tir::Function& function = analysis.site.function;
   return function.WithBody(tir::Replace(function.body(), {{loops[0].id(), nest}}));
 }

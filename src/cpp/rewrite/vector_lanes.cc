@@ -23,14 +23,19 @@ int64_t FloorPowerOfTwo(int64_t value) {
 
 // A run of adjacent elements, loaded as one vector.
 struct Window {
-  core::Expr start;
+  int lane = 0;       // It starts at the element that this lane accesses,
+  int64_t shift = 0;  // moved by so many.
   int64_t width = 1;
 };
 
 class Vectorizer {
  public:
   Vectorizer(const Lanes& lanes, const core::Facts& facts, FlatViews& views, Translator& translator)
-      : lanes_(&lanes), width_(static_cast<int>(lanes.size())), simplify_(facts), views_(&views), translator_(&translator) {}
+      : lanes_(&lanes),
+        width_(static_cast<int>(lanes.size())),
+        simplify_(facts),
+        views_(&views),
+        translator_(&translator) {}
 
   tir::Stmt Vectorize(const tir::Store& store) {
     std::vector<int> all(width_);
@@ -40,7 +45,8 @@ class Vectorizer {
     for (int lane = 0; lane < width_; ++lane) {
       if (offsets[lane] - offsets[0] != lane) throw NotVectorizable();
     }
-    return tir::Store::Make(views_->ViewOf(store.buffer(), shape), {Index({offsets[0], width_})},
+    return tir::Store::Make(views_->ViewOf(store.buffer(), shape),
+                            {Index(store.indices(), shape, {0, 0, width_})},
                             Widen(Value(store.value(), all)));
   }
 
@@ -64,17 +70,20 @@ class Vectorizer {
     if (const auto choice = expr.As<tir::Choice>()) return Choose(*choice, sources);
     const Kind kind = expr.kind();
     if (kind == Kind::kVar || kind == Kind::kIntImm || kind == Kind::kFloatImm) return expr;
-    if (kind == Kind::kLet || kind == Kind::kOther || kind == Kind::kBroadcast) throw NotVectorizable();
+    if (kind == Kind::kLet || kind == Kind::kOther || kind == Kind::kBroadcast)
+      throw NotVectorizable();
 
     bool is_vector = false;
     auto result = tir::MapChildren(expr, [&](const tir::Node& child) {
-      tir::Expr operand = Value(child.To<tir::Expr>(), sources);
-      is_vector |= operand.dtype().lanes() > 1;
-      return operand;
-    }).To<tir::Expr>();
+                    tir::Expr operand = Value(child.To<tir::Expr>(), sources);
+                    is_vector |= operand.dtype().lanes() > 1;
+                    return operand;
+                  }).To<tir::Expr>();
     if (!is_vector) return result;
     if (kind == Kind::kCall && !expr.To<tir::Call>().TakesVectors()) throw NotVectorizable();
-    result = tir::MapChildren(result, [this](const tir::Node& child) { return Widen(child.To<tir::Expr>()); }).To<tir::Expr>();
+    result = tir::MapChildren(result, [this](const tir::Node& child) {
+               return Widen(child.To<tir::Expr>());
+             }).To<tir::Expr>();
     return result.WithDataType(expr.dtype().WithLanes(width_));
   }
 
@@ -85,19 +94,25 @@ class Vectorizer {
   const std::vector<core::Expr>& InLanes(const core::Expr& expr) {
     std::vector<core::Expr>& values = lane_values_[expr];
     if (values.empty()) {
-      for (const core::Substitution& lane : *lanes_) values.push_back(simplify_(core::Substitute(expr, lane)));
+      for (const core::Substitution& lane : *lanes_)
+        values.push_back(simplify_(core::Substitute(expr, lane)));
     }
     return values;
   }
 
   core::Cond InLane(const core::Cond& cond, int lane) {
-    return simplify_(cond.Map([&](const core::Expr& e) { return core::Cond::NonNegative(InLanes(e)[lane]); }));
+    return simplify_(
+        cond.Map([&](const core::Expr& e) { return core::Cond::NonNegative(InLanes(e)[lane]); }));
   }
 
-  tir::Expr Integer(const tir::Expr& expr, const Translator::Meaning& meaning, const Sources& sources) {
+  tir::Expr Integer(const tir::Expr& expr, const Translator::Meaning& meaning,
+                    const Sources& sources) {
     const std::vector<core::Expr>& values = InLanes(meaning.value.value_or(0));
-    const auto emit = [&](int lane) { return translator_->Emit(values[lane], expr.dtype(), meaning.is_wide); };
-    if (std::all_of(sources.begin(), sources.end(), [&](int lane) { return values[lane] == values[sources[0]]; })) {
+    const auto emit = [&](int lane) {
+      return translator_->Emit(values[lane], expr.dtype(), meaning.is_wide);
+    };
+    if (std::all_of(sources.begin(), sources.end(),
+                    [&](int lane) { return values[lane] == values[sources[0]]; })) {
       return emit(sources[0]);
     }
     std::vector<tir::Expr> scalars;
@@ -121,18 +136,22 @@ class Vectorizer {
     }
     const auto blend = [&](bool outcome) {
       std::vector<bool> taken;
-      for (const core::Cond& test : tests) taken.push_back(test.IsTrue() || (outcome && !test.IsFalse()));
+      for (const core::Cond& test : tests)
+        taken.push_back(test.IsTrue() || (outcome && !test.IsFalse()));
       return Blend(choice, taken, sources);
     };
     if (!shared) return blend(true);
-    return tir::Choice::Make(translator_->Emit(*shared, true), Widen(blend(true)), Widen(blend(false)), /*lazy=*/true);
+    return tir::Choice::Make(translator_->Emit(*shared, true), Widen(blend(true)),
+                             Widen(blend(false)), /*lazy=*/true);
   }
 
-  tir::Expr Blend(const tir::Choice& choice, const std::vector<bool>& taken, const Sources& sources) {
+  tir::Expr Blend(const tir::Choice& choice, const std::vector<bool>& taken,
+                  const Sources& sources) {
     std::vector<tir::Expr> branches;
     for (const bool outcome : {true, false}) {
       const auto first = std::find(taken.begin(), taken.end(), outcome);
-      if (first == taken.end()) return Value(outcome ? choice.if_false() : choice.if_true(), sources);
+      if (first == taken.end())
+        return Value(outcome ? choice.if_false() : choice.if_true(), sources);
     }
     for (const bool outcome : {true, false}) {
       const auto first = std::find(taken.begin(), taken.end(), outcome) - taken.begin();
@@ -153,16 +172,22 @@ class Vectorizer {
     const bool tests_lazily = !tir::Collect<tir::Choice>(choice.condition()).empty();
     const auto is_safe = [&](const tir::Node& node) {
       if (node.kind() == Kind::kLoad) {
-        const auto same = [&node](const tir::Load& load) { return tir::StructurallyEqual(load, node); };
-        if (tests_lazily || std::none_of(tested.begin(), tested.end(), same)) throw NotVectorizable();
+        const auto same = [&node](const tir::Load& load) {
+          return tir::StructurallyEqual(load, node);
+        };
+        if (tests_lazily || std::none_of(tested.begin(), tested.end(), same))
+          throw NotVectorizable();
         return false;
       }
-      if (node.kind() >= Kind::kDiv && node.kind() <= Kind::kFloorMod && node.To<tir::Expr>().dtype().IsInteger()) throw NotVectorizable();
+      if (node.kind() >= Kind::kDiv && node.kind() <= Kind::kFloorMod &&
+          node.To<tir::Expr>().dtype().IsInteger())
+        throw NotVectorizable();
       return true;
     };
     tir::Walk(choice.if_true(), is_safe);
     tir::Walk(choice.if_false(), is_safe);
-    return tir::Choice::Make(Widen(Value(choice.condition(), sources)), Widen(Value(choice.if_true(), sources)),
+    return tir::Choice::Make(Widen(Value(choice.condition(), sources)),
+                             Widen(Value(choice.if_true(), sources)),
                              Widen(Value(choice.if_false(), sources)), /*lazy=*/false);
   }
 
@@ -178,73 +203,101 @@ class Vectorizer {
     return InLanes(*value);
   }
 
-  std::vector<core::Expr> Offsets(const std::vector<tir::Expr>& indices, const std::vector<core::Expr>& shape, const Sources& sources) {
-    core::Expr common;
+  // Each lane's flat offset, less the part that all lanes share.
+  std::vector<core::Expr> Offsets(const std::vector<tir::Expr>& indices,
+                                  const std::vector<core::Expr>& shape, const Sources& sources) {
     std::vector<core::Expr> offsets(width_);
     core::Expr stride = 1;
     for (size_t axis = indices.size(); axis-- > 0; stride = stride * shape[axis]) {
       const std::vector<core::Expr>& values = IndexInLanes(indices[axis]);
-      if (std::all_of(values.begin(), values.end(), [&values](const core::Expr& v) { return v == values[0]; })) {
-        common = common + values[0] * stride;
+      if (std::all_of(values.begin(), values.end(),
+                      [&values](const core::Expr& v) { return v == values[0]; }))
         continue;
-      }
-      for (int lane = 0; lane < width_; ++lane) offsets[lane] = offsets[lane] + values[sources[lane]] * stride;
+      for (int lane = 0; lane < width_; ++lane)
+        offsets[lane] = offsets[lane] + values[sources[lane]] * stride;
     }
-    for (core::Expr& offset : offsets) offset = offset + common;
     return offsets;
   }
 
-  tir::Expr Index(const Window& window) const {
-    const tir::Expr start = translator_->Emit(window.start, kOffsetType);
-    return window.width == 1 ? start : tir::Ramp(start, static_cast<int>(window.width));
+  // Nested as `(z * height + y) * width + x`. Multiplied out, symbolic strides slow TVM down badly.
+  tir::Expr Index(const std::vector<tir::Expr>& indices, const std::vector<core::Expr>& shape,
+                  const Window& window) {
+    std::optional<tir::Expr> start;
+    for (size_t axis = 0; axis < indices.size(); ++axis) {
+      const core::Expr index = IndexInLanes(indices[axis])[window.lane] +
+                               (axis + 1 == indices.size() ? window.shift : 0);
+      if (start)
+        start = tir::Binary::Make(Kind::kMul, *start, translator_->Emit(shape[axis], kOffsetType));
+      if (index == 0) continue;
+      const tir::Expr emitted = translator_->Emit(index, kOffsetType);
+      start = start ? tir::Binary::Make(Kind::kAdd, *start, emitted) : emitted;
+    }
+    const tir::Expr offset = start.value_or(tir::IntConstant(kOffsetType, 0));
+    return window.width == 1 ? offset : tir::Ramp(offset, static_cast<int>(window.width));
   }
 
-  // Covers the elements from `first` to `span` past it. `column` is where `first` lies in its row.
-  void Cover(const core::Expr& first, int64_t span, const core::Expr& column, const core::Expr& row_size, std::vector<Window>& windows) {
+  // Covers `span` elements from that of `lane` on. `column` is where that one lies in its row.
+  void Cover(int lane, int64_t span, const core::Expr& column, const core::Expr& row_size,
+             std::vector<Window>& windows) {
     // One whole vector is cheaper than two halves, if the row has room for it.
     if (span > 1 && span < width_) {
       const core::Facts& facts = simplify_.facts();
-      if (facts.Proves(core::GreaterEqual(row_size, column + width_))) return windows.push_back({first, width_});
-      if (facts.Proves(core::GreaterEqual(column + span, width_) && core::GreaterEqual(row_size, column + span))) {
-        return windows.push_back({first + span - width_, width_});
+      if (facts.Proves(core::GreaterEqual(row_size, column + width_)))
+        return windows.push_back({lane, 0, width_});
+      if (facts.Proves(core::GreaterEqual(column + span, width_) &&
+                       core::GreaterEqual(row_size, column + span))) {
+        return windows.push_back({lane, span - width_, width_});
       }
     }
     const int64_t width = FloorPowerOfTwo(std::min<int64_t>(span, width_));
-    for (int64_t start = 0; start < span; start += width) windows.push_back({first + std::min(start, span - width), width});
+    for (int64_t start = 0; start < span; start += width)
+      windows.push_back({lane, std::min(start, span - width), width});
   }
 
   tir::Expr Load(const tir::Load& load, const Sources& sources) {
+    const std::vector<tir::Expr> indices = load.indices();
     const std::vector<core::Expr> shape = ShapeOf(load.buffer());
     const tir::Buffer view = views_->ViewOf(load.buffer(), shape);
-    const std::vector<core::Expr> offsets = Offsets(load.indices(), shape, sources);
+    const std::vector<core::Expr> offsets = Offsets(indices, shape, sources);
 
     // Sorting brings the offsets that differ by a constant together, in ascending order.
-    std::map<core::Expr, int, core::StructuralOrder> lane_at;
-    for (int lane = 0; lane < width_; ++lane) lane_at.emplace(offsets[lane], lane);
-    if (lane_at.size() == 1) return tir::Load::Make(view, {Index({offsets[0], 1})});
+    std::map<core::Expr, int, core::StructuralOrder> source_at;
+    for (int lane = 0; lane < width_; ++lane) source_at.emplace(offsets[lane], sources[lane]);
+    if (source_at.size() == 1)
+      return tir::Load::Make(view, {Index(indices, shape, {sources[0], 0, 1})});
     constexpr int64_t kWidestGap = 4;
     std::vector<Window> windows;
-    for (auto first = lane_at.begin(); first != lane_at.end();) {
+    std::vector<core::Expr> starts;
+    for (auto first = source_at.begin(); first != source_at.end();) {
       auto last = first;
       auto next = std::next(first);
-      for (; next != lane_at.end() && (next->first - last->first).AsConstant().value_or(kWidestGap + 1) <= kWidestGap; ++next) last = next;
-      Cover(first->first, (last->first - first->first).constant() + 1,
-            IndexInLanes(load.indices().back())[sources[first->second]], shape.back(), windows);
+      for (; next != source_at.end() &&
+             (next->first - last->first).AsConstant().value_or(kWidestGap + 1) <= kWidestGap;
+           ++next)
+        last = next;
+      Cover(first->second, (last->first - first->first).constant() + 1,
+            IndexInLanes(indices.back())[first->second], shape.back(), windows);
+      while (starts.size() < windows.size())
+        starts.push_back(first->first + windows[starts.size()].shift);
       first = next;
     }
 
     std::vector<tir::Expr> vectors;
     std::vector<int64_t> picks(width_, -1);
     int64_t position = 0;
-    for (const Window& window : windows) {
-      vectors.push_back(tir::Load::Make(view, {Index(window)}));
+    for (size_t i = 0; i < windows.size(); ++i) {
+      const Window& window = windows[i];
+      vectors.push_back(tir::Load::Make(view, {Index(indices, shape, window)}));
       for (int lane = 0; lane < width_; ++lane) {
-        const int64_t within = (offsets[lane] - window.start).AsConstant().value_or(-1);
-        if (picks[lane] < 0 && within >= 0 && within < window.width) picks[lane] = position + within;
+        const int64_t within = (offsets[lane] - starts[i]).AsConstant().value_or(-1);
+        if (picks[lane] < 0 && within >= 0 && within < window.width)
+          picks[lane] = position + within;
       }
       position += window.width;
     }
-    const bool in_order = position == width_ && std::adjacent_find(picks.begin(), picks.end(), std::greater_equal<>()) == picks.end();
+    const bool in_order =
+        position == width_ &&
+        std::adjacent_find(picks.begin(), picks.end(), std::greater_equal<>()) == picks.end();
     return vectors.size() == 1 && in_order ? vectors[0] : tir::Shuffle(vectors, picks);
   }
 
@@ -260,7 +313,9 @@ class Vectorizer {
 
 std::optional<std::vector<core::Expr>> FlatViews::ShapeOf(const tir::Buffer& buffer) const {
   const tir::DataType element = buffer.element_type();
-  if (!buffer.IsDense() || element.lanes() != 1 || element.bits() % 8 != 0) return std::nullopt;
+  if (!buffer.IsDense() || element.lanes() != 1 || element.bits() % 8 != 0 ||
+      !(element.IsInteger() || element.IsFloat() || element.IsBool()))
+    return std::nullopt;
   std::vector<core::Expr> shape;
   for (const tir::Expr& size : buffer.shape()) {
     const auto value = translator_->Lift(size);
@@ -274,7 +329,8 @@ tir::Buffer FlatViews::ViewOf(const tir::Buffer& buffer, const std::vector<core:
   for (const auto& [source, view] : views_) {
     if (source.SameAs(buffer)) return view;
   }
-  const core::Expr size = std::accumulate(shape.begin(), shape.end(), core::Expr(1), std::multiplies<>());
+  const core::Expr size =
+      std::accumulate(shape.begin(), shape.end(), core::Expr(1), std::multiplies<>());
   return views_.emplace_back(buffer, buffer.FlatView(translator_->Emit(size, kOffsetType))).second;
 }
 
@@ -287,8 +343,9 @@ tir::Stmt FlatViews::Declare(const tir::Stmt& code) const {
   return tir::Seq::Make(statements);
 }
 
-std::optional<tir::Stmt> VectorizeStore(const tir::Store& store, const Lanes& lanes, const core::Facts& facts,
-                                        FlatViews& views, Translator& translator) {
+std::optional<tir::Stmt> VectorizeStore(const tir::Store& store, const Lanes& lanes,
+                                        const core::Facts& facts, FlatViews& views,
+                                        Translator& translator) {
   try {
     return Vectorizer(lanes, facts, views, translator).Vectorize(store);
   } catch (const NotVectorizable&) {

@@ -19,7 +19,7 @@ class FlatViews {
  public:
   explicit FlatViews(Translator& translator) : translator_(&translator) {}
 
-  // Nothing if the buffer is not dense, or its elements are not whole bytes.
+  // Nothing if the buffer is not dense, or TVM has no vectors of its elements.
   std::optional<std::vector<core::Expr>> ShapeOf(const tir::Buffer& buffer) const;
   tir::Buffer ViewOf(const tir::Buffer& buffer, const std::vector<core::Expr>& shape);
   // Puts the declarations of the views that `code` uses in front of it.
@@ -35,7 +35,8 @@ using Lanes = std::vector<core::Substitution>;
 
 // Nothing unless the lanes write adjacent elements and all of the value can be vectorized. It
 // reads nothing outside a row that the scalar code reads.
-std::optional<tir::Stmt> VectorizeStore(const tir::Store& store, const Lanes& lanes, const core::Facts& facts,
-                                        FlatViews& views, Translator& translator);
+std::optional<tir::Stmt> VectorizeStore(const tir::Store& store, const Lanes& lanes,
+                                        const core::Facts& facts, FlatViews& views,
+                                        Translator& translator);
 
 }  // namespace padsched::rewrite

@@ -31,8 +31,9 @@ int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 // One row, or several adjacent ones that are computed together.
 struct Row {
   core::Iterator pixels;
-  std::vector<core::Substitution> channels;  // The inner loops' values, for each element of a pixel.
-  std::vector<core::Substitution> copies;    // The enclosing loop's value, for each of the rows.
+  std::vector<core::Substitution>
+      channels;                            // The inner loops' values, for each element of a pixel.
+  std::vector<core::Substitution> copies;  // The enclosing loop's value, for each of the rows.
   tir::For loop;
 };
 
@@ -46,12 +47,15 @@ class RowEmitter {
     const auto iterator = loop ? translator_->LiftLoop(*loop) : std::nullopt;
     if (loop && iterator) {
       if (IsRow(*loop)) return EmitRow(*loop, {{}}, scope);
-      if (IsRow(loop->body()) && loop->loop_kind() == tir::LoopKind::kSerial) return EmitRows(*loop, *iterator, scope);
+      if (IsRow(loop->body()) && loop->loop_kind() == tir::LoopKind::kSerial)
+        return EmitRows(*loop, *iterator, scope);
       return loop->WithBody(Visit(loop->body(), scope.Inside(*iterator)));
     }
-    return tir::Rebuild(stmt, [&](const tir::Node& child) -> tir::Node {
-             return tir::IsExpr(child) ? child : Visit(child.To<tir::Stmt>(), scope);
-           }).To<tir::Stmt>();
+    return tir::Rebuild(stmt,
+                        [&](const tir::Node& child) -> tir::Node {
+                          return tir::IsExpr(child) ? child : Visit(child.To<tir::Stmt>(), scope);
+                        })
+        .To<tir::Stmt>();
   }
 
  private:
@@ -61,7 +65,8 @@ class RowEmitter {
 
   tir::Stmt Loop(const tir::Var& var, const core::Interval& range, const tir::Stmt& body) const {
     return tir::For::Make(var, translator_->Emit(range.begin, var.dtype()),
-                          translator_->Emit(range.Extent(), var.dtype()), tir::LoopKind::kSerial, body);
+                          translator_->Emit(range.Extent(), var.dtype()), tir::LoopKind::kSerial,
+                          body);
   }
 
   core::Iterator Counter(const std::string& name, const core::Expr& count) {
@@ -69,12 +74,15 @@ class RowEmitter {
   }
 
   // The loop inside each branch of the tests on the row's length, so that no row repeats them.
-  tir::Stmt LoopInsideTests(const tir::Var& var, const core::Interval& range, const tir::Stmt& body) const {
+  tir::Stmt LoopInsideTests(const tir::Var& var, const core::Interval& range,
+                            const tir::Stmt& body) const {
     const auto test = body.As<tir::If>();
-    if (!test || tir::Mentions(test->condition(), var)) return tir::Duplicate(Loop(var, range, body));
+    if (!test || tir::Mentions(test->condition(), var))
+      return tir::Duplicate(Loop(var, range, body));
     std::optional<tir::Stmt> otherwise = test->else_case();
     if (otherwise) otherwise = LoopInsideTests(var, range, *otherwise);
-    return tir::If::Make(test->condition(), LoopInsideTests(var, range, test->then_case()), otherwise);
+    return tir::If::Make(test->condition(), LoopInsideTests(var, range, test->then_case()),
+                         otherwise);
   }
 
   // The rows in groups, if they are long enough for the widest step, and the rest one by one.
@@ -90,18 +98,22 @@ class RowEmitter {
 
     core::Iterator groups = Counter(loop.var().name() + "_group", core::FloorDiv(count, group));
     std::vector<core::Substitution> copies;
-    for (int64_t i = 0; i < group; ++i) copies.push_back({{rows.symbol, rows.range.begin + groups.Value() * group + i}});
+    for (int64_t i = 0; i < group; ++i)
+      copies.push_back({{rows.symbol, rows.range.begin + groups.Value() * group + i}});
     // The loop's own variable stays in scope for the analysis, and is then substituted away.
-    tir::Stmt body = EmitRow(row, copies, scope.Inside(rows));
+    tir::Stmt body = EmitRow(row, copies, scope.Inside(rows).Assuming(groups.InRange()));
     if (const auto test = body.As<tir::If>()) {
       body = test->then_case();
-      groups.range.end = core::Select(translator_->Implied(test->condition(), true), groups.range.end, 0);
+      groups.range.end =
+          core::Select(translator_->Implied(test->condition(), true), groups.range.end, 0);
     }
-    return tir::Seq::Make({Loop(translator_->VarOf(groups.symbol), groups.range, body),
-                           singly({rows.range.begin + groups.range.end * group, rows.range.begin + count})});
+    return tir::Seq::Make(
+        {Loop(translator_->VarOf(groups.symbol), groups.range, body),
+         singly({rows.range.begin + groups.range.end * group, rows.range.begin + count})});
   }
 
-  tir::Stmt EmitRow(const tir::For& annotated, const std::vector<core::Substitution>& copies, const Scope& scope) {
+  tir::Stmt EmitRow(const tir::For& annotated, const std::vector<core::Substitution>& copies,
+                    const Scope& scope) {
     const tir::For loop = annotated.WithAnnotations(tir::Annotations::Empty());
     const auto pixels = translator_->LiftLoop(loop);
     if (!pixels) return loop;
@@ -123,18 +135,23 @@ class RowEmitter {
     const auto before = (cut->steady.begin - pixels->range.begin).AsConstant();
     const auto after = (pixels->range.end - cut->steady.end).AsConstant();
     if (before && after && std::max(*before, *after) <= kMostEdgeSteps * WidestStep(row)) {
-      if (auto steps = EmitSteps(row, pixels->range, *before, *after, loop.body(), scope.facts)) return *steps;
+      if (auto steps = EmitSteps(row, pixels->range, *before, *after, loop.body(), scope.facts))
+        return *steps;
     }
     std::vector<tir::Stmt> parts;
-    for (const core::Part& part : cut->parts) parts.push_back(EmitPart(row, part.range, part.holds, scope.facts));
+    for (const core::Part& part : cut->parts)
+      parts.push_back(EmitPart(row, part.range, part.holds, scope.facts));
     return tir::Seq::Make(parts);
   }
 
   // A stretch of the row in which all pixels are computed alike.
-  tir::Stmt EmitPart(const Row& row, const core::Interval& range, const core::Cond& holds, const core::Facts& facts) {
+  tir::Stmt EmitPart(const Row& row, const core::Interval& range, const core::Cond& holds,
+                     const core::Facts& facts) {
     const tir::Stmt body = Resolver(*translator_, facts.With(holds))(row.loop.body());
     const std::vector<core::Site> sites = SurveyCode(body, {}, *translator_).nest.sites;
-    const auto is_piecewise = [&row](const core::Site& site) { return !site.value.Slope(row.pixels.symbol); };
+    const auto is_piecewise = [&row](const core::Site& site) {
+      return !site.value.Slope(row.pixels.symbol);
+    };
     if (std::none_of(sites.begin(), sites.end(), is_piecewise)) {
       if (auto steps = EmitSteps(row, range, 0, 0, body, facts)) return *steps;
     }
@@ -160,8 +177,9 @@ class RowEmitter {
     return channels >= shape_.lanes ? 1 : shape_.lanes / std::gcd<int64_t>(shape_.lanes, channels);
   }
 
-  std::optional<tir::Stmt> EmitSteps(const Row& row, const core::Interval& range, int64_t before, int64_t after,
-                                     const tir::Stmt& body, const core::Facts& facts) {
+  std::optional<tir::Stmt> EmitSteps(const Row& row, const core::Interval& range, int64_t before,
+                                     int64_t after, const tir::Stmt& body,
+                                     const core::Facts& facts) {
     const std::vector<tir::Store> stores = tir::Collect<tir::Store>(body);
     if (stores.size() != 1 || row.channels.empty()) return std::nullopt;
     int64_t step = WidestStep(row);
@@ -177,14 +195,17 @@ class RowEmitter {
     core::Facts narrower = facts;
     // Groups of rows are for the widest step alone.
     const int widths = row.copies.size() == 1 ? kWidthsTried : 1;
-    for (int i = 0; i < widths && step > 0 && std::max(before, after) <= kMostEdgeSteps * step; ++i, step /= 2) {
+    for (int i = 0; i < widths && step > 0 && std::max(before, after) <= kMostEdgeSteps * step;
+         ++i, step /= 2) {
       // With this much room, which lanes lie in an edge does not depend on the length. The widest
       // step asks for a little more, so that its edges can load whole vectors.
       const int64_t head = (CeilDiv(before, step) * step) + after;
       const int64_t tail = (std::max<int64_t>(CeilDiv(after, step), 1) * step) + before;
-      const core::Cond fits = core::GreaterEqual(range.Extent(), std::max({head, tail, i == 0 ? step + before + after : 0}));
+      const core::Cond fits = core::GreaterEqual(
+          range.Extent(), std::max({head, tail, i == 0 ? step + before + after : 0}));
       if (narrower.Proves(!fits)) continue;
-      const auto steps = VariableSteps(row, stores[0], range, before, after, step, narrower.With(fits));
+      const auto steps =
+          VariableSteps(row, stores[0], range, before, after, step, narrower.With(fits));
       if (!steps) break;
       choices.emplace_back(core::Simplify(fits, narrower), *steps);
       if (choices.back().first.IsTrue()) break;
@@ -198,8 +219,9 @@ class RowEmitter {
     return result;
   }
 
-  std::optional<tir::Stmt> FixedSteps(const Row& row, const tir::Store& store, const core::Expr& begin, int64_t length,
-                                      int64_t before, int64_t after, int64_t step, const core::Facts& facts) {
+  std::optional<tir::Stmt> FixedSteps(const Row& row, const tir::Store& store,
+                                      const core::Expr& begin, int64_t length, int64_t before,
+                                      int64_t after, int64_t step, const core::Facts& facts) {
     if (step == 0 || std::max(before, after) > 2 * kMostEdgeSteps * step) return std::nullopt;
     const int64_t total = CeilDiv(length, step);
     const int64_t first_steady = std::min(CeilDiv(before, step), total);
@@ -208,7 +230,8 @@ class RowEmitter {
     for (int64_t i = 0; i < total; ++i) {
       if (i == first_steady && end_steady > first_steady + 1) {
         const core::Iterator counter = Counter("step", end_steady - first_steady);
-        steps.push_back(SteadyLoop(row, store, counter, begin + (counter.Value() + i) * step, step, {begin + before, begin + length - after}, facts));
+        steps.push_back(SteadyLoop(row, store, counter, begin + (counter.Value() + i) * step, step,
+                                   {begin + before, begin + length - after}, facts));
         i = end_steady - 1;
       } else {
         steps.push_back(Step(row, store, begin + std::min(i * step, length - step), step, facts));
@@ -217,38 +240,48 @@ class RowEmitter {
     return AllOf(steps);
   }
 
-  std::optional<tir::Stmt> VariableSteps(const Row& row, const tir::Store& store, const core::Interval& range, int64_t before,
-                                         int64_t after, int64_t step, const core::Facts& facts) {
+  std::optional<tir::Stmt> VariableSteps(const Row& row, const tir::Store& store,
+                                         const core::Interval& range, int64_t before, int64_t after,
+                                         int64_t step, const core::Facts& facts) {
     const int64_t head = CeilDiv(before, step);
     const int64_t tail = std::max<int64_t>(CeilDiv(after, step), 1);
     const core::Interval steady{range.begin + before, range.end - after};
     std::vector<std::optional<tir::Stmt>> steps;
-    for (int64_t i = 0; i < head; ++i) steps.push_back(Step(row, store, range.begin + i * step, step, facts));
-    const core::Iterator counter = Counter("step", core::FloorDiv(range.Extent() - 1, step) + 1 - head - tail);
+    for (int64_t i = 0; i < head; ++i)
+      steps.push_back(Step(row, store, range.begin + i * step, step, facts));
+    const core::Iterator counter =
+        Counter("step", core::FloorDiv(range.Extent() - 1, step) + 1 - head - tail);
     core::Expr start = range.begin + (counter.Value() + head) * step;
     // The last steady step may reach into the tail's steps, but not into the edge itself.
     if ((tail - 1) * step + 1 < after) start = core::Min(start, steady.end - step);
     steps.push_back(SteadyLoop(row, store, counter, start, step, steady, facts));
-    for (int64_t i = tail; i > 0; --i) steps.push_back(Step(row, store, range.end - i * step, step, facts));
+    for (int64_t i = tail; i > 0; --i)
+      steps.push_back(Step(row, store, range.end - i * step, step, facts));
     return AllOf(steps);
   }
 
-  std::optional<tir::Stmt> SteadyLoop(const Row& row, const tir::Store& store, const core::Iterator& counter, const core::Expr& start,
-                                      int64_t step, const core::Interval& steady, const core::Facts& facts) {
+  std::optional<tir::Stmt> SteadyLoop(const Row& row, const tir::Store& store,
+                                      const core::Iterator& counter, const core::Expr& start,
+                                      int64_t step, const core::Interval& steady,
+                                      const core::Facts& facts) {
     const core::Facts inside = facts.With(counter.InRange());
     if (inside.IsContradictory()) return tir::NoOp();
-    if (!inside.Proves(steady.Contains(start) && steady.Contains(start + step - 1))) return std::nullopt;
-    const tir::Stmt resolved = Resolver(*translator_, facts.With(steady.Contains(row.pixels.Value())))(tir::Stmt(store));
+    if (!inside.Proves(steady.Contains(start) && steady.Contains(start + step - 1)))
+      return std::nullopt;
+    const tir::Stmt resolved =
+        Resolver(*translator_, facts.With(steady.Contains(row.pixels.Value())))(tir::Stmt(store));
     const auto body = Step(row, resolved.To<tir::Store>(), start, step, inside);
     if (!body) return std::nullopt;
     const tir::Var var = translator_->VarOf(counter.symbol);
-    if (!facts.Proves(core::GreaterEqual(1, counter.range.end))) return Loop(var, counter.range, *body);
+    if (!facts.Proves(core::GreaterEqual(1, counter.range.end)))
+      return Loop(var, counter.range, *body);
     // LLVM would wrap a loop of at most one step in the checks of an unrolled one.
     return tir::If::Make(translator_->Emit(core::Simplify(core::Less(0, counter.range.end), facts)),
                          tir::Replace(*body, {{var.id(), tir::IntConstant(var.dtype(), 0)}}));
   }
 
-  std::optional<tir::Stmt> Step(const Row& row, const tir::Store& store, const core::Expr& start, int64_t step, const core::Facts& facts) {
+  std::optional<tir::Stmt> Step(const Row& row, const tir::Store& store, const core::Expr& start,
+                                int64_t step, const core::Facts& facts) {
     const auto channels = static_cast<int64_t>(row.channels.size());
     const int64_t elements = step * channels;
     int64_t width = shape_.lanes;
@@ -287,8 +320,8 @@ class RowEmitter {
 
 }  // namespace
 
-tir::Stmt VectorizeRows(const tir::Stmt& code, const Scope& scope, const RowShape& shape, FlatViews& views,
-                        Translator& translator) {
+tir::Stmt VectorizeRows(const tir::Stmt& code, const Scope& scope, const RowShape& shape,
+                        FlatViews& views, Translator& translator) {
   return RowEmitter(shape, views, translator).Visit(code, scope);
 }
 

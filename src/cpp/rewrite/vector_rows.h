@@ -13,7 +13,7 @@ struct RowShape {
 
 // Rewrites each loop of `code` that has kVectorRowKey. Its body is one store, or a perfect nest of
 // short constant loops around one, and running an iteration twice must do no harm.
-tir::Stmt VectorizeRows(const tir::Stmt& code, const Scope& scope, const RowShape& shape, FlatViews& views,
-                        Translator& translator);
+tir::Stmt VectorizeRows(const tir::Stmt& code, const Scope& scope, const RowShape& shape,
+                        FlatViews& views, Translator& translator);
 
 }  // namespace padsched::rewrite

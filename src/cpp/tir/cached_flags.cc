@@ -21,8 +21,8 @@ void* FindSymbol() {
   void* symbol = library == nullptr ? nullptr : dlsym(library, kSymbol);
   if (symbol == nullptr) {
     throw ffi::Error("RuntimeError",
-                     std::string("padsched needs the symbol ") + kSymbol + " of a loaded " + kLibrary +
-                         ". It is built for apache-tvm " PADSCHED_TVM_VERSION ".",
+                     std::string("padsched needs the symbol ") + kSymbol + " of a loaded " +
+                         kLibrary + ". It is built for apache-tvm " PADSCHED_TVM_VERSION ".",
                      "");
   }
   return symbol;

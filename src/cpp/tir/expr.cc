@@ -100,13 +100,15 @@ BufferRegion BufferRegion::Make(const Buffer& buffer, const std::vector<Range>& 
 BufferRegion BufferRegion::Point(const Buffer& buffer, const std::vector<Expr>& indices) {
   std::vector<Range> ranges;
   ranges.reserve(indices.size());
-  for (const Expr& index : indices) ranges.push_back(Range::Make(index, IntConstant(index.dtype(), 1)));
+  for (const Expr& index : indices)
+    ranges.push_back(Range::Make(index, IntConstant(index.dtype(), 1)));
   return Make(buffer, ranges);
 }
 
 BufferRegion BufferRegion::Whole(const Buffer& buffer) {
   std::vector<Range> ranges;
-  for (const Expr& size : buffer.shape()) ranges.push_back(Range::Make(IntConstant(size.dtype(), 0), size));
+  for (const Expr& size : buffer.shape())
+    ranges.push_back(Range::Make(IntConstant(size.dtype(), 0), size));
   return Make(buffer, ranges);
 }
 
@@ -146,7 +148,9 @@ std::string Call::callee() const {
   return op.type_name() == "ir.Op" ? ReadField(op, "name").cast<std::string>() : "a function";
 }
 
-bool Call::IsPure() const { return OpAttribute(*this, "TCallEffectKind").value_or(kOpaque) <= kPure; }
+bool Call::IsPure() const {
+  return OpAttribute(*this, "TCallEffectKind").value_or(kOpaque) <= kPure;
+}
 
 bool Call::MayWriteState() const {
   return OpAttribute(*this, "TCallEffectKind").value_or(kOpaque) > kReadState;
@@ -189,7 +193,8 @@ Expr Shuffle(const std::vector<Expr>& vectors, const std::vector<int64_t>& picks
   for (const Expr& vector : vectors) missing -= vector.dtype().lanes();
   if (missing > 0) {
     const DataType element = vectors[0].dtype().WithLanes(1);
-    const Expr zero = element.IsInteger() || element.IsBool() ? IntConstant(element, 0) : FloatConstant(element, 0);
+    const Expr zero = element.IsInteger() || element.IsBool() ? IntConstant(element, 0)
+                                                              : FloatConstant(element, 0);
     sources.push_back(missing == 1 ? zero : Broadcast(zero, static_cast<int>(missing)));
   }
   return detail::Make<Expr>("prim.Shuffle", sources, indices);
@@ -203,7 +208,10 @@ Expr Magnitude(const Expr& value) { return CallOp("tirx.fabs", value, {value}); 
 
 std::optional<double> FoldToFloat(const Expr& expr) {
   constexpr int64_t kSteps = 2;
-  const auto folded = expr.kind() == Kind::kFloatImm ? expr : FromAny<Expr>(CallGlobal("sym.AnalyzerSimplify", CallGlobal("sym.Analyzer"), expr, kSteps));
+  const auto folded = expr.kind() == Kind::kFloatImm
+                          ? expr
+                          : FromAny<Expr>(CallGlobal("sym.AnalyzerSimplify",
+                                                     CallGlobal("sym.Analyzer"), expr, kSteps));
   if (folded.kind() != Kind::kFloatImm) return std::nullopt;
   return ReadField(folded, "value").cast<double>();
 }

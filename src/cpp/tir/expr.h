@@ -25,7 +25,9 @@ struct DataType {
   bool IsFloat() const { return raw.code == kDLFloat || raw.code == kDLBfloat; }
   // TVM computes in other floats, such as bfloat16, as float32, and rounds only when it stores.
   bool RoundsEachOperation() const { return raw.code == kDLFloat || IsInteger() || IsBool(); }
-  DataType WithLanes(int lanes) const { return {{raw.code, raw.bits, static_cast<uint16_t>(lanes)}}; }
+  DataType WithLanes(int lanes) const {
+    return {{raw.code, raw.bits, static_cast<uint16_t>(lanes)}};
+  }
   bool operator==(const DataType& other) const {
     return raw.code == other.raw.code && bits() == other.bits() && lanes() == other.lanes();
   }

@@ -12,16 +12,19 @@ namespace {
 
 // In the order of Kind.
 constexpr std::array kTypeKeys{
-    "ffi.Object",
-    "ir.Var", "ir.IntImm", "ir.FloatImm", "ir.TensorLoad", "ir.Call", "prim.Cast", "prim.Select",
-    "prim.Let", "prim.Not", "prim.BitwiseNot", "prim.Broadcast",
-    "prim.Add", "prim.Sub", "prim.Mul", "prim.Div", "prim.Mod", "prim.FloorDiv", "prim.FloorMod",
-    "prim.Min", "prim.Max", "prim.LShift", "prim.RShift", "prim.BitwiseAnd", "prim.BitwiseOr",
-    "prim.BitwiseXor", "prim.EQ", "prim.NE", "prim.LT", "prim.LE", "prim.GT", "prim.GE", "prim.And",
-    "prim.Or",
-    "tirx.For", "s_tir.SBlockRealize", "s_tir.SBlock", "tirx.BufferStore", "tirx.IfThenElse",
-    "tirx.SeqStmt", "tirx.Bind", "tirx.Evaluate", "tirx.AssertStmt", "tirx.AttrStmt", "tirx.While",
-    "tirx.AllocBuffer", "tirx.DeclBuffer", "tirx.Break", "tirx.Continue", "tirx.Return"};
+    "ffi.Object",     "ir.Var",           "ir.IntImm",       "ir.FloatImm",
+    "ir.TensorLoad",  "ir.Call",          "prim.Cast",       "prim.Select",
+    "prim.Let",       "prim.Not",         "prim.BitwiseNot", "prim.Broadcast",
+    "prim.Add",       "prim.Sub",         "prim.Mul",        "prim.Div",
+    "prim.Mod",       "prim.FloorDiv",    "prim.FloorMod",   "prim.Min",
+    "prim.Max",       "prim.LShift",      "prim.RShift",     "prim.BitwiseAnd",
+    "prim.BitwiseOr", "prim.BitwiseXor",  "prim.EQ",         "prim.NE",
+    "prim.LT",        "prim.LE",          "prim.GT",         "prim.GE",
+    "prim.And",       "prim.Or",          "tirx.For",        "s_tir.SBlockRealize",
+    "s_tir.SBlock",   "tirx.BufferStore", "tirx.IfThenElse", "tirx.SeqStmt",
+    "tirx.Bind",      "tirx.Evaluate",    "tirx.AssertStmt", "tirx.AttrStmt",
+    "tirx.While",     "tirx.AllocBuffer", "tirx.DeclBuffer", "tirx.Break",
+    "tirx.Continue",  "tirx.Return"};
 static_assert(kTypeKeys.size() == static_cast<size_t>(Kind::kReturn) + 1);
 
 [[noreturn]] void ThrowMissing(const std::string& what) {
@@ -47,8 +50,9 @@ bool IsInstance(int32_t type_index, int32_t base_index) {
 
 // What a walk descends into: code, and the small records that hold code.
 bool IsChild(const ffi::Any& value) {
-  static const std::array kBases{TypeIndex("ir.Expr"), TypeIndex("tirx.Stmt"), TypeIndex("ir.Range"),
-                                 TypeIndex("tirx.IterVar"), TypeIndex("s_tir.MatchBufferRegion")};
+  static const std::array kBases{TypeIndex("ir.Expr"), TypeIndex("tirx.Stmt"),
+                                 TypeIndex("ir.Range"), TypeIndex("tirx.IterVar"),
+                                 TypeIndex("s_tir.MatchBufferRegion")};
   static const std::array kLeaves{TypeIndex("ir.Op"), TypeIndex("ir.GlobalVar")};
   const int32_t index = value.type_index();
   if (index < kTVMFFIDynObjectBegin || index == kLeaves[0] || index == kLeaves[1]) return false;

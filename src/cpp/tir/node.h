@@ -28,14 +28,57 @@ using TvmError = ffi::Error;
 enum class Kind : uint8_t {
   kOther,
   // Expressions.
-  kVar, kIntImm, kFloatImm, kLoad, kCall, kCast, kSelect, kLet, kNot, kBitwiseNot, kBroadcast,
+  kVar,
+  kIntImm,
+  kFloatImm,
+  kLoad,
+  kCall,
+  kCast,
+  kSelect,
+  kLet,
+  kNot,
+  kBitwiseNot,
+  kBroadcast,
   // Expressions of two operands.
-  kAdd, kSub, kMul, kDiv, kMod, kFloorDiv, kFloorMod, kMin, kMax,
-  kShiftLeft, kShiftRight, kBitwiseAnd, kBitwiseOr, kBitwiseXor,
-  kEqual, kNotEqual, kLess, kLessEqual, kGreater, kGreaterEqual, kAnd, kOr,
+  kAdd,
+  kSub,
+  kMul,
+  kDiv,
+  kMod,
+  kFloorDiv,
+  kFloorMod,
+  kMin,
+  kMax,
+  kShiftLeft,
+  kShiftRight,
+  kBitwiseAnd,
+  kBitwiseOr,
+  kBitwiseXor,
+  kEqual,
+  kNotEqual,
+  kLess,
+  kLessEqual,
+  kGreater,
+  kGreaterEqual,
+  kAnd,
+  kOr,
   // Statements.
-  kFor, kRealize, kBlock, kStore, kIf, kSeq, kBind, kEvaluate, kAssert, kAttr, kWhile,
-  kAllocBuffer, kDeclBuffer, kBreak, kContinue, kReturn,
+  kFor,
+  kRealize,
+  kBlock,
+  kStore,
+  kIf,
+  kSeq,
+  kBind,
+  kEvaluate,
+  kAssert,
+  kAttr,
+  kWhile,
+  kAllocBuffer,
+  kDeclBuffer,
+  kBreak,
+  kContinue,
+  kReturn,
 };
 
 class Node {
@@ -114,7 +157,8 @@ View FromAny(const ffi::Any& value) {
 template <typename View>
 std::vector<View> ListFromAny(const ffi::Any& value) {
   std::vector<View> views;
-  for (const ffi::Any& item : value.cast<ffi::Array<ffi::Any>>()) views.push_back(FromAny<View>(item));
+  for (const ffi::Any& item : value.cast<ffi::Array<ffi::Any>>())
+    views.push_back(FromAny<View>(item));
   return views;
 }
 

@@ -16,7 +16,8 @@ using AnyMap = ffi::Map<ffi::Any, ffi::Any>;
 std::vector<Function> FunctionsOf(const Node& module) {
   std::vector<Function> functions;
   for (const auto& entry : detail::ReadField(module, "functions").cast<AnyMap>()) {
-    if (const auto function = FromAny<Node>(entry.second).As<Function>()) functions.push_back(*function);
+    if (const auto function = FromAny<Node>(entry.second).As<Function>())
+      functions.push_back(*function);
   }
   return functions;
 }
@@ -34,6 +35,11 @@ void Schedule::ReplaceRoot(const Function& function, const Block& root,
   CallGlobal("s_tir.schedule.ScheduleStateReplace", state, sref, root, reuse);
   // The update treats the block it starts from as a root, so it starts from the real one.
   update_flags(state, realize.WithBlock(root));
+}
+
+void CheckSchedulable(const Function& function) {
+  CallGlobal("s_tir.schedule.ScheduleState", CallGlobal("ir.Module_FromExpr", function, AnyMap()),
+             0, true);
 }
 
 Function PlanAllocations(const Function& function) {

@@ -19,6 +19,9 @@ class Schedule : public Node {
                    const std::vector<std::pair<Block, Block>>& kept) const;
 };
 
+// Throws what TVM would throw if it analysed `function` for a schedule.
+void CheckSchedulable(const Function& function);
+
 // The start of TVM's lowering: each buffer is placed and shrunk, and blocks lose their iterators.
 Function PlanAllocations(const Function& function);
 

@@ -18,7 +18,9 @@ using AnyMap = ffi::Map<ffi::Any, ffi::Any>;
 constexpr int64_t kDataParallel = 0;
 constexpr int64_t kReduction = 2;
 
-AnyMap Entries(const Annotations& annotations) { return ffi::Any(annotations.object()).cast<AnyMap>(); }
+AnyMap Entries(const Annotations& annotations) {
+  return ffi::Any(annotations.object()).cast<AnyMap>();
+}
 
 std::optional<int64_t> AsInteger(const ffi::Any& value) {
   if (value.type_index() >= kTVMFFIDynObjectBegin) return FromAny<Expr>(value).AsInt();
@@ -61,7 +63,8 @@ Annotations Annotations::Without(const std::string& key) const {
   return Annotations(entries);
 }
 
-For For::Make(const Var& var, const Expr& min, const Expr& extent, LoopKind kind, const Stmt& body) {
+For For::Make(const Var& var, const Expr& min, const Expr& extent, LoopKind kind,
+              const Stmt& body) {
   return detail::Make<For>("tirx.For", var, min, extent, static_cast<int64_t>(kind), body, nullptr,
                            nullptr, nullptr);
 }
@@ -94,9 +97,13 @@ IterVar IterVar::Spatial(const Var& var, const Range& domain) {
   return detail::Make<IterVar>("tirx.IterVar", domain, var, kDataParallel, std::string());
 }
 
-bool IterVar::IsSpatial() const { return ReadField(*this, "iter_type").cast<int64_t>() == kDataParallel; }
+bool IterVar::IsSpatial() const {
+  return ReadField(*this, "iter_type").cast<int64_t>() == kDataParallel;
+}
 
-bool IterVar::IsReduction() const { return ReadField(*this, "iter_type").cast<int64_t>() == kReduction; }
+bool IterVar::IsReduction() const {
+  return ReadField(*this, "iter_type").cast<int64_t>() == kReduction;
+}
 
 Block Block::Make(const std::string& name, const std::vector<IterVar>& iterators,
                   const AccessRegions& regions, const Stmt& body, const Annotations& annotations) {
@@ -123,7 +130,8 @@ Block Block::WithRegions(const AccessRegions& regions) const {
   return detail::With(detail::With(*this, "reads", regions.reads), "writes", regions.writes);
 }
 
-Realize Realize::Make(const std::vector<Expr>& bindings, const Expr& predicate, const Block& block) {
+Realize Realize::Make(const std::vector<Expr>& bindings, const Expr& predicate,
+                      const Block& block) {
   return detail::Make<Realize>("s_tir.SBlockRealize", bindings, predicate, block);
 }
 
@@ -150,7 +158,9 @@ Stmt Seq::Make(const std::vector<Stmt>& statements) {
   return detail::Make<Stmt>("tirx.SeqStmt", flat);
 }
 
-Bind Bind::Make(const Var& var, const Expr& value) { return detail::Make<Bind>("tirx.Bind", var, value); }
+Bind Bind::Make(const Var& var, const Expr& value) {
+  return detail::Make<Bind>("tirx.Bind", var, value);
+}
 
 bool Function::IsAliasFree() const {
   const auto attributes = detail::OptionalField<Node>(*this, "attrs");

@@ -37,7 +37,8 @@ class For : public Stmt {
  public:
   using Stmt::Stmt;
   static bool Matches(const Node& node) { return node.kind() == Kind::kFor; }
-  static For Make(const Var& var, const Expr& min, const Expr& extent, LoopKind kind, const Stmt& body);
+  static For Make(const Var& var, const Expr& min, const Expr& extent, LoopKind kind,
+                  const Stmt& body);
 
   Var var() const { return detail::Field<Var>(*this, "loop_var"); }
   Expr min() const { return detail::Field<Expr>(*this, "min"); }
@@ -53,7 +54,9 @@ class For : public Stmt {
 
   For WithVar(const Var& var) const { return detail::With(*this, "loop_var", var); }
   For WithBody(const Stmt& body) const { return detail::With(*this, "body", body); }
-  For WithAnnotations(const Annotations& all) const { return detail::With(*this, "annotations", all); }
+  For WithAnnotations(const Annotations& all) const {
+    return detail::With(*this, "annotations", all);
+  }
   For WithRange(const Expr& min, const Expr& extent) const;
   For WithKind(LoopKind kind) const;
 };
@@ -95,7 +98,9 @@ class Block : public Stmt {
   std::optional<Stmt> init() const { return detail::OptionalField<Stmt>(*this, "init"); }
   std::vector<IterVar> iterators() const { return detail::ListField<IterVar>(*this, "iter_vars"); }
   Annotations annotations() const { return detail::Field<Annotations>(*this, "annotations"); }
-  std::vector<Buffer> allocations() const { return detail::ListField<Buffer>(*this, "alloc_buffers"); }
+  std::vector<Buffer> allocations() const {
+    return detail::ListField<Buffer>(*this, "alloc_buffers");
+  }
   std::vector<MatchBuffer> matches() const {
     return detail::ListField<MatchBuffer>(*this, "match_buffers");
   }
@@ -104,7 +109,9 @@ class Block : public Stmt {
   AccessRegions InferRegions(const std::vector<Buffer>& buffers) const;
 
   Block WithBody(const Stmt& body) const { return detail::With(*this, "body", body); }
-  Block WithAnnotations(const Annotations& all) const { return detail::With(*this, "annotations", all); }
+  Block WithAnnotations(const Annotations& all) const {
+    return detail::With(*this, "annotations", all);
+  }
   Block WithRegions(const AccessRegions& regions) const;
 };
 

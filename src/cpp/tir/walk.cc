@@ -113,6 +113,21 @@ Stmt Duplicate(const Stmt& stmt) {
   return Replace(stmt, fresh);
 }
 
+Stmt WithZeroBasedLoops(const Stmt& stmt) {
+  return RewriteUpwards(
+             stmt,
+             [](const Node& node) -> Node {
+               const auto loop = node.As<For>();
+               if (!loop || loop->min().IsFalse() || !loop->HasUnitStep()) return node;
+               const Var var = loop->var();
+               const Stmt body = Replace(
+                   loop->body(),
+                   {{var.id(), Binary::Make(Kind::kAdd, var, Cast(var.dtype(), loop->min()))}});
+               return loop->WithRange(IntConstant(var.dtype(), 0), loop->extent()).WithBody(body);
+             })
+      .To<Stmt>();
+}
+
 std::vector<std::vector<Stmt>> BlockPaths(const Stmt& root) {
   std::vector<Stmt> path;
   std::vector<std::vector<Stmt>> paths;

@@ -49,6 +49,10 @@ std::vector<Var> DefinitionsUnder(const Node& root);
 // A copy that defines variables and buffers of its own, so that it can stand beside the original.
 Stmt Duplicate(const Stmt& stmt);
 
+// Shifts each loop to start at zero. TVM's CanonicalizeLoop would, but it forgets to shift the
+// bounds of inner loops that do not start at zero either.
+Stmt WithZeroBasedLoops(const Stmt& stmt);
+
 // Each block under `root` with the statements that lead to it, `root` first and its realize last.
 std::vector<std::vector<Stmt>> BlockPaths(const Stmt& root);
 
