@@ -90,6 +90,22 @@ def optimized(stencil: Stencil, threads: int, *policies: str) -> dict[str, Kerne
     return {"": compile_measured(lambda: padsched.optimize(func, TARGET))}
 
 
+def partitioned(stencil: Stencil, threads: int, *policies: str) -> dict[str, Kernel]:
+    """`PartitionLoops` on a user's schedule: pad inlined, taps unrolled, vectors left to LLVM."""
+    import padsched
+
+    func = _func(stencil, lambda x, pad: padsched.ops.pad(x, pad.widths, pad.mode))
+    sch = _without_identity_copy(stencil, func)
+    sch.compute_inline("pad")
+    loops = sch.get_loops(_consumer(stencil))
+    for tap in loops[-len(stencil.window) :]:
+        sch.unroll(tap)
+    for axis, policy in zip(stencil.pad.axes, policies, strict=True):
+        padsched.partition(sch, loops[axis], policy)
+    with TARGET:
+        return {"": compile_measured(lambda: padsched.transform.PartitionLoops()(sch.mod))}
+
+
 def padsched_floor(stencil: Stencil, threads: int) -> dict[str, Kernel]:
     """padsched's own schedule, with no boundary to handle."""
     from padsched._cpu import schedule_kernels

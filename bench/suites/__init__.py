@@ -7,6 +7,7 @@ from bench.spec import Suite
 _MODULES = [
     "pads",
     "stencils",
+    "policies",
 ]
 
 SUITES: dict[str, Suite] = {name: import_module(f"{__name__}.{name}").SUITE for name in _MODULES}

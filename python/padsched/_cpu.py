@@ -22,6 +22,8 @@ _TYPICAL_SIZE = 512
 # Limits on the code for one step along a row, which covers whole pixels.
 _MOST_VECTORS_PER_STEP = 24
 _MOST_LOADS_PER_STEP = 160
+# A copy of a row this short costs less than the set-up of a loop of symbolic extent.
+_STRAIGHT_STEPS = 8
 
 
 def _lanes(stage: Stage, target: Target) -> int:
@@ -38,6 +40,7 @@ def _row_loop(stage: Stage, lanes: int) -> int:
     """Short innermost axes join the row before them: an image's channels, or a whole tiny plane."""
     row = len(stage.extents) - 1
     elements = 1
+    shares_weights = _wide_pixels(stage) > 1
     for axis in range(row, 0, -1):
         extent = stage.extents[axis]
         if not extent:
@@ -46,17 +49,31 @@ def _row_loop(stage: Stage, lanes: int) -> int:
         vectors = elements // gcd(elements, lanes) if elements < lanes else ceil(elements / lanes)
         if vectors * _taps(stage) > _MOST_LOADS_PER_STEP or vectors > _MOST_VECTORS_PER_STEP:
             break
-        if (stage.extents[-1] or lanes) < 2 * lanes:
+        if (stage.extents[-1] or lanes) < 2 * lanes or (
+            shares_weights and elements == stage.extents[-1]
+        ):
             row = axis - 1
     return row
 
 
-def _rows_per_step(stage: Stage, row_loop: int) -> int:
-    """Adjacent rows of a stencil share most of their loads, at the price of more code."""
+def _rows_per_step(stage: Stage, row_loop: int, target: Target) -> int:
+    """Adjacent rows of a stencil share most of their loads, if there are registers to hold them."""
     taps = _taps(stage)
-    if taps < 6 or taps > 81 or any(extent != 1 for extent in stage.extents[row_loop + 1 :]):
+    has_channels = any(extent != 1 for extent in stage.extents[row_loop + 1 :])
+    return 4 if 6 <= taps <= 25 and vector_bits(target) >= 512 and not has_channels else 1
+
+
+def _wide_pixels(stage: Stage) -> int:
+    """With channels last, adjacent pixels share their weights."""
+    return 2 if any(use.taps >= 6 and use.has_channels_last for use in stage.inputs) else 1
+
+
+def _interleaved(stage: Stage, lanes: int) -> int:
+    """A long sum is bound by the latency of its additions, and by reloading its weights."""
+    taps, row = _taps(stage), stage.extents[-1]
+    if taps < 6 or not stage.rounds_each_operation:
         return 1
-    return 4 if taps <= 25 else 2
+    return 4 if taps > 12 or (row is not None and row <= 2 * lanes) else 2
 
 
 def _threads(stage: Stage, row_loop: int, unit: int, target: Target) -> tuple[int, int]:
@@ -73,17 +90,21 @@ def _threads(stage: Stage, row_loop: int, unit: int, target: Target) -> tuple[in
         tasks *= extent or 1
         if tasks >= wanted:
             return depth + 1, 0
-    if chunked < row_loop and (rows := stage.extents[chunked]) and tasks * rows < wanted:
+    rows = stage.extents[chunked]
+    if chunked < row_loop and rows and tasks * rows < wanted:
         chunked = row_loop
     step_bytes = max(prod(sizes[chunked + 1 :]) * element_bytes, 1)
     unit = unit if chunked < row_loop else max(64 // prod(sizes[row_loop + 1 :]), 1)
+    if chunked < row_loop and rows and None in stage.extents[row_loop:]:
+        # The rows may be of any length, so a task must not take all of them.
+        step_bytes = max(step_bytes, _TASK_BYTES * wanted // (tasks * rows))
     return chunked, ceil(_TASK_BYTES / step_bytes / unit) * unit
 
 
 def _build_kernel(flow: Dataflow, stage: Stage, target: Target, decisions: Decisions) -> Dataflow:
     lanes = _lanes(stage, target)
     row_loop = _row_loop(stage, lanes)
-    rows_per_step = _rows_per_step(stage, row_loop)
+    rows_per_step = _rows_per_step(stage, row_loop, target)
     parallel_loops, chunk = _threads(stage, row_loop, rows_per_step, target)
     shape = {
         "parallel_loops": parallel_loops,
@@ -91,6 +112,9 @@ def _build_kernel(flow: Dataflow, stage: Stage, target: Target, decisions: Decis
         "row_loop": row_loop,
         "lanes": lanes,
         "rows_per_step": rows_per_step,
+        "wide_pixels": _wide_pixels(stage),
+        "interleaved": _interleaved(stage, lanes),
+        "straight_steps": _STRAIGHT_STEPS if _taps(stage) == 1 else 0,
     }
     function, nests = _ffi_api.build_cpu_kernel(flow.function, stage.block, shape)
     decisions.add_nests(nests)

@@ -16,6 +16,7 @@ class Input:
     taps: int
     reuse: int
     is_gathered: bool
+    has_channels_last: bool
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,3 +31,4 @@ summarize_block: Callable[[PrimFunc, SBlock], Record] = _function("summarize_blo
 check_reads: Callable[[PrimFunc, SBlock], Sequence[Stmt]] = _function("check_reads")
 prepend: Callable[[PrimFunc, Sequence[Stmt]], PrimFunc] = _function("prepend")
 unroll_window: Callable[[PrimFunc, SBlock], PrimFunc] = _function("unroll_window")
+inline_block: Callable[[PrimFunc, SBlock], PrimFunc | str] = _function("inline_block")

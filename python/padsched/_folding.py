@@ -1,6 +1,6 @@
 """Chooses which buffers around a pad are stored, and inlines the rest."""
 
-from tvm.s_tir import Schedule, ScheduleError
+from tvm.s_tir import Schedule
 
 from padsched import _ffi_api
 from padsched._dataflow import Dataflow, Stage
@@ -42,21 +42,19 @@ def _reason_to_store(flow: Dataflow, stage: Stage) -> str | None:
     return None
 
 
-def _hand_on_policies(sch: Schedule, stage: Stage, consumers: list[Stage]) -> None:
+def _hand_on_policies(flow: Dataflow, stage: Stage) -> Dataflow:
     """A pool's sum is inlined into its division, whose loops then are the ones to cut."""
-    loops = sch.get_loops(stage.name)
-    for consumer in consumers:
-        if stage.is_move or consumer.extents != stage.extents:
-            continue
-        for loop, heir in zip(loops, sch.get_loops(consumer.name), strict=False):
-            if (policy := sch.get(loop).annotations.get(POLICY_KEY)) is not None:
-                sch.annotate(heir, POLICY_KEY, policy)
-
-
-def _inline(flow: Dataflow, stage: Stage) -> Dataflow:
+    loops = _ffi_api.loops_around(flow.function, stage.block)
+    policies = [loop.annotations.get(POLICY_KEY) for loop in loops]
+    if stage.is_move or all(policy is None for policy in policies):
+        return flow
     sch = Schedule(flow.function)
-    _hand_on_policies(sch, stage, flow.consumers(stage))
-    sch.compute_inline(stage.name)
+    for consumer in flow.consumers(stage):
+        if consumer.extents != stage.extents:
+            continue
+        for policy, heir in zip(policies, sch.get_loops(consumer.name), strict=False):
+            if policy is not None:
+                sch.annotate(heir, POLICY_KEY, policy)
     return Dataflow(sch.mod["main"], flow)
 
 
@@ -73,10 +71,12 @@ def fold_pads(flow: Dataflow, names: set[str], decisions: Decisions) -> Dataflow
         reason = _reason_to_store(flow, stage)
         into = ", ".join(f"`{consumer.name}`" for consumer in flow.consumers(stage))
         if reason is None:
-            try:
-                flow = _inline(flow, stage)
-            except ScheduleError:
-                reason = "TVM cannot inline it"
+            handed_on = _hand_on_policies(flow, stage)
+            result = _ffi_api.inline_block(handed_on.function, handed_on.named(name).block)
+            if isinstance(result, str):
+                reason = str(result)
+            else:
+                flow = Dataflow(result, flow)
         if name in pads:
             decisions.placements.append(Placement(name, reason is None, reason or into))
     return flow

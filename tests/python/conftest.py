@@ -1,6 +1,6 @@
 from hypothesis import HealthCheck, settings
 
-# Seeded, so that CI runs the same examples each time. `--hypothesis-profile=explore` draws new ones.
+# Seeded, so that CI always runs the same examples. `--hypothesis-profile=explore` draws new ones.
 _COMMON = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("seeded", derandomize=True, max_examples=120, **_COMMON)
 settings.register_profile("explore", max_examples=1500, **_COMMON)

@@ -38,7 +38,7 @@ def pad_function(shape, widths, mode, dtype="float32", value=0, params=()):
 
 
 class Guarded:
-    """An array between guard bytes, which show a stray read in the result and a stray write here."""
+    """An array between guard bytes, which expose stray reads and writes."""
 
     def __init__(self, array):
         raw = np.full(array.nbytes + 2 * _GUARD_BYTES + 64, _GUARD, np.uint8)

@@ -20,10 +20,12 @@ constexpr size_t kMaxAtomsPerProof = 32;
 class Search {
  public:
   void Assume(const Cond& cond) {
-    for (const Cond& part : cond.Conjuncts()) {
-      for (const Expr& comparison : part.Comparisons()) Describe(comparison);
-      Record(part);
+    if (cond.kind() == Cond::Kind::kAll) {
+      for (const Cond& part : cond.parts()) Assume(part);
+      return;
     }
+    Describe(cond);
+    Record(cond);
   }
 
   void Describe(const Expr& expr) {
@@ -83,6 +85,11 @@ class Search {
     }
   }
 
+  void Describe(const Cond& cond) {
+    Describe(cond.expr());
+    for (const Cond& part : cond.parts()) Describe(part);
+  }
+
   void Describe(const Atom& atom) {
     const Expr value(atom);
     const Expr& a = atom->a;
@@ -140,10 +147,13 @@ uint64_t SymbolBits(const Cond& cond) {
 }  // namespace
 
 bool Facts::QuestionOrder::operator()(const Question& a, const Question& b) const {
-  for (size_t i = 0; i < std::min(a.size(), b.size()); ++i) {
-    if (const int order = Compare(a[i], b[i])) return order < 0;
+  if (const int order = Compare(a.first, b.first)) return order < 0;
+  if (a.second.size() != b.second.size()) return a.second.size() < b.second.size();
+  for (size_t i = 0; i < a.second.size(); ++i) {
+    if (a.second[i] == b.second[i]) continue;
+    if (const int order = Compare(a.second[i]->cond, b.second[i]->cond)) return order < 0;
   }
-  return a.size() < b.size();
+  return false;
 }
 
 Facts Facts::With(const Cond& cond) const {
@@ -169,13 +179,12 @@ Facts::Known Facts::RelatedTo(uint64_t symbols) const {
 }
 
 bool Facts::Refutes(const Cond& claim, const Known& related) const {
-  Question question{claim};
-  for (const auto& fact : related) question.push_back(fact->cond);
-  const auto [answer, is_new] = answers_->try_emplace(std::move(question), false);
+  const auto [answer, is_new] = memory_->refuted.try_emplace({claim, related}, false);
   if (!is_new) return answer->second;
   try {
     Search search;
-    for (const Cond& cond : answer->first) search.Assume(cond);
+    search.Assume(claim);
+    for (const auto& fact : related) search.Assume(fact->cond);
     search.DescribeNonLinearAtoms();
     answer->second = search.Refute();
   } catch (const Overflow&) {
@@ -186,10 +195,9 @@ bool Facts::Refutes(const Cond& claim, const Known& related) const {
 
 bool Facts::Proves(const Cond& cond) const {
   if (cond.IsFalse()) return false;
-  const std::vector<Cond> parts = cond.Conjuncts();
-  return std::all_of(parts.begin(), parts.end(), [this](const Cond& part) {
-    return Refutes(!part, RelatedTo(SymbolBits(part)));
-  });
+  if (cond.kind() != Cond::Kind::kAll) return Refutes(!cond, RelatedTo(SymbolBits(cond)));
+  return std::all_of(cond.parts().begin(), cond.parts().end(),
+                     [this](const Cond& part) { return Proves(part); });
 }
 
 bool Facts::IsContradictory() const {
@@ -203,6 +211,14 @@ bool Facts::IsContradictory() const {
     for (const auto& member : group) covered |= member->symbols;
   }
   return false;
+}
+
+Expr Facts::Simplified(const Atom& atom, const std::function<Expr()>& simplify) const {
+  const Expr value(atom);
+  Question question{Cond::NonNegative(value), RelatedTo(SymbolBits(value))};
+  const auto known = memory_->simplified.find(question);
+  if (known != memory_->simplified.end()) return known->second;
+  return memory_->simplified.emplace(std::move(question), simplify()).first->second;
 }
 
 ConstantBounds Facts::Bounds(const Expr& expr) const {

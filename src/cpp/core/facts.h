@@ -21,6 +21,8 @@ class Facts {
   bool Proves(const Cond& cond) const;
   bool IsContradictory() const;
   ConstantBounds Bounds(const Expr& expr) const;
+  // What `simplify` gives for `atom`, computed once for each set of facts that bear on it.
+  Expr Simplified(const Atom& atom, const std::function<Expr()>& simplify) const;
 
  private:
   struct Fact {
@@ -36,12 +38,15 @@ class Facts {
   Known known_;
   // Shared with all facts derived from these: the axes of a pad pose the same questions in each
   // of its pieces. The key is the claim, followed by the facts that bear on it.
-  using Question = std::vector<Cond>;
+  using Question = std::pair<Cond, Known>;
   struct QuestionOrder {
     bool operator()(const Question& a, const Question& b) const;
   };
-  std::shared_ptr<std::map<Question, bool, QuestionOrder>> answers_ =
-      std::make_shared<std::map<Question, bool, QuestionOrder>>();
+  struct Memory {
+    std::map<Question, bool, QuestionOrder> refuted;
+    std::map<Question, Expr, QuestionOrder> simplified;
+  };
+  std::shared_ptr<Memory> memory_ = std::make_shared<Memory>();
 };
 
 }  // namespace padsched::core

@@ -55,7 +55,8 @@ Cond DivisorsPositive(const Expr& expr) {
 std::vector<ReadCheck> UnprovedReads(const Access& load, const std::vector<Expr>& shape,
                                      const std::vector<Iterator>& axes,
                                      const std::vector<std::optional<Cut>>& cuts,
-                                     const Facts& facts) {
+                                     const Facts& facts,
+                                     const std::function<bool(const Cond&)>& is_excused) {
   std::vector<ReadCheck> checks;
   if (load.guarded_by_data) return checks;
   Cond runs;
@@ -79,7 +80,9 @@ std::vector<ReadCheck> UnprovedReads(const Access& load, const std::vector<Expr>
     for (const Substitution& iteration : TellingIterations(*index, axes, cuts)) {
       ReadCheck check{axis, iteration, Substitute(*index, iteration), Cond(), Cond(), false};
       check.in_bounds =
-          simplify(DivisorsPositive(check.index) && Interval{0, shape[axis]}.Contains(check.index));
+          DivisorsPositive(check.index) && Interval{0, shape[axis]}.Contains(check.index);
+      if (is_excused && is_excused(check.in_bounds)) continue;
+      check.in_bounds = simplify(check.in_bounds);
       if (check.in_bounds.IsTrue()) continue;
       check.reached = simplify(Substitute(runs, iteration));
       if (check.reached.IsFalse()) continue;

@@ -23,10 +23,12 @@ struct ReadCheck {
   bool always_fails = false;
 };
 
-// The checks that `facts` do not prove. `cuts` has one entry for each of `axes`.
+// The checks that `facts` do not prove. `cuts` has one entry for each of `axes`. A check is
+// left out, with no attempt at a proof, if `is_excused` says so of its `in_bounds`.
 std::vector<ReadCheck> UnprovedReads(const Access& load, const std::vector<Expr>& shape,
                                      const std::vector<Iterator>& axes,
                                      const std::vector<std::optional<Cut>>& cuts,
-                                     const Facts& facts);
+                                     const Facts& facts,
+                                     const std::function<bool(const Cond&)>& is_excused = nullptr);
 
 }  // namespace padsched::core

@@ -26,7 +26,7 @@ Expr Simplifier::operator()(const Expr& expr) {
   return MapAtoms(expr, [this](const Atom& atom) {
     if (atom->op == Op::kSymbol) return Expr(atom);
     if (const auto known = atoms_.find(atom); known != atoms_.end()) return known->second;
-    Expr simplified = SimplifyAtom(atom);
+    Expr simplified = facts_.Simplified(atom, [&] { return SimplifyAtom(atom); });
     atoms_.emplace(atom, simplified);
     return simplified;
   });

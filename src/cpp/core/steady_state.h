@@ -25,6 +25,7 @@ class SteadyState {
   bool HasBoundaryLogic(const Expr& expr) const;
   // The value at a typical iteration of the steady state, for typical sizes.
   int64_t Sample(const Expr& expr) const;
+  bool Holds(const Cond& cond) const;
 
  private:
   struct Piece;
@@ -35,7 +36,6 @@ class SteadyState {
   Piece PieceAlong(const Iterator& iterator, const Nest& nest) const;
   std::vector<Expr> ConstraintsAtProbe(const Nest& nest) const;
   bool DependsOnIterator(const Atom& atom) const;
-  bool Holds(const Cond& cond) const;
   int64_t Sample(const Atom& atom) const;
 
   std::set<SymbolId> iterators_;

@@ -6,6 +6,7 @@
 #include "rewrite/block_summary.h"
 #include "rewrite/cpu_kernel.h"
 #include "rewrite/directives.h"
+#include "rewrite/inline_block.h"
 #include "rewrite/read_checks.h"
 #include "rewrite/unroll_window.h"
 
@@ -47,7 +48,8 @@ Record SummarizeBlock(const ObjectRef& function, const ObjectRef& block) {
     inputs.push_back({{"buffer", input.buffer.object()},
                       {"taps", input.taps},
                       {"reuse", input.reuse},
-                      {"is_gathered", input.is_gathered}});
+                      {"is_gathered", input.is_gathered},
+                      {"has_channels_last", input.has_channels_last}});
   }
   return {{"name", summary.name},
           {"is_pad", summary.is_pad},
@@ -102,13 +104,26 @@ ObjectRef UnrollWindow(const ObjectRef& function, const ObjectRef& block) {
   });
 }
 
+// Returns the new function, or else the reason against it.
+Any InlineBlock(const ObjectRef& function, const ObjectRef& block) {
+  return WithAnalysis(function, block, [](const rewrite::BlockAnalysis& analysis) -> Any {
+    try {
+      return rewrite::InlineBlock(analysis).object();
+    } catch (const rewrite::Refusal& refusal) {
+      return String(refusal.what());
+    }
+  });
+}
+
 Array<Any> BuildCpuKernel(const ObjectRef& function, const ObjectRef& block,
                           const Record& options) {
   const auto option = [&options](const char* name) { return options.at(name).cast<int>(); };
-  const rewrite::KernelShape shape{static_cast<size_t>(option("parallel_loops")),
-                                   option("chunk"),
-                                   static_cast<size_t>(option("row_loop")),
-                                   {option("lanes"), option("rows_per_step")}};
+  const rewrite::KernelShape shape{
+      static_cast<size_t>(option("parallel_loops")),
+      option("chunk"),
+      static_cast<size_t>(option("row_loop")),
+      {option("lanes"), option("rows_per_step"), option("straight_steps"), option("wide_pixels")},
+      option("interleaved")};
   return WithAnalysis(function, block, [&](const rewrite::BlockAnalysis& analysis) {
     std::vector<rewrite::NestReport> reports;
     const tir::Function built =
@@ -125,6 +140,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def("padsched.summarize_block", SummarizeBlock)
       .def("padsched.check_reads", CheckReads)
       .def("padsched.prepend", Prepend)
+      .def("padsched.inline_block", InlineBlock)
       .def("padsched.unroll_window", UnrollWindow)
       .def("padsched.build_cpu_kernel", BuildCpuKernel);
 }

@@ -5,6 +5,8 @@
 #include "core/checked.h"
 #include "rewrite/refusal.h"
 #include "rewrite/translator.h"
+#include "tir/schedule.h"
+#include "tir/walk.h"
 
 namespace padsched::rewrite {
 namespace {
@@ -43,6 +45,30 @@ std::optional<std::string> FindGrownBuffer(const tir::Function& before,
     }
   }
   return std::nullopt;
+}
+
+tir::Function KeepAllocationSizes(const tir::Function& planned, const tir::Function& cut) {
+  const std::vector<tir::Block> blocks = tir::Collect<tir::Block>(planned.body());
+  const auto allocates = [](const tir::Block& block) { return !block.allocations().empty(); };
+  if (std::none_of(blocks.begin(), blocks.end(), allocates) ||
+      !FindGrownBuffer(planned, tir::PlanAllocations(cut)))
+    return cut;
+  const auto pin = [](const tir::Node& node) -> tir::Node {
+    const auto block = node.As<tir::Block>();
+    if (!block) return node;
+    // TVM leaves a buffer whole if an index depends on data, and then drops the unused load.
+    std::vector<tir::Stmt> body;
+    for (const tir::Buffer& buffer : block->allocations()) {
+      if (buffer.element_type().lanes() != 1) continue;
+      const tir::DataType dtype = tir::DataType::Int(32);
+      std::vector<tir::Expr> indices(buffer.shape().size(), tir::IntConstant(dtype, 0));
+      indices.assign(indices.size(), tir::Cast(dtype, tir::Load::Make(buffer, indices)));
+      body.push_back(tir::Evaluate(tir::Load::Make(buffer, indices)));
+    }
+    body.push_back(block->body());
+    return block->WithBody(tir::Seq::Make(body));
+  };
+  return cut.WithBody(tir::RewriteUpwards(cut.body(), pin).To<tir::Stmt>());
 }
 
 }  // namespace padsched::rewrite

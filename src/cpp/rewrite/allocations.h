@@ -12,4 +12,8 @@ namespace padsched::rewrite {
 // Symbolic sizes are compared at several values, small and large.
 std::optional<std::string> FindGrownBuffer(const tir::Function& before, const tir::Function& after);
 
+// `cut` is `planned` with its loops cut. TVM sizes buffers once more when it lowers that, and may
+// overestimate the accesses of a cut loop. If so, this pins each buffer to the size that it has.
+tir::Function KeepAllocationSizes(const tir::Function& planned, const tir::Function& cut);
+
 }  // namespace padsched::rewrite

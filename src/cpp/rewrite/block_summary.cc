@@ -44,6 +44,10 @@ void CountLoads(const BlockAnalysis& analysis, InputSummary& input) {
     if (std::none_of(loads.begin(), loads.end(), same)) loads.push_back(access);
   }
   input.taps = static_cast<int64_t>(loads.size());
+  input.has_channels_last = std::all_of(loads.begin(), loads.end(), [&](const core::Access& load) {
+    return !load.indices.empty() && !analysis.axes.empty() &&
+           load.indices.back() == analysis.axes.back().Value();
+  });
   const std::vector<tir::IterVar> iterators = analysis.site.block().iterators();
   for (size_t i = 0; i < iterators.size(); ++i) {
     const core::Iterator& axis = analysis.axes[i];

@@ -5,7 +5,8 @@
 #include "core/branchless.h"
 #include "core/ordinary_sizes.h"
 #include "rewrite/directives.h"
-#include "rewrite/exact_floats.h"
+#include "rewrite/interleave.h"
+#include "rewrite/kernel_block.h"
 #include "rewrite/parallel_band.h"
 #include "rewrite/resolver.h"
 
@@ -46,68 +47,82 @@ bool MayRunInPlace(const BlockAnalysis& analysis) {
          std::any_of(accesses.begin(), accesses.end(), in_step);
 }
 
+// A loop with a policy is not unrolled into the row around it.
+size_t RowLoop(const BlockAnalysis& analysis, size_t wanted) {
+  size_t row_loop = wanted;
+  for (size_t i = wanted; i < analysis.axes.size(); ++i) {
+    if (analysis.cuts[i] &&
+        PolicyOfAxis(analysis, i).value_or(core::Policy::kAuto) != core::Policy::kAuto)
+      row_loop = i;
+  }
+  return row_loop;
+}
+
+// The loops take over the iterators' variables, so the body needs no rewriting.
+std::vector<tir::For> PlainLoops(const BlockAnalysis& analysis) {
+  std::vector<tir::For> loops = analysis.site.Loops();
+  for (size_t i = 0; i < loops.size(); ++i) {
+    const tir::Var& var = analysis.translator->VarOf(analysis.axes[i].symbol);
+    loops[i] = tir::For::Make(var, tir::IntConstant(var.dtype(), 0),
+                              tir::Cast(var.dtype(), loops[i].extent()), tir::LoopKind::kSerial,
+                              tir::NoOp());
+  }
+  return loops;
+}
+
+std::vector<tir::For> DirectedLoops(const BlockAnalysis& analysis,
+                                    std::optional<size_t> vector_row) {
+  std::vector<tir::For> loops = PlainLoops(analysis);
+  for (size_t i = 0; i < loops.size(); ++i) {
+    tir::Annotations annotations = tir::Annotations::Empty();
+    if (const auto policy = PolicyOfAxis(analysis, i))
+      annotations = annotations.With(kPolicyKey, static_cast<int64_t>(*policy));
+    if (i == vector_row) annotations = annotations.With(kVectorRowKey, 1);
+    loops[i] = loops[i].WithAnnotations(annotations);
+  }
+  return loops;
+}
+
 }  // namespace
 
 tir::Function BuildCpuKernel(const BlockAnalysis& analysis, const KernelShape& shape,
                              const core::Machine& machine, std::vector<NestReport>& reports) {
   Translator& translator = *analysis.translator;
-  const tir::Function& function = analysis.site.function;
-  const tir::Block block = analysis.site.block();
-  // The loops take over the iterators' variables, so the body needs no rewriting.
-  std::vector<tir::For> loops = analysis.site.Loops();
-  const tir::For outermost = loops.at(0);
-  // A loop with a policy is not unrolled into the row around it.
-  size_t row_loop = shape.row_loop;
-  for (size_t i = row_loop; i < loops.size(); ++i) {
-    if (analysis.cuts[i] &&
-        PolicyOf(loops[i], analysis.site.realize()).value_or(core::Policy::kAuto) !=
-            core::Policy::kAuto)
-      row_loop = i;
-  }
-  std::vector<tir::For> plain;
-  tir::Replacements unit_axes;
-  for (size_t i = 0; i < loops.size(); ++i) {
-    const auto policy = PolicyOf(loops[i], analysis.site.realize());
-    const tir::Var& var = translator.VarOf(analysis.axes[i].symbol);
-    plain.push_back(tir::For::Make(var, tir::IntConstant(var.dtype(), 0),
-                                   tir::Cast(var.dtype(), loops[i].extent()),
-                                   tir::LoopKind::kSerial, tir::NoOp()));
-    if (loops[i].extent().AsInt() == 1)
-      unit_axes.emplace(var.id(), tir::IntConstant(var.dtype(), 0));
-    tir::Annotations annotations = tir::Annotations::Empty();
-    if (policy) annotations = annotations.With(kPolicyKey, static_cast<int64_t>(*policy));
-    if (i == row_loop && shape.row.lanes > 1 && !MayRunInPlace(analysis))
-      annotations = annotations.With(kVectorRowKey, 1);
-    loops[i] = plain.back().WithAnnotations(annotations);
-  }
-
+  const size_t row_loop = RowLoop(analysis, shape.row_loop);
+  const bool has_vectors = shape.row.lanes > 1 && !MayRunInPlace(analysis);
+  const std::vector<tir::For> loops =
+      DirectedLoops(analysis, has_vectors ? std::optional(row_loop) : std::nullopt);
   const core::Cond ordinary = core::OrdinarySizes(analysis.survey.nest, analysis.axes,
                                                   analysis.cuts, analysis.steady, analysis.facts);
-  const Scope scope = Scope::AtTopOf(function, translator).Assuming(ordinary);
-  const tir::Stmt body = WithBranchlessIndices(tir::Replace(analysis.body, unit_axes),
+  const Scope scope = Scope::AtTopOf(analysis.site.function, translator).Assuming(ordinary);
+  const tir::Stmt body = WithBranchlessIndices(WithoutUnitAxes(analysis),
                                                scope.facts.With(analysis.InDomain()), translator);
-  tir::Stmt code =
+  const tir::Stmt nest =
       Nest(MarkParallelBand(loops, shape.parallel_loops, shape.chunk, translator), body);
-  NestReport report{block.name(), {}, 1};
-  code = PartitionNest(code.To<tir::For>(), scope, machine, translator, report);
+  NestReport report{analysis.site.block().name(), {}, 1};
+  const tir::Stmt cut = PartitionNest(nest.To<tir::For>(), scope, machine, translator, report);
   if (!report.loops.empty()) reports.push_back(report);
-  FlatViews views(translator);
-  code = VectorizeRows(code, scope, shape.row, views, translator);
-  code = FuseParallelBand(tir::WithZeroBasedLoops(WithoutPolicies(code)), translator);
-  code = KeepFloatsExact(tir::If::Make(translator.Emit(ordinary), views.Declare(code),
-                                       tir::Duplicate(Nest(plain, analysis.body))));
 
-  tir::AccessRegions regions;
-  const tir::Buffer output = analysis.body.To<tir::Store>().buffer();
-  for (const tir::Buffer& buffer : tir::Collect<tir::Buffer>(analysis.body)) {
-    (buffer.SameAs(output) ? regions.writes : regions.reads)
-        .push_back(tir::BufferRegion::Whole(buffer));
-  }
-  const tir::Block kernel =
-      tir::Block::Make(block.name(), {}, regions, code, block.annotations().Without(kPolicyKey));
-  return function.WithBody(
-      tir::Replace(function.body(),
-                   {{outermost.id(), tir::Realize::Make({}, tir::BoolConstant(true), kernel)}}));
+  int64_t channels = 1;
+  for (size_t i = row_loop + 1; i < loops.size(); ++i)
+    channels *= loops[i].extent().AsInt().value_or(1);
+  std::vector<core::Cond> classes{core::Cond()};
+  if (has_vectors)
+    classes = LengthClasses(analysis.axes[row_loop], analysis.cuts[row_loop], channels, shape.row);
+  FlatViews views(translator);
+  const std::function<tir::Stmt(size_t, const Scope&)> versions = [&](size_t i, const Scope& rest) {
+    const core::Cond test = core::Simplify(classes[i], rest.facts);
+    if (test.IsFalse()) return versions(i + 1, rest);
+    tir::Stmt rows = VectorizeRows(cut, rest.Assuming(test), shape.row, views, translator);
+    rows = InterleaveVectors(rows, shape.interleaved, translator);
+    tir::Stmt version = tir::Duplicate(
+        FuseParallelBand(tir::WithZeroBasedLoops(WithoutPolicies(rows)), translator));
+    if (test.IsTrue()) return version;
+    return tir::If::Make(translator.Emit(test), version, versions(i + 1, rest.Assuming(!test)));
+  };
+  const tir::Stmt fast = views.Declare(versions(0, scope));
+  const tir::Stmt plain = tir::Duplicate(Nest(PlainLoops(analysis), analysis.body));
+  return WithKernel(analysis, tir::If::Make(translator.Emit(ordinary), fast, plain));
 }
 
 }  // namespace padsched::rewrite

@@ -16,6 +16,7 @@ struct KernelShape {
   int64_t chunk = 0;          // and how many iterations of the next one make a task, if any.
   size_t row_loop = 0;        // The loop that is covered with vectors, along with those inside it.
   RowShape row;
+  int interleaved = 1;  // The vectors that are computed tap by tap.
 };
 
 // The block must be unscheduled and spatial, and its body one store of a pure value.

@@ -13,6 +13,7 @@
 #include <algorithm>
 
 #include "core/checked.h"
+#include "rewrite/allocations.h"
 #include "rewrite/directives.h"
 #include "rewrite/exact_floats.h"
 #include "rewrite/loop_judge.h"
@@ -262,7 +263,8 @@ tir::Function PartitionLoops(const tir::Function& function, const core::Machine&
     return cut.SameAs(node) ? cut : tir::WithZeroBasedLoops(KeepFloatsExact(cut));
   };
   const auto body = visit(planned.body()).To<tir::Stmt>();
-  return body.SameAs(planned.body()) ? function : function.WithBody(WithoutPolicies(body));
+  if (body.SameAs(planned.body())) return function;
+  return KeepAllocationSizes(planned, function.WithBody(WithoutPolicies(body)));
 }
 
 }  // namespace padsched::rewrite

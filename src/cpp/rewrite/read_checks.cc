@@ -15,7 +15,9 @@ struct BufferCheck {
   core::ReadCheck check;
 };
 
-std::vector<BufferCheck> UnprovedChecks(const BlockAnalysis& analysis) {
+std::vector<BufferCheck> UnprovedChecks(
+    const BlockAnalysis& analysis,
+    const std::function<bool(const core::Cond&)>& is_excused = nullptr) {
   // The body as written: simplifying it may have dropped the very division that must not fail.
   const Survey written =
       SurveyCode(InlineIndexLets(analysis.site.block().body(), *analysis.translator), {},
@@ -30,8 +32,8 @@ std::vector<BufferCheck> UnprovedChecks(const BlockAnalysis& analysis) {
       if (const auto value = analysis.translator->Lift(size)) shape.push_back(*value);
     }
     if (shape.size() != access.indices.size()) continue;
-    for (const core::ReadCheck& check :
-         core::UnprovedReads(access, shape, analysis.axes, analysis.cuts, analysis.facts)) {
+    for (const core::ReadCheck& check : core::UnprovedReads(
+             access, shape, analysis.axes, analysis.cuts, analysis.facts, is_excused)) {
       checks.push_back({buffer, shape[check.axis], check});
     }
   }
@@ -66,7 +68,10 @@ bool MaySkipIterations(const BlockAnalysis& analysis) {
 
 void RefuseStrayReads(const BlockAnalysis& analysis) {
   const Translator& translator = *analysis.translator;
-  for (const BufferCheck& found : UnprovedChecks(analysis)) {
+  const auto holds_for_typical_sizes = [&analysis](const core::Cond& in_bounds) {
+    return analysis.steady.Holds(in_bounds);
+  };
+  for (const BufferCheck& found : UnprovedChecks(analysis, holds_for_typical_sizes)) {
     if (!found.check.always_fails) continue;
     core::Cond there = analysis.loop_facts && analysis.placement;
     std::string iteration;

@@ -71,9 +71,10 @@ tir::Stmt Resolver::RewriteLoop(const tir::For& loop) {
 tir::Stmt Resolver::RewriteRealize(const tir::Realize& realize) {
   const tir::Expr predicate = RewriteExpr(realize.predicate());
   if (predicate.IsFalse()) return tir::NoOp();
-  const tir::Stmt body = Assuming(translator_->Implied(predicate, true))(realize.block().body());
-  if (tir::IsNoOp(body) && !realize.block().init()) return body;
-  return tir::Realize::Make(realize.bindings(), predicate, realize.block().WithBody(body));
+  const auto block =
+      Assuming(translator_->Implied(predicate, true))(realize.block()).To<tir::Block>();
+  if (tir::IsNoOp(block.body()) && !block.init()) return block.body();
+  return tir::Realize::Make(realize.bindings(), predicate, block);
 }
 
 Resolver Resolver::Assuming(const core::Cond& cond) const {

@@ -5,7 +5,8 @@
 //   [40, 56)            an edge step, moved inward to end with the row
 //
 // A pixel is one iteration of the row's loop, and is several elements if that holds channels.
-// A row of symbolic length takes the widest step that it has room for, tested at run time. Edges
+// A row of symbolic length takes the widest step that it has room for, tested at run time, and has
+// no loop if it is short. Edges
 // that are wide, or of symbolic width, become rows of their own. Whatever cannot be vectorized is
 // cut into scalar loops.
 #include "rewrite/vector_rows.h"
@@ -27,6 +28,31 @@ constexpr int kWidthsTried = 3;
 const tir::DataType kPositionType = tir::DataType::Int(64);
 
 int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+// The fewest pixels that fill whole vectors, unless one pixel alone takes several.
+int64_t PixelsPerStep(int64_t channels, const RowShape& shape) {
+  return channels >= shape.lanes ? shape.wide_pixels
+                                 : shape.lanes / std::gcd<int64_t>(shape.lanes, channels);
+}
+
+// The length from which it no longer depends on the length which lanes lie in an edge.
+int64_t RoomForSteps(int64_t before, int64_t after, int64_t step) {
+  const int64_t head = (CeilDiv(before, step) * step) + after;
+  const int64_t tail = (std::max<int64_t>(CeilDiv(after, step), 1) * step) + before;
+  return std::max(head, tail);
+}
+
+// Where each vector of a step starts. The same channels of adjacent pixels come together, as they
+// share their weights and most of their loads.
+std::vector<int64_t> VectorStarts(int64_t pixels, int64_t channels, int64_t width) {
+  const int64_t run = channels >= width ? channels : pixels * channels;
+  std::vector<int64_t> starts;
+  for (int64_t next = 0; next < run; next += width) {
+    for (int64_t base = 0; base < pixels * channels; base += run)
+      starts.push_back(base + std::min(next, run - width));
+  }
+  return starts;
+}
 
 // One row, or several adjacent ones that are computed together.
 struct Row {
@@ -171,10 +197,8 @@ class RowEmitter {
     return tir::Seq::Make(loops);
   }
 
-  // The fewest pixels that fill whole vectors, or one pixel if that alone takes several.
   int64_t WidestStep(const Row& row) const {
-    const auto channels = static_cast<int64_t>(row.channels.size());
-    return channels >= shape_.lanes ? 1 : shape_.lanes / std::gcd<int64_t>(shape_.lanes, channels);
+    return PixelsPerStep(static_cast<int64_t>(row.channels.size()), shape_);
   }
 
   std::optional<tir::Stmt> EmitSteps(const Row& row, const core::Interval& range, int64_t before,
@@ -197,12 +221,10 @@ class RowEmitter {
     const int widths = row.copies.size() == 1 ? kWidthsTried : 1;
     for (int i = 0; i < widths && step > 0 && std::max(before, after) <= kMostEdgeSteps * step;
          ++i, step /= 2) {
-      // With this much room, which lanes lie in an edge does not depend on the length. The widest
-      // step asks for a little more, so that its edges can load whole vectors.
-      const int64_t head = (CeilDiv(before, step) * step) + after;
-      const int64_t tail = (std::max<int64_t>(CeilDiv(after, step), 1) * step) + before;
-      const core::Cond fits = core::GreaterEqual(
-          range.Extent(), std::max({head, tail, i == 0 ? step + before + after : 0}));
+      // The widest step asks for a little more, so that its edges can load whole vectors.
+      const int64_t least =
+          std::max(RoomForSteps(before, after, step), i == 0 ? step + before + after : 0);
+      const core::Cond fits = core::GreaterEqual(range.Extent(), least);
       if (narrower.Proves(!fits)) continue;
       const auto steps =
           VariableSteps(row, stores[0], range, before, after, step, narrower.With(fits));
@@ -273,11 +295,18 @@ class RowEmitter {
     const auto body = Step(row, resolved.To<tir::Store>(), start, step, inside);
     if (!body) return std::nullopt;
     const tir::Var var = translator_->VarOf(counter.symbol);
-    if (!facts.Proves(core::GreaterEqual(1, counter.range.end)))
+    const core::Expr& count = counter.range.end;
+    const int64_t most = facts.Bounds(count).max.value_or(INT64_MAX);
+    if (count.AsConstant() || most > shape_.straight_steps + 2)
       return Loop(var, counter.range, *body);
-    // LLVM would wrap a loop of at most one step in the checks of an unrolled one.
-    return tir::If::Make(translator_->Emit(core::Simplify(core::Less(0, counter.range.end), facts)),
-                         tir::Replace(*body, {{var.id(), tir::IntConstant(var.dtype(), 0)}}));
+    // LLVM would wrap a short loop in the checks of an unrolled one, or call memset for it.
+    tir::Stmt steps = tir::NoOp();
+    for (int64_t i = most - 1; i >= 0; --i) {
+      const tir::Stmt one = tir::Replace(*body, {{var.id(), tir::IntConstant(var.dtype(), i)}});
+      steps = tir::If::Make(translator_->Emit(core::Simplify(core::Less(i, count), facts)),
+                            tir::Seq::Make({one, steps}));
+    }
+    return steps;
   }
 
   std::optional<tir::Stmt> Step(const Row& row, const tir::Store& store, const core::Expr& start,
@@ -288,8 +317,7 @@ class RowEmitter {
     while (width > elements) width /= 2;
     if (width == 1) return std::nullopt;
     std::vector<std::optional<tir::Stmt>> vectors;
-    for (int64_t next = 0; next < elements; next += width) {
-      const int64_t first = std::min(next, elements - width);
+    for (const int64_t first : VectorStarts(step, channels, width)) {
       for (const core::Substitution& copy : row.copies) {
         Lanes lanes;
         for (int64_t element = first; element < first + width; ++element) {
@@ -319,6 +347,25 @@ class RowEmitter {
 };
 
 }  // namespace
+
+std::vector<core::Cond> LengthClasses(const core::Iterator& pixels,
+                                      const std::optional<core::Cut>& cut, int64_t channels,
+                                      const RowShape& shape) {
+  const core::Expr length = pixels.range.Extent();
+  const core::Interval steady = cut ? cut->steady : pixels.range;
+  const auto before = (steady.begin - pixels.range.begin).AsConstant();
+  const auto after = (pixels.range.end - steady.end).AsConstant();
+  const int64_t step = PixelsPerStep(channels, shape);
+  if (length.AsConstant() || shape.straight_steps == 0 || step == 1 || !before || !after ||
+      std::max(*before, *after) > kMostEdgeSteps * step) {
+    return {core::Cond()};
+  }
+  const int64_t least = std::max(RoomForSteps(*before, *after, step), step + *before + *after);
+  const int64_t edge_steps = CeilDiv(*before, step) + std::max<int64_t>(CeilDiv(*after, step), 1);
+  const auto longer_than = [&](int64_t steps) { return core::Less(steps * step, length); };
+  return {longer_than(edge_steps + shape.straight_steps), longer_than(edge_steps),
+          core::GreaterEqual(length, least), core::Cond()};
+}
 
 tir::Stmt VectorizeRows(const tir::Stmt& code, const Scope& scope, const RowShape& shape,
                         FlatViews& views, Translator& translator) {

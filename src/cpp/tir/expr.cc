@@ -183,6 +183,8 @@ Expr Broadcast(const Expr& value, int lanes) {
   return detail::Make<Expr>("prim.Broadcast", value, IntConstant(DataType::Int(32), lanes));
 }
 
+Expr BroadcastValue(const Expr& broadcast) { return Field<Expr>(broadcast, "value"); }
+
 Expr Shuffle(const std::vector<Expr>& vectors, const std::vector<int64_t>& picks) {
   std::vector<Expr> indices;
   indices.reserve(picks.size());

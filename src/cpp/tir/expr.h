@@ -170,6 +170,7 @@ Expr Or(const Expr& a, const Expr& b);
 // The vector `base, base + 1, ...`.
 Expr Ramp(const Expr& base, int lanes);
 Expr Broadcast(const Expr& value, int lanes);
+Expr BroadcastValue(const Expr& broadcast);
 // Picks lanes out of the concatenation of `vectors`.
 Expr Shuffle(const std::vector<Expr>& vectors, const std::vector<int64_t>& picks);
 Expr FloatConstant(DataType dtype, double value);

@@ -130,6 +130,14 @@ Block Block::WithRegions(const AccessRegions& regions) const {
   return detail::With(detail::With(*this, "reads", regions.reads), "writes", regions.writes);
 }
 
+Block Block::WithoutAllocation(const Buffer& buffer) const {
+  std::vector<Buffer> kept;
+  for (const Buffer& other : allocations()) {
+    if (!other.SameAs(buffer)) kept.push_back(other);
+  }
+  return detail::With(*this, "alloc_buffers", kept);
+}
+
 Realize Realize::Make(const std::vector<Expr>& bindings, const Expr& predicate,
                       const Block& block) {
   return detail::Make<Realize>("s_tir.SBlockRealize", bindings, predicate, block);
@@ -169,7 +177,9 @@ bool Function::IsAliasFree() const {
   return flag == std::vector<int64_t>{1};
 }
 
-Stmt NoOp() { return detail::Make<Stmt>("tirx.Evaluate", IntConstant(DataType::Int(32), 0)); }
+Stmt Evaluate(const Expr& value) { return detail::Make<Stmt>("tirx.Evaluate", value); }
+
+Stmt NoOp() { return Evaluate(IntConstant(DataType::Int(32), 0)); }
 
 bool IsNoOp(const Stmt& stmt) {
   return stmt.kind() == Kind::kEvaluate && Field<Expr>(stmt, "value").AsInt();

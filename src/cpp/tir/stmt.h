@@ -113,6 +113,7 @@ class Block : public Stmt {
     return detail::With(*this, "annotations", all);
   }
   Block WithRegions(const AccessRegions& regions) const;
+  Block WithoutAllocation(const Buffer& buffer) const;
 };
 
 class Realize : public Stmt {
@@ -185,6 +186,7 @@ class Function : public Node {
   bool IsAliasFree() const;
 };
 
+Stmt Evaluate(const Expr& value);
 Stmt NoOp();
 bool IsNoOp(const Stmt& stmt);
 // Raises a ValueError at run time unless `condition` holds.

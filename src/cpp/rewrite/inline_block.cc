@@ -1,0 +1,128 @@
+#include "rewrite/inline_block.h"
+
+#include <algorithm>
+
+#include "rewrite/refusal.h"
+#include "tir/walk.h"
+
+namespace padsched::rewrite {
+namespace {
+
+bool Contains(const std::vector<tir::Buffer>& buffers, const tir::Node& wanted) {
+  return std::any_of(buffers.begin(), buffers.end(),
+                     [&wanted](const tir::Buffer& buffer) { return buffer.SameAs(wanted); });
+}
+
+void CheckInlinable(const BlockAnalysis& analysis, const tir::Store& store) {
+  const auto root = analysis.site.path.at(1).To<tir::Block>();
+  if (!Contains(root.allocations(), store.buffer()))
+    throw Refusal("its buffer is not the function's own");
+  const auto& indices = analysis.survey.nest.accesses.at(0).indices;
+  const auto is_own = [](const auto& index, const core::Iterator& axis) {
+    return index == axis.Value();
+  };
+  if (!std::equal(indices.begin(), indices.end(), analysis.axes.begin(), analysis.axes.end(),
+                  is_own)) {
+    throw Refusal("it does not store at its own iterators");
+  }
+  const std::vector<tir::Buffer> inputs = tir::Collect<tir::Buffer>(store.value());
+  bool is_later = false;
+  tir::Walk(root.body(), [&](const tir::Node& node) {
+    if (node.SameAs(analysis.site.realize())) {
+      is_later = true;
+      return false;
+    }
+    const auto other = node.As<tir::Store>();
+    if (other && (other->buffer().SameAs(store.buffer()) ||
+                  (is_later && Contains(inputs, other->buffer())))) {
+      throw Refusal("another block writes " + Quoted(other->buffer().name()));
+    }
+    if (const auto call = node.As<tir::Call>(); call && !call->IsPure())
+      throw Refusal("the function makes a call that may touch its buffers");
+    if (const auto block = node.As<tir::Block>(); block && !block->matches().empty())
+      throw Refusal("the function has an alias of a buffer");
+    return true;
+  });
+}
+
+// The producer's value at one place. Index arithmetic is redone in 64 bits if that place uses them.
+class Instance {
+ public:
+  Instance(const BlockAnalysis& producer, const std::vector<tir::Expr>& indices)
+      : translator_(producer.translator) {
+    for (size_t i = 0; i < indices.size(); ++i) {
+      const tir::Var var = translator_->VarOf(producer.axes[i].symbol);
+      const auto value = translator_->Lift(indices[i]);
+      if (value) values_.emplace(producer.axes[i].symbol, *value);
+      if (!value) from_data_.emplace(var.id(), tir::Cast(var.dtype(), indices[i]));
+      is_wide_ |= indices[i].dtype().bits() == 64;
+    }
+  }
+
+  tir::Expr Of(const tir::Expr& value) { return tir::Replace(Rewrite(value, false), from_data_); }
+
+ private:
+  tir::Expr Rewrite(const tir::Expr& expr, bool is_index) {
+    const Translator::Meaning& meaning = translator_->Understand(expr);
+    const bool is_wide = is_wide_ || meaning.is_wide;
+    if (meaning.cond) return translator_->Emit(core::Substitute(*meaning.cond, values_), is_wide);
+    if (meaning.value) {
+      const tir::DataType dtype = is_index && is_wide ? tir::DataType::Int(64) : expr.dtype();
+      return translator_->Emit(core::Substitute(*meaning.value, values_), dtype, is_wide);
+    }
+    return tir::MapChildren(expr,
+                            [&](const tir::Node& child) {
+                              return Rewrite(child.To<tir::Expr>(),
+                                             expr.kind() == tir::Kind::kLoad);
+                            })
+        .To<tir::Expr>();
+  }
+
+  Translator* translator_;
+  core::Substitution values_;
+  tir::Replacements from_data_;
+  bool is_wide_ = false;
+};
+
+tir::Block WithInputsRead(const tir::Block& block, const tir::Store& store) {
+  const auto is_gone = [&store](const tir::BufferRegion& region) {
+    return region.buffer().SameAs(store.buffer());
+  };
+  tir::AccessRegions regions = block.regions();
+  if (std::none_of(regions.reads.begin(), regions.reads.end(), is_gone)) return block;
+  const std::vector<tir::Buffer> inputs = tir::Collect<tir::Buffer>(store.value());
+  const auto is_replaced = [&](const tir::BufferRegion& region) {
+    return is_gone(region) || Contains(inputs, region.buffer());
+  };
+  regions.reads.erase(std::remove_if(regions.reads.begin(), regions.reads.end(), is_replaced),
+                      regions.reads.end());
+  for (const tir::Buffer& input : inputs) regions.reads.push_back(tir::BufferRegion::Whole(input));
+  return block.WithRegions(regions);
+}
+
+}  // namespace
+
+tir::Function InlineBlock(const BlockAnalysis& analysis) {
+  // As written, so that the checks of its reads still find each division.
+  const auto written = analysis.site.block().body().As<tir::Store>();
+  const tir::Store store = written.value_or(analysis.body.To<tir::Store>());
+  CheckInlinable(analysis, store);
+  if (!tir::DefinitionsUnder(store).empty()) throw Refusal("it names values with `let`");
+  const tir::Function& function = analysis.site.function;
+  const tir::Stmt rest =
+      tir::Replace(function.body(), {{analysis.site.Loops().at(0).id(), tir::NoOp()}});
+  const auto realize = tir::RewriteUpwards(rest, [&](const tir::Node& node) -> tir::Node {
+                         if (const auto block = node.As<tir::Block>())
+                           return WithInputsRead(*block, store);
+                         const auto load = node.As<tir::Load>();
+                         if (!load || !load->buffer().SameAs(store.buffer())) return node;
+                         if (!(load->dtype() == store.value().dtype()))
+                           throw Refusal("it is read in vectors");
+                         return Instance(analysis, load->indices()).Of(store.value());
+                       }).To<tir::Realize>();
+  if (tir::Mentions(realize.block().body(), store.buffer()))
+    throw Refusal("its buffer is used other than by loads");
+  return function.WithBody(realize.WithBlock(realize.block().WithoutAllocation(store.buffer())));
+}
+
+}  // namespace padsched::rewrite

@@ -1,0 +1,15 @@
+// Inlines a block into all that read its buffer, and drops the buffer.
+//
+// TVM's `compute_inline` throws on some mixes of int32 and int64 indices, such as a symbolic pad
+// before TOPI's `layout_transform`.
+#pragma once
+
+#include "rewrite/block_analysis.h"
+
+namespace padsched::rewrite {
+
+// The block must be unscheduled, and one store of a pure value. Refuses unless it alone writes the
+// buffer, at its own iterators, and nothing changes its inputs afterwards.
+tir::Function InlineBlock(const BlockAnalysis& analysis);
+
+}  // namespace padsched::rewrite

@@ -1,0 +1,38 @@
+#include "rewrite/kernel_block.h"
+
+#include "rewrite/directives.h"
+#include "rewrite/exact_floats.h"
+#include "tir/walk.h"
+
+namespace padsched::rewrite {
+
+std::optional<core::Policy> PolicyOfAxis(const BlockAnalysis& analysis, size_t axis) {
+  return PolicyOf(analysis.site.Loops().at(axis), analysis.site.realize());
+}
+
+tir::Stmt WithoutUnitAxes(const BlockAnalysis& analysis) {
+  tir::Replacements zeros;
+  for (const core::Iterator& axis : analysis.axes) {
+    const tir::Var& var = analysis.translator->VarOf(axis.symbol);
+    if (axis.range.end == 1) zeros.emplace(var.id(), tir::IntConstant(var.dtype(), 0));
+  }
+  return tir::Replace(analysis.body, zeros);
+}
+
+tir::Function WithKernel(const BlockAnalysis& analysis, const tir::Stmt& code) {
+  tir::AccessRegions regions;
+  const tir::Buffer output = analysis.body.To<tir::Store>().buffer();
+  for (const tir::Buffer& buffer : tir::Collect<tir::Buffer>(analysis.body)) {
+    (buffer.SameAs(output) ? regions.writes : regions.reads)
+        .push_back(tir::BufferRegion::Whole(buffer));
+  }
+  const tir::Block block = analysis.site.block();
+  const tir::Block kernel = tir::Block::Make(block.name(), {}, regions, KeepFloatsExact(code),
+                                             block.annotations().Without(kPolicyKey));
+  const tir::Stmt realize = tir::Realize::Make({}, tir::BoolConstant(true), kernel);
+  const tir::Function& function = analysis.site.function;
+  return function.WithBody(
+      tir::Replace(function.body(), {{analysis.site.Loops().at(0).id(), realize}}));
+}
+
+}  // namespace padsched::rewrite
