@@ -4,7 +4,7 @@
 from padsched import _library  # noqa: F401
 
 # isort: split
-from padsched import ops, transform
+from padsched import dlight, ops, transform
 from padsched._decompose import Pieces, can_decompose_padding, decompose_padding
 from padsched._explain import explain
 from padsched._optimize import optimize
@@ -19,6 +19,7 @@ __all__ = [
     "can_decompose_padding",
     "decompose_padding",
     "disallow_partitioning",
+    "dlight",
     "explain",
     "ops",
     "optimize",

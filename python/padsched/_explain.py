@@ -22,7 +22,7 @@ from padsched._lowering import partition_loops
 from padsched._optimize import optimize_function
 from padsched._regions import report_blocks
 from padsched._report import Outcome, Report
-from padsched._target import as_target, is_cpu, target_of
+from padsched._target import as_target, is_cpu, is_cuda, target_of
 
 _Tool = Callable[[PrimFunc, Target, Decisions], PrimFunc]
 
@@ -73,7 +73,7 @@ def explain(
         blocks += report_blocks(name, function, wanted)
         chosen = target_of(function) if target is None else as_target(target)
         tools: dict[str, _Tool] = {"PartitionLoops": partition_loops}
-        if is_cpu(chosen):
+        if is_cpu(chosen) or is_cuda(chosen):
             tools["optimize"] = optimize_function
         outcomes += [_rehearse(*tool, name, function, chosen, wanted) for tool in tools.items()]
     return Report(tuple(blocks), tuple(o for o in outcomes if o.placements or o.nests or o.refusal))

@@ -27,6 +27,10 @@ partition_loops: Callable[[PrimFunc, int], Cut] = _function("partition_loops")
 build_cpu_kernel: Callable[[PrimFunc, SBlock, Mapping[str, int]], Cut] = _function(
     "build_cpu_kernel"
 )
+build_gpu_kernel: Callable[[PrimFunc, SBlock, Mapping[str, int]], Cut] = _function(
+    "build_gpu_kernel"
+)
+make_branchless: Callable[[PrimFunc], PrimFunc] = _function("make_branchless")
 summarize_block: Callable[[PrimFunc, SBlock], Record] = _function("summarize_block")
 check_reads: Callable[[PrimFunc, SBlock], Sequence[Stmt]] = _function("check_reads")
 prepend: Callable[[PrimFunc, Sequence[Stmt]], PrimFunc] = _function("prepend")

@@ -21,6 +21,10 @@ def is_cpu(target: Target) -> bool:
     return target.kind.name in ("llvm", "c")
 
 
+def is_cuda(target: Target) -> bool:
+    return bool(target.kind.name == "cuda")
+
+
 def vector_bits(target: Target) -> int:
     """0 where padsched should emit no vector types."""
     if target.kind.name != "llvm":

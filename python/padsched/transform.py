@@ -6,11 +6,12 @@ import tvm
 from tvm import tirx
 from tvm.tirx import PrimFunc
 
+from padsched import _ffi_api
 from padsched._decisions import Decisions
 from padsched._lowering import partition_loops
 from padsched._target import target_of
 
-__all__ = ["PartitionLoops"]
+__all__ = ["BranchlessPadding", "PartitionLoops"]
 
 
 def PartitionLoops() -> tvm.transform.Pass:
@@ -27,6 +28,20 @@ def PartitionLoops() -> tvm.transform.Pass:
         return partition_loops(function, target_of(function), Decisions())
 
     return tirx.transform.prim_func_pass(run, opt_level=0, name="padsched.PartitionLoops")
+
+
+def BranchlessPadding() -> tvm.transform.Pass:
+    """Rewrite each boundary index into its cheapest equal form, and cut nothing.
+
+    Nested conditions become `min` and `max`, a remainder that wraps at most once becomes selects,
+    and the remapping of an unpadded axis goes. An index is rewritten only where both forms are
+    proved equal over its whole range. The result can still be scheduled.
+    """
+
+    def run(function: PrimFunc, _mod: tvm.IRModule, _context: Any) -> PrimFunc:
+        return _ffi_api.make_branchless(function)
+
+    return tirx.transform.prim_func_pass(run, opt_level=0, name="padsched.BranchlessPadding")
 
 
 def _pipeline() -> tuple[Any, ...]:

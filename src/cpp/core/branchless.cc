@@ -5,8 +5,10 @@
 namespace padsched::core {
 namespace {
 
-Expr WithoutDivision(const Expr& a, const Expr& period, const Facts& facts) {
-  if (!facts.Proves(Less(0, period))) return FloorMod(a, period);
+Expr WithoutDivision(const Expr& a, const Expr& period, const Facts& known) {
+  if (period == 0 || !known.Proves(GreaterEqual(period, 0))) return FloorMod(a, period);
+  // A program that gets as far as dividing has a divisor that is not zero.
+  const Facts facts = known.With(Less(0, period));
   // TOPI adds a period before it divides, so the operand may be centred on the second one.
   for (const Expr& centred : {a, a - period}) {
     if (!facts.Proves(Interval{-period, period * 2}.Contains(centred))) continue;

@@ -4,9 +4,12 @@
 #include "ffi/errors.h"
 #include "ffi/values.h"
 #include "rewrite/block_summary.h"
+#include "rewrite/branchless_pass.h"
 #include "rewrite/cpu_kernel.h"
 #include "rewrite/directives.h"
+#include "rewrite/gpu_kernel.h"
 #include "rewrite/inline_block.h"
+#include "rewrite/instance.h"
 #include "rewrite/read_checks.h"
 #include "rewrite/unroll_window.h"
 
@@ -115,6 +118,19 @@ Any InlineBlock(const ObjectRef& function, const ObjectRef& block) {
   });
 }
 
+template <typename Builder>
+Array<Any> BuildKernel(const ObjectRef& function, const ObjectRef& block, const Builder& build) {
+  return WithAnalysis(function, block, [&build](const rewrite::BlockAnalysis& analysis) {
+    std::vector<rewrite::NestReport> reports;
+    const rewrite::BlockSite wide = rewrite::WithWideIterators(analysis);
+    const tir::Function built =
+        wide.function.SameAs(analysis.site.function)
+            ? build(analysis, reports)
+            : build(rewrite::BlockAnalysis(wide, *analysis.translator), reports);
+    return WithReports(built, reports);
+  });
+}
+
 Array<Any> BuildCpuKernel(const ObjectRef& function, const ObjectRef& block,
                           const Record& options) {
   const auto option = [&options](const char* name) { return options.at(name).cast<int>(); };
@@ -124,12 +140,23 @@ Array<Any> BuildCpuKernel(const ObjectRef& function, const ObjectRef& block,
       static_cast<size_t>(option("row_loop")),
       {option("lanes"), option("rows_per_step"), option("straight_steps"), option("wide_pixels")},
       option("interleaved")};
-  return WithAnalysis(function, block, [&](const rewrite::BlockAnalysis& analysis) {
-    std::vector<rewrite::NestReport> reports;
-    const tir::Function built =
-        rewrite::BuildCpuKernel(analysis, shape, {shape.row.lanes}, reports);
-    return WithReports(built, reports);
+  return BuildKernel(function, block, [&shape](const auto& analysis, auto& reports) {
+    return rewrite::BuildCpuKernel(analysis, shape, {shape.row.lanes}, reports);
   });
+}
+
+Array<Any> BuildGpuKernel(const ObjectRef& function, const ObjectRef& block,
+                          const Record& options) {
+  const auto option = [&options](const char* name) { return options.at(name).cast<int>(); };
+  const rewrite::GpuShape shape{option("threads"), option("vector_bytes"), option("lanes"),
+                                option("rows"), option("is_stencil") != 0};
+  return BuildKernel(function, block, [&shape](const auto& analysis, auto& reports) {
+    return rewrite::BuildGpuKernel(analysis, shape, reports);
+  });
+}
+
+ObjectRef MakeBranchless(const ObjectRef& function) {
+  return rewrite::MakeBranchless(tir::Function(function)).object();
 }
 
 }  // namespace
@@ -142,7 +169,9 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def("padsched.prepend", Prepend)
       .def("padsched.inline_block", InlineBlock)
       .def("padsched.unroll_window", UnrollWindow)
-      .def("padsched.build_cpu_kernel", BuildCpuKernel);
+      .def("padsched.build_cpu_kernel", BuildCpuKernel)
+      .def("padsched.build_gpu_kernel", BuildGpuKernel)
+      .def("padsched.make_branchless", MakeBranchless);
 }
 
 }  // namespace padsched::ffi

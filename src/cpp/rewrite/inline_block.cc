@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "rewrite/instance.h"
 #include "rewrite/refusal.h"
 #include "tir/walk.h"
 
@@ -45,45 +46,6 @@ void CheckInlinable(const BlockAnalysis& analysis, const tir::Store& store) {
   });
 }
 
-// The producer's value at one place. Index arithmetic is redone in 64 bits if that place uses them.
-class Instance {
- public:
-  Instance(const BlockAnalysis& producer, const std::vector<tir::Expr>& indices)
-      : translator_(producer.translator) {
-    for (size_t i = 0; i < indices.size(); ++i) {
-      const tir::Var var = translator_->VarOf(producer.axes[i].symbol);
-      const auto value = translator_->Lift(indices[i]);
-      if (value) values_.emplace(producer.axes[i].symbol, *value);
-      if (!value) from_data_.emplace(var.id(), tir::Cast(var.dtype(), indices[i]));
-      is_wide_ |= indices[i].dtype().bits() == 64;
-    }
-  }
-
-  tir::Expr Of(const tir::Expr& value) { return tir::Replace(Rewrite(value, false), from_data_); }
-
- private:
-  tir::Expr Rewrite(const tir::Expr& expr, bool is_index) {
-    const Translator::Meaning& meaning = translator_->Understand(expr);
-    const bool is_wide = is_wide_ || meaning.is_wide;
-    if (meaning.cond) return translator_->Emit(core::Substitute(*meaning.cond, values_), is_wide);
-    if (meaning.value) {
-      const tir::DataType dtype = is_index && is_wide ? tir::DataType::Int(64) : expr.dtype();
-      return translator_->Emit(core::Substitute(*meaning.value, values_), dtype, is_wide);
-    }
-    return tir::MapChildren(expr,
-                            [&](const tir::Node& child) {
-                              return Rewrite(child.To<tir::Expr>(),
-                                             expr.kind() == tir::Kind::kLoad);
-                            })
-        .To<tir::Expr>();
-  }
-
-  Translator* translator_;
-  core::Substitution values_;
-  tir::Replacements from_data_;
-  bool is_wide_ = false;
-};
-
 tir::Block WithInputsRead(const tir::Block& block, const tir::Store& store) {
   const auto is_gone = [&store](const tir::BufferRegion& region) {
     return region.buffer().SameAs(store.buffer());
@@ -118,11 +80,15 @@ tir::Function InlineBlock(const BlockAnalysis& analysis) {
                          if (!load || !load->buffer().SameAs(store.buffer())) return node;
                          if (!(load->dtype() == store.value().dtype()))
                            throw Refusal("it is read in vectors");
-                         return Instance(analysis, load->indices()).Of(store.value());
+                         return InstanceOf(store.value(), analysis, load->indices());
                        }).To<tir::Realize>();
   if (tir::Mentions(realize.block().body(), store.buffer()))
     throw Refusal("its buffer is used other than by loads");
-  return function.WithBody(realize.WithBlock(realize.block().WithoutAllocation(store.buffer())));
+  std::vector<tir::Buffer> kept;
+  for (const tir::Buffer& buffer : realize.block().allocations()) {
+    if (!buffer.SameAs(store.buffer())) kept.push_back(buffer);
+  }
+  return function.WithBody(realize.WithBlock(realize.block().WithAllocations(kept)));
 }
 
 }  // namespace padsched::rewrite

@@ -14,6 +14,16 @@ bool IsThreadIndex(const tir::For& loop) {
          loop.thread_tag().rfind("blockIdx", 0) != 0;
 }
 
+// Whether all its iterations store to the same elements of some buffer.
+bool IsReduction(const tir::For& loop) {
+  const std::vector<tir::Store> stores = tir::Collect<tir::Store>(loop);
+  return loop.loop_kind() != tir::LoopKind::kThreadBinding &&
+         std::any_of(stores.begin(), stores.end(), [&loop](const tir::Store& store) {
+           const tir::Load place = tir::Load::Make(store.buffer(), store.indices());
+           return !tir::Mentions(place, loop.var()) && tir::Mentions(store.value(), store.buffer());
+         });
+}
+
 // TVM puts barriers around shared memory later, and a call may be one or lower to one.
 bool MayHoldBarrier(const tir::Stmt& code) {
   const std::vector<tir::Buffer> buffers = tir::Collect<tir::Buffer>(code);
@@ -56,20 +66,24 @@ Place LoopJudge::Enter(const tir::For& loop, const core::Iterator& iterator, Pla
   return place;
 }
 
-std::optional<std::string> LoopJudge::Obstacle(const tir::For& loop, const LoopCut& cut,
-                                               const Place& place) const {
-  if (!translator_->LiftLoop(loop)) return "it has a step, or bounds that depend on data";
-  if (!cut.Exists()) return "no boundary condition depends on it in a way that a cut can settle";
+bool LoopJudge::Diverges(const tir::For& loop, const LoopCut& cut, const Place& place) const {
   core::Cond tests = cut.coordinates;
   if (cut.ranges)
     tests =
         tests && cut.ranges->steady.Contains(core::Expr::Symbol(translator_->SymbolOf(loop.var())));
   const auto is_tested = [&tests](core::SymbolId thread) { return tests.DependsOn(thread); };
-  const bool diverges = IsThreadIndex(loop) || std::any_of(place.thread_indices.begin(),
-                                                           place.thread_indices.end(), is_tested);
+  return IsThreadIndex(loop) ||
+         std::any_of(place.thread_indices.begin(), place.thread_indices.end(), is_tested);
+}
+
+std::optional<std::string> LoopJudge::Obstacle(const tir::For& loop, const LoopCut& cut,
+                                               const Place& place) const {
+  if (!translator_->LiftLoop(loop)) return "it has a step, or bounds that depend on data";
+  if (!cut.Exists()) return "no boundary condition depends on it in a way that a cut can settle";
   const bool on_gpu = place.on_gpu || loop.loop_kind() == tir::LoopKind::kThreadBinding;
   // TVM refuses a barrier under any branch, even one that all threads take alike.
-  if (on_gpu && (diverges || FormOf(loop, cut) != CutForm::kRanges) && MayHoldBarrier(loop)) {
+  if (on_gpu && (Diverges(loop, cut, place) || FormOf(loop, cut) != CutForm::kRanges) &&
+      MayHoldBarrier(loop)) {
     return "a barrier could end up under a condition";
   }
   return std::nullopt;
@@ -89,7 +103,8 @@ LoopDecision LoopJudge::Decide(const tir::For& loop, const LoopCut& cut, const P
   if (loop.annotations().Has(kVectorRowKey))
     return decide(true, "its edges become vectors of their own");
   if (place.in_edge) return decide(false, "it lies in an edge of an outer loop");
-  if (IsThreadIndex(loop)) return decide(false, "the threads of a warp would diverge");
+  if (Diverges(loop, cut, place)) return decide(false, "the threads of a warp would diverge");
+  if (place.on_gpu && IsReduction(loop)) return decide(false, "it is a thread's reduction window");
   const core::Verdict verdict = Weigh(loop, cut, place);
   return decide(verdict.cut, verdict.reason);
 }

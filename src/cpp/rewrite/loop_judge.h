@@ -45,6 +45,8 @@ class LoopJudge {
                         const std::string& block) const;
 
  private:
+  // Whether the threads of a block could disagree on where the loop is cut.
+  bool Diverges(const tir::For& loop, const LoopCut& cut, const Place& place) const;
   std::optional<std::string> Obstacle(const tir::For& loop, const LoopCut& cut,
                                       const Place& place) const;
   core::Verdict Weigh(const tir::For& loop, const LoopCut& cut, const Place& place) const;

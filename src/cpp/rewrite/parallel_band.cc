@@ -1,12 +1,21 @@
 #include "rewrite/parallel_band.h"
 
 #include "rewrite/directives.h"
+#include "rewrite/refusal.h"
 #include "tir/walk.h"
 
 namespace padsched::rewrite {
 namespace {
 
 const tir::DataType kTaskType = tir::DataType::Int(64);
+
+core::Expr ExtentOf(const tir::For& loop, Translator& translator) {
+  const auto extent = translator.Lift(loop.extent());
+  if (!extent)
+    throw Refusal("the extent of loop " + Quoted(loop.var().name()) +
+                  " is not plain index arithmetic");
+  return *extent;
+}
 
 bool IsParallel(const tir::Node& node) {
   return node.kind() == tir::Kind::kFor &&
@@ -38,7 +47,7 @@ std::vector<tir::For> MarkParallelBand(std::vector<tir::For> loops, size_t depth
   const tir::For dealt = loops[depth];
   const tir::DataType dtype = dealt.var().dtype();
   const tir::Var var = tir::Var::Make(dealt.var().name() + "_chunk", dtype);
-  const core::Expr total = translator.Lift(dealt.extent()).value_or(0);
+  const core::Expr total = ExtentOf(dealt, translator);
   const core::Expr begin = core::Expr::Symbol(translator.SymbolOf(var)) * chunk;
   loops[depth] = dealt.WithRange(translator.Emit(begin, dtype),
                                  translator.Emit(core::Min(total - begin, chunk), dtype));
@@ -55,7 +64,7 @@ tir::Stmt FuseParallelBand(const tir::Stmt& code, Translator& translator) {
   for (tir::Stmt inner = code;;) {
     const std::vector<tir::For> loops = tir::LoopsUnder(inner);
     if (loops.empty() || !IsParallel(loops[0])) break;
-    extents.push_back(translator.Lift(loops[0].extent()).value_or(0));
+    extents.push_back(ExtentOf(loops[0], translator));
     inner = loops[0].body();
   }
   if (extents.empty()) return code;

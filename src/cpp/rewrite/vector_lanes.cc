@@ -331,7 +331,7 @@ tir::Buffer FlatViews::ViewOf(const tir::Buffer& buffer, const std::vector<core:
   }
   const core::Expr size =
       std::accumulate(shape.begin(), shape.end(), core::Expr(1), std::multiplies<>());
-  return views_.emplace_back(buffer, buffer.FlatView(translator_->Emit(size, kOffsetType))).second;
+  return views_.emplace_back(buffer, buffer.FlatView(translator_->Emit(size, size_type_))).second;
 }
 
 tir::Stmt FlatViews::Declare(const tir::Stmt& code) const {

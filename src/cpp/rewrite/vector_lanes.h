@@ -17,7 +17,9 @@ namespace padsched::rewrite {
 // One-axis views of dense buffers, so that a vector may span several rows.
 class FlatViews {
  public:
-  explicit FlatViews(Translator& translator) : translator_(&translator) {}
+  // TVM computes each offset in the type of the view's size.
+  explicit FlatViews(Translator& translator, tir::DataType size_type = tir::DataType::Int(64))
+      : translator_(&translator), size_type_(size_type) {}
 
   // Nothing if the buffer is not dense, or TVM has no vectors of its elements.
   std::optional<std::vector<core::Expr>> ShapeOf(const tir::Buffer& buffer) const;
@@ -27,6 +29,7 @@ class FlatViews {
 
  private:
   Translator* translator_;
+  tir::DataType size_type_;
   std::vector<std::pair<tir::Buffer, tir::Buffer>> views_;
 };
 

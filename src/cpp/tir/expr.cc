@@ -66,6 +66,18 @@ bool Buffer::Matches(const Node& node) {
   return Var::Matches(node) && TypeOf(node.To<Expr>()).type_name() == "tirx.BufferType";
 }
 
+Buffer Buffer::Local(const std::string& name, DataType dtype, int64_t size) {
+  constexpr int64_t kAlignment = 16;
+  const std::vector<Expr> none;
+  const auto type =
+      detail::Make<Node>("tirx.BufferType", std::string("local"), PrimType(dtype),
+                         std::vector<Expr>{IntConstant(DataType::Int(32), size)}, none,
+                         IntConstant(DataType::Int(32), 0), kAlignment, int64_t{1}, nullptr, none);
+  return detail::Make<Buffer>("ir.Var", name, type);
+}
+
+int Buffer::alignment() const { return ReadField(TypeOf(*this), "data_alignment").cast<int>(); }
+
 DataType Buffer::element_type() const {
   return {ReadField(Field<Node>(TypeOf(*this), "dtype"), "dtype").cast<DLDataType>()};
 }

@@ -63,7 +63,11 @@ class Buffer : public Var {
   using Var::Var;
   static bool Matches(const Node& node);
 
+  // An array that is private to one thread.
+  static Buffer Local(const std::string& name, DataType dtype, int64_t size);
+
   DataType element_type() const;
+  int alignment() const;  // In bytes.
   std::vector<Expr> shape() const;
   // Row-major, with no gaps and no offset.
   bool IsDense() const;

@@ -16,6 +16,7 @@ using AnyMap = ffi::Map<ffi::Any, ffi::Any>;
 
 // TVM's IterVarType.
 constexpr int64_t kDataParallel = 0;
+constexpr int64_t kThreadIndex = 1;
 constexpr int64_t kReduction = 2;
 
 AnyMap Entries(const Annotations& annotations) {
@@ -67,6 +68,14 @@ For For::Make(const Var& var, const Expr& min, const Expr& extent, LoopKind kind
               const Stmt& body) {
   return detail::Make<For>("tirx.For", var, min, extent, static_cast<int64_t>(kind), body, nullptr,
                            nullptr, nullptr);
+}
+
+For For::Bound(const Var& var, const Expr& extent, const std::string& tag, const Stmt& body) {
+  const auto axis =
+      detail::Make<Node>("tirx.IterVar", nullptr, Var::Make(tag, var.dtype()), kThreadIndex, tag);
+  return detail::Make<For>("tirx.For", var, IntConstant(var.dtype(), 0), extent,
+                           static_cast<int64_t>(LoopKind::kThreadBinding), body, axis, nullptr,
+                           nullptr);
 }
 
 LoopKind For::loop_kind() const {
@@ -128,14 +137,6 @@ AccessRegions Block::InferRegions(const std::vector<Buffer>& buffers) const {
 
 Block Block::WithRegions(const AccessRegions& regions) const {
   return detail::With(detail::With(*this, "reads", regions.reads), "writes", regions.writes);
-}
-
-Block Block::WithoutAllocation(const Buffer& buffer) const {
-  std::vector<Buffer> kept;
-  for (const Buffer& other : allocations()) {
-    if (!other.SameAs(buffer)) kept.push_back(other);
-  }
-  return detail::With(*this, "alloc_buffers", kept);
 }
 
 Realize Realize::Make(const std::vector<Expr>& bindings, const Expr& predicate,

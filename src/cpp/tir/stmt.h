@@ -40,6 +40,9 @@ class For : public Stmt {
   static For Make(const Var& var, const Expr& min, const Expr& extent, LoopKind kind,
                   const Stmt& body);
 
+  // A loop from zero that is bound to a thread axis, such as "blockIdx.x".
+  static For Bound(const Var& var, const Expr& extent, const std::string& tag, const Stmt& body);
+
   Var var() const { return detail::Field<Var>(*this, "loop_var"); }
   Expr min() const { return detail::Field<Expr>(*this, "min"); }
   Expr extent() const { return detail::Field<Expr>(*this, "extent"); }
@@ -113,7 +116,9 @@ class Block : public Stmt {
     return detail::With(*this, "annotations", all);
   }
   Block WithRegions(const AccessRegions& regions) const;
-  Block WithoutAllocation(const Buffer& buffer) const;
+  Block WithAllocations(const std::vector<Buffer>& buffers) const {
+    return detail::With(*this, "alloc_buffers", buffers);
+  }
 };
 
 class Realize : public Stmt {

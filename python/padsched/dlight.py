@@ -1,0 +1,29 @@
+"""The CUDA schedule as a rule for `tvm.s_tir.dlight.ApplyDefaultSchedule`."""
+
+from tvm.s_tir import Schedule
+from tvm.s_tir.dlight import ScheduleRule
+from tvm.target import Target
+from tvm.tirx import PrimFunc
+
+from padsched._dataflow import Dataflow
+from padsched._decisions import Decisions
+from padsched._optimize import optimize_function
+from padsched._target import is_cuda
+
+__all__ = ["Pad"]
+
+
+class Pad(ScheduleRule):  # type: ignore[misc]
+    """Gives a pad, or a pad and the small stencil that reads it, the schedule of `optimize`.
+
+    It passes over other targets, functions without a pad, and functions with a heavy consumer such
+    as a dense convolution. List it first: TVM's own rules would take a pad too.
+    """
+
+    def apply(self, func: PrimFunc, target: Target, tunable: bool) -> Schedule | None:
+        if not isinstance(func, PrimFunc) or not is_cuda(target):
+            return None
+        stages = Dataflow(func).stages
+        if not any(stage.is_pad for stage in stages) or not all(s.is_kernel for s in stages):
+            return None
+        return Schedule(optimize_function(func, target, Decisions()))

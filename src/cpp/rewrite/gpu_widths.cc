@@ -1,0 +1,73 @@
+#include "rewrite/gpu_widths.h"
+
+#include <algorithm>
+
+#include "core/magnitude.h"
+
+namespace padsched::rewrite {
+namespace {
+
+// Leaves room for the threads that a last, partial block has to spare.
+constexpr double kLargestNarrow = (int64_t{1} << 31) - (int64_t{1} << 20);
+
+std::vector<core::Expr> Coordinates(const BlockAnalysis& analysis) {
+  std::vector<core::Expr> values;
+  for (const core::Iterator& axis : analysis.axes) values.push_back(axis.range.end);
+  for (const core::Site& site : analysis.survey.nest.sites) values.push_back(site.value);
+  for (const core::Access& access : analysis.survey.nest.accesses) {
+    for (const auto& index : access.indices) values.push_back(index.value_or(0));
+  }
+  return values;
+}
+
+bool HasNarrowOffsets(const BlockAnalysis& analysis) {
+  double elements = 1;
+  for (const core::Iterator& axis : analysis.axes)
+    elements *= static_cast<double>(axis.range.end.AsConstant().value_or(INT32_MAX));
+  return elements <= kLargestNarrow &&
+         std::all_of(
+             analysis.survey.buffers.begin(), analysis.survey.buffers.end(),
+             [&](const tir::Buffer& buffer) {
+               double size = 1;
+               for (const tir::Expr& extent : buffer.shape()) {
+                 size *= static_cast<double>(
+                     analysis.translator->Lift(extent).value_or(INT32_MAX).AsConstant().value_or(
+                         INT32_MAX));
+               }
+               return buffer.IsDense() && size <= kLargestNarrow;
+             });
+}
+
+}  // namespace
+
+GpuWidths ChooseWidths(const BlockAnalysis& analysis, const core::Expr& row_length) {
+  std::vector<core::Expr> values = Coordinates(analysis);
+  values.push_back(row_length);
+  GpuWidths widths;
+  for (const core::Expr& value : values) widths.symbols.merge(value.Symbols());
+  for (const core::Iterator& axis : analysis.axes) widths.symbols.erase(axis.symbol);
+
+  for (const int bits : {28, 24, 20}) {
+    const int64_t limit = int64_t{1} << bits;
+    const std::function<double(core::SymbolId)> bound = [&](core::SymbolId id) {
+      for (const core::Iterator& axis : analysis.axes) {
+        if (axis.symbol == id) return core::PeakMagnitude(axis.range.end, bound);
+      }
+      return static_cast<double>(limit);
+    };
+    const auto fits = [&bound](const core::Expr& value) {
+      return core::PeakMagnitude(value, bound) <= kLargestNarrow;
+    };
+    if (!std::all_of(values.begin(), values.end(), fits)) continue;
+    widths.narrow_coordinates = true;
+    widths.narrow_offsets = HasNarrowOffsets(analysis);
+    for (const core::SymbolId id : widths.symbols) {
+      widths.provided =
+          widths.provided && core::Interval{-limit, limit}.Contains(core::Expr::Symbol(id));
+    }
+    break;
+  }
+  return widths;
+}
+
+}  // namespace padsched::rewrite

@@ -1,0 +1,78 @@
+"""Checks CUDA schedules without a GPU: as loops on the CPU, as launches, and through nvcc."""
+
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+import tvm
+import tvm_ffi
+from tvm import tirx
+
+CUDA = tvm.target.Target({"kind": "cuda", "arch": "sm_90"})
+needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not on the PATH")
+needs_gpu = pytest.mark.skipif(not tvm.cuda().exist, reason="there is no CUDA device")
+
+
+def on_cpu(mod):
+    """The module with a plain loop for each thread binding."""
+
+    def unbind(loop):
+        if loop.thread_binding is None:
+            return loop
+        return tirx.For(loop.loop_var, loop.min, loop.extent, tirx.ForKind.SERIAL, loop.body)
+
+    mod = mod.clone()
+    for name, function in list(mod.functions_items()):
+        if isinstance(function, tirx.PrimFunc):
+            body = tvm_ffi.structural_map(function.body, (tirx.For, unbind))
+            mod.update_func(name, function.with_body(body))
+    return mod
+
+
+def launches(function, **sizes):
+    """For each kernel, the extent of each thread axis, with `sizes` for the symbols of those names."""
+    found = []
+
+    def value(var):
+        return tirx.const(sizes[var.name], var.ty.dtype)
+
+    def visit(loop):
+        if loop.thread_binding is None:
+            return
+        tag = str(loop.thread_binding.thread_tag)
+        if not found or tag in found[-1]:
+            found.append({})
+        extent = tvm_ffi.structural_map(loop.extent, (tvm.ir.Var, value))
+        found[-1][tag] = int(tvm.sym.Analyzer().simplify(extent))
+
+    tvm_ffi.structural_walk(function.body, (tirx.For, visit), order="pre")
+    return found
+
+
+def cuda_source(mod, target=CUDA, **options):
+    return "\n".join(m.inspect_source() for m in tvm.compile(mod, target, **options).mod.imports)
+
+
+def _nvcc(source, *flags):
+    with tempfile.TemporaryDirectory() as folder:
+        path, out = Path(folder, "kernel.cu"), Path(folder, "out")
+        path.write_text(source)
+        done = subprocess.run(["nvcc", *flags, path, "-o", out], capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return out.read_bytes(), done.stderr
+
+
+def ptx(source, arch="sm_90"):
+    return _nvcc(source, "-ptx", f"-arch={arch}")[0].decode()
+
+
+def local_memory_bytes(source, *archs):
+    """The stack and the spills of each kernel on each architecture."""
+    codes = [f"-gencode=arch=compute_{arch[3:]},code={arch}" for arch in archs]
+    log = _nvcc(source, "-fatbin", "-Xptxas=-v", *codes)[1]
+    return [
+        int(n) for n in re.findall(r"(\d+) bytes (?:stack frame|spill stores|spill loads)", log)
+    ]
