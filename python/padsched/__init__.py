@@ -4,7 +4,7 @@
 from padsched import _library  # noqa: F401
 
 # isort: split
-from padsched import dlight, ops, transform
+from padsched import dlight, ops, relax, transform
 from padsched._decompose import Pieces, can_decompose_padding, decompose_padding
 from padsched._explain import explain
 from padsched._optimize import optimize
@@ -24,6 +24,7 @@ __all__ = [
     "ops",
     "optimize",
     "partition",
+    "relax",
     "replay",
     "transform",
 ]

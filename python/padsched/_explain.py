@@ -23,6 +23,9 @@ from padsched._optimize import optimize_function
 from padsched._regions import report_blocks
 from padsched._report import Outcome, Report
 from padsched._target import as_target, is_cpu, is_cuda, target_of
+from padsched.relax._explain import explain_pads
+from padsched.relax._graph import relax_functions
+from padsched.relax._passes import checked_target
 
 _Tool = Callable[[PrimFunc, Target, Decisions], PrimFunc]
 
@@ -60,8 +63,13 @@ def explain(
     The report has the regions that `decompose_padding` makes, the loops that `PartitionLoops` cuts,
     and whether `optimize` folds or stores each pad, each with its reasons. Without a `target`, it
     is the function's, or the current one, or else a CPU.
+
+    For a Relax model and no `block`, it lists each pad instead: what `padsched.relax.pipeline`
+    does with it and why, and the bytes saved.
     """
     mod = obj.mod if isinstance(obj, Schedule) else as_module(obj)
+    if block is None and not isinstance(obj, Schedule) and any(relax_functions(mod)):
+        return Report((), (), explain_pads(mod, checked_target(target)))
     subjects: dict[str, tuple[PrimFunc, str | None]] = {n: (f, None) for n, f in prim_funcs(mod)}
     if block is not None:
         subjects = {

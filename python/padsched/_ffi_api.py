@@ -20,6 +20,7 @@ decompose_padding: Callable[[Schedule | None, PrimFunc, SBlock, int | None], Seq
     _function("decompose_padding")
 )
 report_regions: Callable[[PrimFunc, str | None], Sequence[Record]] = _function("report_regions")
+match_pad: Callable[[PrimFunc], Record | None] = _function("match_pad")
 
 # Those that cut loops return the new function and a record for each loop nest.
 Cut = tuple[PrimFunc, Sequence[Record]]

@@ -1,5 +1,6 @@
 """What `explain` returns."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
@@ -63,15 +64,45 @@ def _describe_outcome(outcome: Outcome) -> list[str]:
     return lines
 
 
+@dataclass(frozen=True)
+class ModelPad:
+    """What the Relax pipeline does with one pad. Its `fate` is folded, stored or cancelled."""
+
+    function: str
+    variable: str
+    description: str
+    fate: str
+    reason: str
+    bytes_saved: int | str
+    """Of the buffers that are no longer written. It is a formula if their sizes are symbolic."""
+
+
+def _describe_pads(pads: Sequence[ModelPad]) -> list[str]:
+    lines = []
+    for pad in pads:
+        saving = f" Saves {pad.bytes_saved} bytes." if pad.bytes_saved else ""
+        lines.append(f"{pad.function}: `{pad.variable}`, {pad.description}")
+        lines.append(f"  {pad.fate}: {pad.reason}.{saving}")
+    fates = Counter(pad.fate for pad in pads)
+    counts = ", ".join(f"{count} {fate}" for fate, count in sorted(fates.items()))
+    known = sum(pad.bytes_saved for pad in pads if isinstance(pad.bytes_saved, int))
+    formulas = [pad.bytes_saved for pad in pads if isinstance(pad.bytes_saved, str)]
+    total = " + ".join([*formulas, str(known)] if known or not formulas else formulas)
+    return [*lines, f"Pads: {counts}. Bytes saved: {total}."]
+
+
 @dataclass(frozen=True, repr=False)
 class Report:
     """Prints as a table. A notebook also draws the regions."""
 
     blocks: tuple[BlockReport, ...]
     outcomes: tuple[Outcome, ...]
+    pads: tuple[ModelPad, ...] = ()
+    """Those of a Relax model."""
 
     def __str__(self) -> str:
-        sections = [_describe_block(block) for block in self.blocks]
+        sections = [_describe_pads(self.pads)] if self.pads else []
+        sections += [_describe_block(block) for block in self.blocks]
         sections += [_describe_outcome(outcome) for outcome in self.outcomes]
         return "\n\n".join("\n".join(lines) for lines in sections) or "No block has a pad."
 
@@ -82,8 +113,8 @@ class Report:
         """A picture of each block's regions, as an SVG document."""
         return draw_regions([block for block in self.blocks if block.regions])
 
-    def _repr_svg_(self) -> str:
-        return self.svg()
+    def _repr_svg_(self) -> str | None:
+        return None if self.pads else self.svg()
 
     def _repr_html_(self) -> str:
-        return f"<pre>{escape(str(self))}</pre>{self.svg()}"
+        return f"<pre>{escape(str(self))}</pre>{self._repr_svg_() or ''}"

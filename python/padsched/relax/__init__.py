@@ -1,0 +1,23 @@
+"""Finds the pads in a Relax model, makes them right, and folds them away where that is faster.
+
+`pipeline` does it all. For a pipeline of your own, the passes go in this order among TVM's:
+
+    FindPads, SimplifyPads, LegalizePads,
+    (LegalizeOps, AnnotateTIROpPattern, FoldConstant, FuseOps, FuseTIR),
+    FusePads, SchedulePads
+"""
+
+from padsched.relax import _layout  # noqa: F401
+from padsched.relax._passes import FindPads, FusePads, LegalizePads, SchedulePads, SimplifyPads
+from padsched.relax._pipeline import pipeline
+from padsched.relax._torch import from_exported_program
+
+__all__ = [
+    "FindPads",
+    "FusePads",
+    "LegalizePads",
+    "SchedulePads",
+    "SimplifyPads",
+    "from_exported_program",
+    "pipeline",
+]

@@ -1,0 +1,215 @@
+"""Puts each pad in one kernel with its consumer or its producer, where a buffer then disappears.
+
+Nothing here knows when folding pays. Two kernels are merged on trial, and stay merged if the
+folding that `optimize` does removes the buffer between them. A pad that stays a kernel of its own
+has a buffer that TVM's memory planner sees and reuses.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import tvm
+from tvm import IRModule, relax
+from tvm.relax.expr_functor import mutator
+from tvm.tirx import PrimFunc
+
+from padsched._dataflow import Dataflow
+from padsched._decisions import Decisions
+from padsched._folding import fold_pads
+from padsched.relax._graph import Rewriter, op_name, shape_of, users_in
+from padsched.relax._kernels import is_schedulable, stages_to_schedule
+from padsched.relax._legalize import DESCRIPTION
+from padsched.relax._merge import Kernel, Merged, Pair
+from padsched.relax._outcomes import Outcomes, bytes_of
+
+# Each pad multiplies the pieces of its kernel, and with them the time to compile it.
+_MOST_PADS = 4
+_MOST_NAME_LENGTH = 80
+
+
+@dataclass(eq=False)
+class _Group:
+    """The kernel of one binding, with all that was merged into it."""
+
+    name: str
+    kernel: Kernel
+    pads: int = 0
+    padded_inputs: list[Any] = field(default_factory=list)
+    is_merged: bool = False
+
+
+@mutator
+class _Fuser(Rewriter):
+    def __init__(self, mod: IRModule, outcomes: Outcomes) -> None:
+        super().__init__(mod)
+        self._outcomes = outcomes
+        self._flows: dict[PrimFunc, Dataflow] = {}
+        self._trials: dict[Any, Merged | str] = {}
+
+    def _flow(self, function: PrimFunc) -> Dataflow:
+        if function not in self._flows:
+            self._flows[function] = Dataflow(function)
+        return self._flows[function]
+
+    def _group(self, binding: relax.Binding) -> _Group | None:
+        call = binding.value
+        if not isinstance(binding, relax.VarBinding) or op_name(call) != "relax.call_tir":
+            return None
+        callee, args = call.args[:2]
+        if not isinstance(callee, tvm.ir.GlobalVar) or not isinstance(args, relax.Tuple):
+            return None
+        is_known = all(shape_of(a) is not None or _is_size(a) for a in args.fields)
+        if not is_known or not is_schedulable(self.mod[callee]):
+            return None
+        return _Group(callee.name_hint, Kernel(self.mod[callee], tuple(args.fields), call.ty))
+
+    def _is_pad(self, group: _Group) -> bool:
+        function = group.kernel.function
+        if DESCRIPTION in function.attrs:
+            return True
+        if not isinstance(group.kernel.result_type, relax.TensorType):
+            return False
+        stages = self._flow(function).stages
+        return (
+            len(stages) == 1
+            and stages[0].is_pad
+            and stages[0].is_move
+            and len(stages[0].inputs) == 1
+            and not relax.analysis.has_reshape_pattern(function)
+        )
+
+    def _try(self, pair: Pair) -> Merged | str:
+        producer = self._flow(pair.producer.function)
+        if not producer.stages or not producer.is_output(producer.stages[-1]):
+            return "its last block is not its output"
+        if any(
+            relax.analysis.has_reshape_pattern(k.function) for k in (pair.producer, pair.consumer)
+        ):
+            return "a reshape of its buffer is free"
+        try:
+            merged = pair.merge()
+        except tvm.error.InternalError as error:
+            # Such as for functions that describe one tensor in different ways.
+            return f"TVM cannot fuse it with its consumer ({str(error).splitlines()[0]})"
+        flow, decisions = self._flow(merged.function), Decisions()
+        between = flow.stages[len(producer.stages) - 1].name
+        folded = fold_pads(flow, stages_to_schedule(flow), decisions)
+        if all(stage.name != between for stage in folded.stages):
+            return merged
+        reasons = (p.reason for p in decisions.placements if p.block == between)
+        return next(reasons, "its consumer cannot compute it in place")
+
+    def _merge(self, producer: _Group, var: relax.Var, consumer: _Group) -> str | None:
+        """Returns the reason against it, if there is one."""
+        if producer.pads + consumer.pads > _MOST_PADS:
+            return f"a kernel holds at most {_MOST_PADS} pads"
+        pair = Pair(producer.kernel, var, consumer.kernel)
+        key = pair.key()
+        if key not in self._trials:
+            self._trials[key] = self._try(pair)
+        merged = self._trials[key]
+        if isinstance(merged, str):
+            return merged
+        consumer.kernel = merged.kernel_for(pair)
+        names = (group.name.removeprefix("fused_") for group in (producer, consumer))
+        consumer.name = "_".join(["fused", *names])[:_MOST_NAME_LENGTH]
+        consumer.pads += producer.pads
+        consumer.padded_inputs += producer.padded_inputs
+        consumer.is_merged = self.has_changed = True
+        return None
+
+    def visit_binding_block_(self, block: relax.BindingBlock) -> Any:
+        self.builder_._begin_binding_block()
+        for binding in block.bindings:
+            group = self._group(binding)
+            if group and self._is_pad(group):
+                self._report(binding.var, group, "stored", "it is in no dataflow block", 0)
+            self.visit_binding(binding)
+        return self.builder_._end_block()
+
+    def visit_dataflow_block_(self, block: relax.DataflowBlock) -> Any:
+        groups = {b.var: group for b in block.bindings if (group := self._group(b))}
+        pads = {var: _Group(g.name, g.kernel) for var, g in groups.items() if self._is_pad(g)}
+        for var in pads:
+            groups[var].pads, groups[var].padded_inputs = 1, [groups[var].kernel.args[0]]
+        users = users_in(block)
+        homes: dict[relax.Var, relax.Var] = {}
+
+        def home(var: relax.Var) -> relax.Var:
+            while var in homes:
+                var = homes[var]
+            return var
+
+        def sink(var: relax.Var) -> str | None:
+            """Merge a binding into its consumer. Returns the reason against it, if there is one."""
+            consumers = list(dict.fromkeys(home(user.var) for user in users[var]))
+            reason = _reason_to_keep(var, users[var], consumers, groups)
+            reason = reason or self._merge(groups[var], var, groups[consumers[0]])
+            if reason is None:
+                homes[var] = consumers[0]
+            return reason
+
+        # Last to first, so that a pad of a pad meets the kernel that the second one is in.
+        reasons = {var: sink(var) for var in reversed(pads)}
+        for var in [var for var in groups if var not in homes]:
+            for source in list(groups[var].padded_inputs):
+                if source in groups and source not in pads and self._is_light(groups[source]):
+                    if source not in homes:
+                        sink(source)
+        for var, pad in pads.items():
+            source, reason = pad.kernel.args[0], reasons[var]
+            absorbs = source in homes and source not in pads
+            also = f"; `{groups[source].name}` is computed in the same pass" if absorbs else ""
+            saved = bytes_of(source) if absorbs else 0
+            if reason is None:
+                reason = f"it is a view in `{groups[home(var)].name}`{also}"
+                self._report(var, pad, "folded", reason, bytes_of(var) + saved)
+            else:
+                self._report(var, pad, "stored", reason + also, saved)
+        return self._rebuilt(block, groups, homes)
+
+    def _is_light(self, producer: _Group) -> bool:
+        stages = self._flow(producer.kernel.function).stages
+        is_tensor = isinstance(producer.kernel.result_type, relax.TensorType)
+        return is_tensor and all(stage.is_single_store for stage in stages)
+
+    def _report(self, var: relax.Var, pad: _Group, fate: str, reason: str, saved: Any) -> None:
+        what = str(pad.kernel.function.attrs.get(DESCRIPTION, f"`{pad.name}`"))
+        self._outcomes.add(self.function_name, var.name, what, fate, reason, saved)
+
+    def _rebuilt(self, block: relax.DataflowBlock, groups: dict[Any, _Group], gone: Any) -> Any:
+        self.builder_._begin_dataflow_block()
+        for binding in block.bindings:
+            group = groups.get(binding.var)
+            if binding.var in gone:
+                continue
+            if group and group.is_merged:
+                call = self.builder_.normalize(group.kernel.call(self.builder_, group.name))
+                binding = relax.VarBinding(binding.var, call)
+            self.builder_.emit_normalized(binding)
+        return self.builder_._end_block()
+
+
+def _is_size(arg: Any) -> bool:
+    """FuseTIR cannot pass on a scalar that is computed at run time."""
+    return bool(tvm.ir.is_prim_expr(arg) and arg.ty.dtype == "int64")
+
+
+def _reason_to_keep(
+    var: relax.Var,
+    users: list[relax.Binding],
+    consumers: list[relax.Var],
+    groups: dict[Any, _Group],
+) -> str | None:
+    is_passed_on = any(isinstance(user.value, relax.Tuple | relax.Var) for user in users)
+    if not isinstance(var, relax.DataflowVar) or not users or is_passed_on:
+        return "it is an output"
+    if len(consumers) > 1:
+        return f"it has {len(consumers)} consumers"
+    if consumers[0] not in groups:
+        return f"`{consumers[0].name}` is an external or scheduled call, which needs a buffer"
+    return None
+
+
+def fuse_pads(mod: IRModule, outcomes: Outcomes) -> IRModule:
+    return _Fuser(mod, outcomes).run()

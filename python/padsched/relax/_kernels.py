@@ -1,0 +1,93 @@
+"""Schedules the functions of a model that touch a pad."""
+
+from typing import Any
+
+from tvm import IRModule, relax
+from tvm.s_tir import SBlockRealize, ScheduleError
+from tvm.target import Target
+from tvm.tirx import PrimFunc
+
+from padsched import _cpu, _ffi_api
+from padsched._dataflow import Dataflow, Stage
+from padsched._decisions import Decisions
+from padsched._lookup import prim_funcs
+from padsched._lowering import is_cut, marked_as_cut
+from padsched._optimize import optimize_function
+from padsched._target import is_cpu
+
+
+def is_schedulable(function: Any) -> bool:
+    return (
+        isinstance(function, PrimFunc)
+        and isinstance(function.body, SBlockRealize)
+        and not is_cut(function)
+        and not function.attrs.get("tirx.is_scheduled", False)
+    )
+
+
+def has_pad(flow: Dataflow) -> bool:
+    """A concatenation and a reshape have boundaries too, but pad nothing."""
+    pads = (s for s in flow.stages if s.is_pad and not (s.is_move and len(s.inputs) > 1))
+    return any(pads) and not relax.analysis.has_reshape_pattern(flow.function)
+
+
+def _copies(flow: Dataflow) -> list[Stage]:
+    """TOPI's convolutions pad their input even by nothing."""
+    return [stage for stage in flow.stages if stage.is_identity and not flow.is_output(stage)]
+
+
+def stages_to_schedule(flow: Dataflow) -> set[str]:
+    """Every light block, and the heavy ones that read a pad or a copy, such as a convolution."""
+    sources = _copies(flow) + [stage for stage in flow.stages if stage.is_pad and stage.is_move]
+    readers = [reader for source in sources for reader in flow.consumers(source)]
+    return {stage.name for stage in flow.stages if stage.is_kernel or stage in readers}
+
+
+def schedule_function(function: PrimFunc, target: Target, decisions: Decisions) -> PrimFunc:
+    """As `optimize`, but on a CPU also for a convolution whose pad is stored by another kernel.
+
+    On CUDA such a function is left to TVM's rules, which inline its copy.
+    """
+    if is_cut(function) or not isinstance(function.body, SBlockRealize):
+        return function
+    flow = Dataflow(function)
+    pads = [stage for stage in flow.stages if stage.is_pad]
+    is_plain = (
+        is_schedulable(function)
+        and len({stage.name for stage in flow.stages}) == len(flow.stages)
+        and all(pad.is_kernel for pad in pads)
+    )
+    if pads and relax.analysis.has_reshape_pattern(function):
+        return function  # TVM turns it into a view.
+    if not (is_cpu(target) and is_plain):
+        return optimize_function(function, target, decisions) if pads else function
+    assertions = [a for s in flow.stages for a in _ffi_api.check_reads(function, s.block)]
+    if not (pads or assertions or _copies(flow)):
+        return function
+    scheduled = _cpu.schedule_blocks(flow, stages_to_schedule(flow), target, decisions)
+    scheduled = marked_as_cut(_ffi_api.prepend(scheduled, assertions))
+    return scheduled.with_attr("tirx.is_scheduled", True)
+
+
+def schedule_pads(mod: IRModule, target: Target) -> IRModule:
+    mod = mod.clone()
+    for name, function in list(prim_funcs(mod)):
+        try:
+            mod.update_func(
+                mod.get_global_var(name), schedule_function(function, target, Decisions())
+            )
+        except ScheduleError as error:
+            raise ScheduleError(f"function `{name}`: {error}") from error
+    return mod
+
+
+def apply_database(mod: IRModule, target: Target, database: Any) -> IRModule:
+    """Each function that has a record, as it was timed."""
+    from padsched.meta_schedule._database import best_function
+
+    mod = mod.clone()
+    for name, function in list(prim_funcs(mod)):
+        tuned = best_function(database, function, target) if is_schedulable(function) else None
+        if tuned is not None:
+            mod.update_func(mod.get_global_var(name), tuned)
+    return mod

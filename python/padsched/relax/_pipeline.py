@@ -1,0 +1,103 @@
+"""TVM's pipeline for a target, with padsched's passes in their places."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import tvm
+from tvm import IRModule, relax
+from tvm.ir.transform import Sequential
+from tvm.relax.backend.cpu_generic import pipeline as cpu_pipeline
+from tvm.relax.backend.cuda import pipeline as cuda_pipeline
+from tvm.s_tir import SBlockRealize
+from tvm.s_tir.meta_schedule import Database
+from tvm.target import Target
+
+from padsched._dataflow import Dataflow
+from padsched._lookup import prim_funcs
+from padsched._target import is_cpu
+from padsched.relax._fuse import fuse_pads
+from padsched.relax._graph import calls_in, op_name, relax_functions
+from padsched.relax._kernels import apply_database, has_pad
+from padsched.relax._outcomes import Outcomes
+from padsched.relax._pads import PAD
+from padsched.relax._passes import (
+    FindPads,
+    LegalizePads,
+    SchedulePads,
+    as_pass,
+    check_arguments,
+    checked_target,
+)
+from padsched.relax._simplify import simplify_pads
+
+
+def _pads_anything(mod: IRModule) -> bool:
+    """A convolution's or a pool's own padding counts."""
+    for _, function in relax_functions(mod):
+        for call in calls_in(function):
+            if op_name(call) == PAD or any(getattr(call.attrs, "padding", ())):
+                return True
+    functions = (f for _, f in prim_funcs(mod) if isinstance(f.body, SBlockRealize))
+    return any(has_pad(Dataflow(function)) for function in functions)
+
+
+def _stock(target: Target) -> Any:
+    return cpu_pipeline if is_cpu(target) else cuda_pipeline
+
+
+def _split_after_fusion(target: Target) -> tuple[list[Any], list[Any]]:
+    passes = _stock(target).legalize_passes(target)
+    end = [step.info.name for step in passes].index("FuseTIR") + 1
+    return passes[:end], passes[end:]
+
+
+@dataclass(frozen=True)
+class Fused:
+    """A model whose kernels are settled, and not yet scheduled."""
+
+    mod: IRModule
+    has_pads: bool
+
+
+def fuse_model(mod: IRModule, target: Target, outcomes: Outcomes) -> Fused:
+    fusion, _ = _split_after_fusion(target)
+    with target:
+        mod = Sequential([*_stock(target).library_dispatch_passes(target), FindPads()])(mod)
+        has_pads = _pads_anything(mod)
+        if has_pads:
+            fusion = [
+                as_pass("SimplifyPads", lambda mod: simplify_pads(mod, outcomes)),
+                LegalizePads(),
+                *fusion,
+                as_pass("FusePads", lambda mod: fuse_pads(mod, outcomes)),
+            ]
+        return Fused(Sequential(fusion)(mod), has_pads)
+
+
+def _compile(mod: IRModule, target: Target, database: Database | None) -> IRModule:
+    fused = fuse_model(mod, target, Outcomes())
+    _, default_schedules = _split_after_fusion(target)
+    lowering = _stock(target).dataflow_lower_passes(target) + _stock(target).finalize_passes(target)
+    with target:
+        mod = fused.mod
+        if fused.has_pads:
+            mod = SchedulePads(target, database)(mod)
+        elif database is not None:
+            mod = apply_database(mod, target, database)
+        return Sequential(default_schedules + lowering)(mod)
+
+
+def pipeline(target: Any = None, database: Database | None = None) -> tvm.transform.Pass:
+    """The pipeline for `tvm.compile(mod, target, relax_pipeline=...)`, on a CPU or CUDA.
+
+    It is TVM's own for the target, and also finds, legalizes, folds and schedules pads. A model
+    with no pad compiles as it does under TVM's. Functions that have a record in `database`, which
+    `padsched.meta_schedule.tune_relax` fills, get their tuned schedule.
+
+    It is registered as `"padsched"`. Without a `target`, it takes the one being compiled for.
+    """
+    check_arguments(target, database)
+    return as_pass("pipeline", lambda mod: _compile(mod, checked_target(target), database))
+
+
+relax.register_pipeline("padsched")(pipeline)

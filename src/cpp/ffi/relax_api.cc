@@ -1,0 +1,26 @@
+// The global functions behind the Relax passes.
+#include <tvm/ffi/reflection/registry.h>
+
+#include "ffi/values.h"
+#include "rewrite/pad_match.h"
+
+namespace padsched::ffi {
+namespace {
+
+Optional<Record> MatchPad(const ObjectRef& function) {
+  const auto match = rewrite::MatchPad(tir::Function(function));
+  if (!match) return std::nullopt;
+  Array<Record> axes;
+  for (const rewrite::AxisPad& axis : match->axes) {
+    axes.push_back({{"mode", axis.mode}, {"before", axis.before}, {"after", axis.after}});
+  }
+  return Record{{"axes", axes}, {"fill", tir::detail::ToAny(match->fill)}};
+}
+
+}  // namespace
+
+TVM_FFI_STATIC_INIT_BLOCK() {
+  tvm::ffi::reflection::GlobalDef().def("padsched.match_pad", MatchPad);
+}
+
+}  // namespace padsched::ffi
