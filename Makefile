@@ -7,7 +7,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 CPP_FILES := $(wildcard src/cpp/*/* tests/cpp/*.cc tests/cpp/*.h)
 LIBRARY_INPUTS := $(wildcard src/cpp/*/* python/padsched/*.py) CMakeLists.txt
 
-.PHONY: demo test test-cpp test-python test-install lint format bench clean
+.PHONY: demo test test-cpp test-python test-install lint format bench bench-cuda clean
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -38,6 +38,9 @@ format: .venv/with-lint
 
 bench: .venv/with-bench
 	$(BIN)/python -m bench $(BENCH)
+
+bench-cuda: .venv/with-bench
+	$(BIN)/python -m bench.cuda $(BENCH)
 
 clean:
 	rm -rf .venv build bench-results

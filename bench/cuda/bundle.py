@@ -1,0 +1,143 @@
+"""A bundle: CUDA sources, a manifest of how to launch them, and the code that runs them."""
+
+import json
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from bench.cuda.cases import Case, Task
+from bench.suites.pads import Pad
+
+_RUN_SCRIPT = '''"""Run the benchmarks in this folder: `python run.py --help`."""
+
+import sys
+from pathlib import Path
+
+from bench.cuda.__main__ import main
+
+if __name__ == "__main__":
+    sys.exit(main(["run", str(Path(__file__).parent), *sys.argv[1:]]))
+'''
+
+
+class BenchError(Exception):
+    """A reason, fit to print, why the benchmarks cannot go on."""
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {str(error).strip()[:600]}"
+
+
+@dataclass(frozen=True)
+class Launch:
+    """An argument is ("buffer", its index among the task's), or an integer's dtype and value."""
+
+    kernel: str
+    grid: tuple[int, ...]
+    block: tuple[int, ...]
+    shared_bytes: int
+    arguments: tuple[tuple[str, int], ...]
+
+
+@dataclass(frozen=True)
+class Job:
+    """Something to time: the `launches` of kernels in the file `source`, or a way to call torch.
+
+    Contenders that come to the same code have equal jobs, which are run once.
+    """
+
+    task: Task
+    source: str = ""
+    launches: tuple[Launch, ...] = ()
+    torch: str = ""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`status` is "ok", "wrong", "failed", "n/a", or "skipped" for lack of time."""
+
+    status: str
+    detail: str = ""
+    samples_us: tuple[float, ...] = ()
+    sets: int = 0
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A contender in a case. Without a job, `status` and `detail` are those of its outcome."""
+
+    case: Case
+    contender: str
+    job: Job | None
+    status: str = ""
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """`sources` maps file names to text. A `.cu` file starts by including its header."""
+
+    entries: Sequence[Entry]
+    sources: Mapping[str, str]
+    versions: Mapping[str, str]
+
+
+def check_destination(folder: Path) -> None:
+    """Refuse to write over anything but an earlier bundle."""
+    is_bundle = all((folder / name).exists() for name in ("manifest.json", "run.py", "kernels"))
+    if folder.exists() and not is_bundle and (folder.is_file() or any(folder.iterdir())):
+        raise BenchError(f"{folder} exists and is not a bundle; name a new or empty folder")
+    if Path(__file__).resolve().is_relative_to((folder / "bench").resolve()):
+        raise BenchError(f"{folder} holds the code that is running; name another folder")
+
+
+def write(bundle: Bundle, folder: Path) -> None:
+    check_destination(folder)
+    for part in ("kernels", "bench"):
+        shutil.rmtree(folder / part, ignore_errors=True)
+    (folder / "kernels").mkdir(parents=True)
+    (folder / "run.py").write_text(_RUN_SCRIPT)
+    manifest = {"versions": bundle.versions, "entries": [asdict(e) for e in bundle.entries]}
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    for name, text in bundle.sources.items():
+        (folder / "kernels" / name).write_text(text)
+
+    source, copy = Path(__file__).parents[1], folder / "bench"
+    shutil.copytree(source / "cuda", copy / "cuda", ignore=shutil.ignore_patterns("__pycache__"))
+    (copy / "suites").mkdir()
+    for name in ("spec.py", "suites/pads.py", "suites/stencils.py"):
+        shutil.copy(source / name, copy / name)
+    # Empty, since the registry of CPU suites imports modules that are left behind.
+    for package in (copy, copy / "suites"):
+        (package / "__init__.py").touch()
+
+
+def read(folder: Path) -> Bundle:
+    try:
+        manifest = json.loads((folder / "manifest.json").read_text())
+        entries = [_entry(**entry) for entry in manifest["entries"]]
+        sources = {path.name: path.read_text() for path in (folder / "kernels").iterdir()}
+        return Bundle(entries, sources, manifest["versions"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise BenchError(f"{folder} is not a bundle that `export` wrote: {error}") from error
+
+
+def _tuples(value: Any) -> Any:
+    """JSON's lists as tuples again."""
+    if isinstance(value, dict):
+        return {key: _tuples(item) for key, item in value.items()}
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value
+
+
+def _task(op: str, pad: dict[str, Any]) -> Task:
+    return Task(op, Pad(**_tuples(pad)))
+
+
+def _job(task: dict[str, Any], launches: list[dict[str, Any]], source: str, torch: str) -> Job:
+    return Job(_task(**task), source, tuple(Launch(**_tuples(one)) for one in launches), torch)
+
+
+def _entry(case: dict[str, Any], job: dict[str, Any] | None, **rest: str) -> Entry:
+    return Entry(Case(case["group"], _task(**case["task"])), job=job and _job(**job), **rest)

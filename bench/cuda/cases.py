@@ -1,0 +1,123 @@
+"""What is measured. Importing this loads neither TVM nor torch."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bench.suites import pads
+from bench.suites.pads import NONE, NUMPY_MODES, Pad, nchw, nhwc
+from bench.suites.stencils import Stencil
+
+Shape = tuple[int, ...]
+Widths = tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True)
+class Operation:
+    """`shapes` gives the inputs' shapes followed by the output's.
+
+    Inputs lie in [-0.5, 0.5]. Outputs must be right to an absolute `tolerance`, or bit for bit.
+    """
+
+    shapes: Callable[[Pad], Sequence[Shape]]
+    tolerance: float | None = None
+
+
+def stencil(pad: Pad) -> Stencil:
+    return Stencil(pad, "filter", stride=1)
+
+
+OPERATIONS = {
+    "copy": Operation(lambda pad: (pad.shape, pad.shape)),
+    "pad": Operation(lambda pad: (pad.shape, pad.out_shape)),
+    "filter": Operation(lambda pad: (pad.shape, stencil(pad).weight_shape, pad.shape), 1e-5),
+    "padded filter": Operation(
+        lambda pad: (pad.out_shape, stencil(pad).weight_shape, pad.shape), 1e-5
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Task:
+    """One of `OPERATIONS`, on the sizes of `pad`."""
+
+    op: str
+    pad: Pad
+
+    @property
+    def shapes(self) -> Sequence[Shape]:
+        return OPERATIONS[self.op].shapes(self.pad)
+
+    @property
+    def bytes_moved(self) -> int:
+        """With each input read once, and the output written once."""
+        return sum(map(math.prod, self.shapes)) * np.dtype(self.pad.dtype).itemsize
+
+
+@dataclass(frozen=True)
+class Case:
+    """A task to race on. Targets apply by `group`."""
+
+    group: str
+    task: Task
+
+    @property
+    def label(self) -> str:
+        pad = self.task.pad
+        return f"{pad.case} {pad.mode}{' symbolic' if pad.symbolic else ''}"
+
+
+def cases(
+    group: str,
+    op: str,
+    row: tuple[str, Shape, Widths, str],
+    modes: Sequence[str] = ("reflect",),
+    symbolic: bool = False,
+) -> list[Case]:
+    """A case for each mode. `row` is a name, a shape, pad widths and a dtype."""
+    return [Case(group, Task(op, Pad(*row, mode, symbolic))) for mode in modes]
+
+
+ALL = tuple(NUMPY_MODES)
+TWO = ("reflect", "replicate")
+SIX_PADS = (NONE, NONE, (1, 2), (3, 4), (5, 6))
+
+SMALL = pads.CASES[0]
+FP32 = ("32x64x224x224 pad 1", (32, 64, 224, 224), nchw(1), "float32")
+FP16 = ("64x64x224x224 fp16 pad 1", (64, 64, 224, 224), nchw(1), "float16")
+FP16_NHWC = ("64x224x224x64 fp16 NHWC pad 1", (64, 224, 224, 64), nhwc(1), "float16")
+FRAMES = ("16x3x1080x1920 pad 4", (16, 3, 1080, 1920), nchw(4), "float32")
+UINT8 = ("64x3x1080x1920 uint8 pad 3", (64, 3, 1080, 1920), nchw(3), "uint8")
+UINT8_NHWC = ("64x1080x1920x3 uint8 NHWC pad 4", (64, 1080, 1920, 3), nhwc(4), "uint8")
+VOLUME = ("4x16x64x128x128 pad 1,2,3,4,5,6", (4, 16, 64, 128, 128), SIX_PADS, "float32")
+SMALL_VOLUME = ("1x8x16x32x32 pad 1,2,3,4,5,6", (1, 8, 16, 32, 32), SIX_PADS, "float32")
+SMALL_3X3 = ("3x3 1x64x56x56", (1, 64, 56, 56), nchw(1), "float32")
+LARGE_3X3 = ("3x3 8x3x1080x1920", (8, 3, 1080, 1920), nchw(1), "float32")
+SMALL_5X5 = ("5x5 1x64x56x56", (1, 64, 56, 56), nchw(2), "float32")
+LARGE_5X5 = ("5x5 8x3x1080x1920", (8, 3, 1080, 1920), nchw(2), "float32")
+NHWC_3X3 = ("3x3 NHWC 32x56x56x64", (32, 56, 56, 64), nhwc(1), "float32")
+
+# In the order of running: cases without a target come last, in case time runs out.
+CASES = [
+    *cases("small", "pad", SMALL, ALL),
+    *cases("large", "pad", FP32, ALL),
+    *cases("large", "pad", FP16, TWO),
+    *cases("large", "pad", FP16_NHWC),
+    *cases("large", "pad", FRAMES),
+    *cases("large", "pad", UINT8, TWO),
+    *cases("large", "pad", UINT8_NHWC, ["replicate"]),
+    *cases("large", "pad", VOLUME),
+    *cases("filter", "filter", SMALL_3X3),
+    *cases("filter", "filter", LARGE_3X3),
+    *cases("filter", "filter", NHWC_3X3),
+    *cases("filter", "filter", SMALL_5X5, ["replicate"]),
+    *cases("filter", "filter", LARGE_5X5, ["replicate"]),
+    *cases("symbolic", "pad", SMALL, ["reflect", "circular"], symbolic=True),
+    *cases("symbolic", "pad", FP32, symbolic=True),
+    *cases("symbolic", "pad", FP16_NHWC, symbolic=True),
+    *cases("symbolic", "filter", SMALL_3X3, symbolic=True),
+    *(case for row in pads.CASES[1:] for case in cases("medium", "pad", row, TWO)),
+    *cases("medium", "pad", SMALL_VOLUME),
+]

@@ -1,0 +1,89 @@
+"""Static counts: PTX instructions for each output element, and registers. No GPU is needed."""
+
+import math
+import re
+import subprocess
+import time
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from bench.cuda import compiler
+from bench.cuda.bundle import BenchError, Bundle, Job
+from bench.cuda.report import STOCK, SUBJECT, table
+
+ARCH = "sm_90"
+COLUMNS = (*STOCK, SUBJECT)
+_RECIPE = compiler.Recipe(("--ptx", f"-arch={ARCH}", *compiler.TVM_FLAGS), ".ptx")
+_COMPILE_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Count:
+    """Every instruction counts once: on both sides of a branch, and in a loop."""
+
+    per_element: float
+    registers: int
+    has_loop: bool
+    spills: bool
+
+    def __str__(self) -> str:
+        notes = " (loop)" * self.has_loop + " (spills)" * self.spills
+        return f"{self.per_element:.1f} / {self.registers}{notes}"
+
+
+def instructions(ptx: str, kernel: str) -> tuple[int, bool]:
+    """How many instructions the kernel has, and whether one of them branches backwards."""
+    body = re.search(rf"\.entry {kernel}\(.*?^\{{$(.*?)^\}}$", ptx, re.DOTALL | re.MULTILINE)[1]
+    body = re.sub(r"//.*", "", body)
+    statements = (re.sub(r"^(\s|[{}]|\$\w+:)*", "", part) for part in body.split(";"))
+    total = sum(bool(statement) and not statement.startswith(".") for statement in statements)
+    branches = re.finditer(r"\bbra(?:\.uni)?\s+(\$\w+)", body)
+    return total, any(f"{branch[1]}:" in body[: branch.start()] for branch in branches)
+
+
+@cache
+def _resources(ptx: Path) -> dict[str, tuple[int, int]]:
+    """Each kernel's registers and bytes spilled, from ptxas."""
+    command = [compiler.find_tool("ptxas"), "-v", f"-arch={ARCH}", compiler.TVM_PTXAS_FLAG]
+    command += [ptx, "-o", ptx.with_suffix(".cubin")]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    pattern = r"entry function '(\w+)'.*?(\d+) bytes spill stores.*?Used (\d+) registers"
+    found = re.findall(pattern, log, re.DOTALL)
+    return {kernel: (int(registers), int(spilled)) for kernel, spilled, registers in found}
+
+
+def _count(job: Job, ptx: Path) -> Count:
+    text, total, has_loop = ptx.read_text(), 0, False
+    for launch in job.launches:
+        size, loops = instructions(text, launch.kernel)
+        total += size * math.prod(launch.grid + launch.block)
+        has_loop |= loops
+    registers, spilled = zip(*(_resources(ptx)[one.kernel] for one in job.launches), strict=True)
+    return Count(total / math.prod(job.task.shapes[-1]), max(registers), has_loop, any(spilled))
+
+
+def count(bundle: Bundle, cache: Path) -> dict[str, dict[str, Count]]:
+    """The counts by case and contender."""
+    for entry in bundle.entries:
+        if entry.status == "failed":
+            raise BenchError(f"{entry.contender} fails on {entry.case.label}: {entry.detail}")
+    entries = [entry for entry in bundle.entries if entry.job and entry.job.source]
+    names = [entry.job.source for entry in entries]
+    deadline = time.monotonic() + _COMPILE_SECONDS
+    files = compiler.compile_all(names, bundle.sources, _RECIPE, cache, deadline)
+    counts: dict[str, dict[str, Count]] = {}
+    for entry in entries:
+        ptx = files[entry.job.source]
+        if isinstance(ptx, Exception):
+            raise BenchError(f"{entry.contender} fails on {entry.case.label}: {ptx}")
+        counts.setdefault(entry.case.label, {})[entry.contender] = _count(entry.job, ptx)
+    return counts
+
+
+def render(counts: dict[str, dict[str, Count]]) -> str:
+    names = list(dict.fromkeys(name for case in counts.values() for name in case))
+    names.sort(key=lambda name: COLUMNS.index(name) if name in COLUMNS else len(COLUMNS))
+    rows = [[label, *(str(case.get(n, "-")) for n in names)] for label, case in counts.items()]
+    title = "Static counts, not times: PTX instructions per output element / registers"
+    return f"{title} ({ARCH}, nvcc {compiler.nvcc_version()})\n\n{table(['case', *names], rows)}"

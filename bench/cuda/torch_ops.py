@@ -1,0 +1,81 @@
+"""Each operation in torch, twice: as the reference, and as a user of torch would write it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from bench.cuda.cases import stencil
+from bench.suites.pads import NUMPY_MODES, Pad
+
+
+@dataclass(frozen=True)
+class Operation:
+    """`reference(pad, *inputs)` is the right output, found without the contenders' operators.
+
+    `eager(pad)` is the function of the inputs that competes, eagerly and under `torch.compile`.
+    """
+
+    reference: Callable[..., Tensor]
+    eager: Callable[[Pad], Callable[..., Tensor]] | None = None
+
+
+def _gather(pad: Pad, x: Tensor) -> Tensor:
+    """numpy pads each axis's indices, and the device only looks them up."""
+    if pad.mode == "constant":
+        out = x.new_zeros(pad.out_shape)
+        spans = zip(pad.widths, pad.shape, strict=True)
+        out[tuple(slice(before, before + size) for (before, _), size in spans)] = x
+        return out
+    for axis in pad.axes:
+        indices = np.pad(np.arange(pad.shape[axis]), pad.widths[axis], NUMPY_MODES[pad.mode])
+        x = x.index_select(axis, torch.from_numpy(indices).to(x.device))
+    return x
+
+
+def _sum_taps(pad: Pad, padded: Tensor, weights: Tensor) -> Tensor:
+    window = stencil(pad)
+    padded, weights = padded.double(), weights.double()
+    taps = np.ndindex(window.window)
+    return sum(padded[window.shifted(tap)] * window.tap_weights(weights, tap) for tap in taps)
+
+
+def _eager_pad(pad: Pad) -> Callable[[Tensor], Tensor]:
+    # Channels last are one more axis, padded by nothing, so that the result keeps the layout.
+    widths = [n for width in reversed(pad.widths[pad.axes[0] :]) for n in width]
+    mode, edges = pad.mode, [(axis, *pad.widths[axis]) for axis in pad.axes]
+
+    def by_operator(x: Tensor) -> Tensor:
+        return functional.pad(x, widths, mode)
+
+    def symmetric(x: Tensor) -> Tensor:
+        for axis, before, after in edges:
+            head, tail = x.narrow(axis, 0, before), x.narrow(axis, x.shape[axis] - after, after)
+            x = torch.cat([head.flip(axis), x, tail.flip(axis)], axis)
+        return x
+
+    return symmetric if mode == "symmetric" else by_operator
+
+
+def _eager_filter(pad: Pad) -> Callable[[Tensor, Tensor], Tensor]:
+    padded, groups = _eager_pad(pad), stencil(pad).channels
+
+    def channels_first(x: Tensor, weights: Tensor) -> Tensor:
+        return functional.conv2d(padded(x), weights, groups=groups)
+
+    def channels_last(x: Tensor, weights: Tensor) -> Tensor:
+        x, weights = padded(x).permute(0, 3, 1, 2), weights.permute(2, 3, 0, 1)
+        return functional.conv2d(x, weights, groups=groups).permute(0, 2, 3, 1)
+
+    return channels_last if pad.channels_last else channels_first
+
+
+OPERATIONS = {
+    "copy": Operation(lambda pad, x: x.clone()),
+    "pad": Operation(_gather, _eager_pad),
+    "filter": Operation(lambda pad, x, w: _sum_taps(pad, _gather(pad, x), w), _eager_filter),
+    "padded filter": Operation(_sum_taps),
+}
