@@ -25,7 +25,10 @@ def _serve(connection: Connection, dry_run: bool) -> None:
     connection.send(device.description)
     workload = None
     while True:
-        job, binary = connection.recv()
+        try:
+            job, binary = connection.recv()
+        except EOFError:
+            return
         try:
             if workload is None or workload.task != job.task:
                 workload = None  # Frees its memory first.
@@ -76,20 +79,21 @@ class Worker:
             self.stop()
         return outcome
 
-    def stop(self) -> int | None:
-        """Returns the exit code of the process."""
+    def stop(self, grace: float = 3) -> int | None:
+        """Gives the process `grace` seconds to leave by itself. Returns its exit code."""
         process, self._process = self._process, None
         if process is None:
             return None
+        self._connection.close()
+        process.join(grace)
         process.kill()
         process.join(5)
-        self._connection.close()
         return process.exitcode
 
     def _receive(self, deadline: float) -> Any:
         seconds = max(deadline - time.monotonic(), 0)
         if not self._connection.poll(seconds):
-            self.stop()
+            self.stop(grace=0)
             raise TimeoutError(f"no answer in {seconds:.0f} s")
         try:
             return self._connection.recv()

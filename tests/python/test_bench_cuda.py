@@ -77,7 +77,7 @@ def test_the_copy_moves_as_many_bytes_as_the_case(exported):
 
 @needs_nvcc
 def test_a_bundle_runs_by_itself_and_every_contender_is_right(exported, tmp_path):
-    # torch.compile needs many seconds to start on a CPU, and has a test of its own.
+    # Inductor needs 20 s to start on a CPU. A test below has torch.compile trace the functions.
     bundle.write(only(exported, lambda e: e.contender != "torch.compile"), tmp_path / "bundle")
     for package in ("tvm", "tvm_ffi", "padsched"):
         (tmp_path / f"{package}.py").write_text("raise ImportError('not on a GPU box')")
