@@ -2,6 +2,7 @@
 // barrier or a warp shuffle does not compile.
 #include <cuda_runtime.h>
 
+#include <cmath>
 #include <cstddef>
 #include <type_traits>
 #include <utility>
