@@ -13,7 +13,18 @@ _HEAVY_REUSE = 4
 _MOST_TAPS = 256
 
 
-def _reason_to_store(flow: Dataflow, stage: Stage) -> str | None:
+def has_heavy_consumer(flow: Dataflow) -> bool:
+    """Whether a reduction reads each element of an earlier block for many outputs."""
+    uses = (
+        consumer.use_of(stage)
+        for stage in flow.stages
+        for consumer in flow.consumers(stage)
+        if not consumer.is_single_store
+    )
+    return any(use is not None and use.reuse >= _HEAVY_REUSE for use in uses)
+
+
+def _reason_to_store(flow: Dataflow, stage: Stage, pads: set[str]) -> str | None:
     consumers = flow.consumers(stage)
     if flow.is_output(stage) or not consumers:
         return "it is an output"
@@ -37,7 +48,7 @@ def _reason_to_store(flow: Dataflow, stage: Stage) -> str | None:
             return f"`{consumer.name}` gathers from it"
         if not stage.is_move and use.taps * use.reuse * len(consumers) > 1:
             return "its arithmetic would be repeated for each use"
-        if consumer.is_pad and any(own.taps > 1 for own in stage.inputs):
+        if consumer.name in pads and any(own.taps > 1 for own in stage.inputs):
             return "its taps would all inherit the next pad's boundary"
     return None
 
@@ -68,7 +79,7 @@ def fold_pads(flow: Dataflow, names: set[str], decisions: Decisions) -> Dataflow
         if flow.named(name).window is not None:
             flow = Dataflow(_ffi_api.unroll_window(flow.function, flow.named(name).block), flow)
         stage = flow.named(name)
-        reason = _reason_to_store(flow, stage)
+        reason = _reason_to_store(flow, stage, pads)
         into = ", ".join(f"`{consumer.name}`" for consumer in flow.consumers(stage))
         if reason is None:
             handed_on = _hand_on_policies(flow, stage)

@@ -11,7 +11,7 @@ from tvm.tirx import PrimFunc
 from padsched import _ffi_api
 from padsched._dataflow import Dataflow, Stage
 from padsched._decisions import Decisions, Placement
-from padsched._folding import fold_pads
+from padsched._folding import fold_pads, has_heavy_consumer
 from padsched._lowering import partition_loops
 
 _THREADS = 256
@@ -101,6 +101,11 @@ def schedule_by_default(function: PrimFunc, target: Target, decisions: Decisions
     return partition_loops(_ffi_api.make_branchless(scheduled), target, decisions)
 
 
+def is_light(flow: Dataflow) -> bool:
+    """Whether the whole function is bound by memory, and so takes this schedule."""
+    return all(stage.is_kernel for stage in flow.stages) and not has_heavy_consumer(flow)
+
+
 def schedule_blocks(
     flow: Dataflow,
     names: set[str],
@@ -112,7 +117,7 @@ def schedule_blocks(
 
     A function with a heavy consumer is left to TVM's rules, which tile it and inline the pad.
     """
-    if not all(stage.is_kernel for stage in flow.stages):
+    if not is_light(flow):
         return schedule_by_default(flow.function, target, decisions)
     flow = fold_pads(flow, names | {s.name for s in flow.stages if s.window}, decisions)
     if not all(stage.is_single_store for stage in flow.stages):

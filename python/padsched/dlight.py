@@ -7,6 +7,7 @@ from tvm.tirx import PrimFunc
 
 from padsched._dataflow import Dataflow
 from padsched._decisions import Decisions
+from padsched._gpu import is_light
 from padsched._optimize import optimize_function
 from padsched._target import is_cuda
 
@@ -23,7 +24,7 @@ class Pad(ScheduleRule):  # type: ignore[misc]
     def apply(self, func: PrimFunc, target: Target, tunable: bool) -> Schedule | None:
         if not isinstance(func, PrimFunc) or not is_cuda(target):
             return None
-        stages = Dataflow(func).stages
-        if not any(stage.is_pad for stage in stages) or not all(s.is_kernel for s in stages):
+        flow = Dataflow(func)
+        if not any(stage.is_pad for stage in flow.stages) or not is_light(flow):
             return None
         return Schedule(optimize_function(func, target, Decisions()))

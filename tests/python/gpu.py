@@ -33,7 +33,7 @@ def on_cpu(mod):
 
 
 def launches(function, **sizes):
-    """For each kernel, the extent of each thread axis, with `sizes` for the symbols of those names."""
+    """For each kernel, the extent of each thread axis. `sizes` gives symbols their values."""
     found = []
 
     def value(var):

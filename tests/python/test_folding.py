@@ -240,6 +240,50 @@ def test_uncommon_consumers(name):
     assert_equivalent(function, padsched.optimize(function, "llvm"))
 
 
+def relu_then_blur(x, w):
+    return correlate(same_pad(topi.nn.relu(x), (3, 3), "reflect"), w)
+
+
+def chained_blurs(x, w):
+    first = correlate(same_pad(x, (3, 3), "replicate"), w, name="first")
+    return correlate(same_pad(first, (3, 3), "circular", name="pad2"), w)
+
+
+def centred_window(x, w):
+    p, k = same_pad(x, (3, 3), "symmetric"), te.reduce_axis((-1, 2), "k")
+    return te.compute(x.shape, lambda y, i: te.sum(p[y + 1 + k, i + 1 - k] * w[k + 1, 0], k), "out")
+
+
+@pytest.mark.parametrize("build", [relu_then_blur, chained_blurs, centred_window])
+def test_stencils_among_other_blocks(build):
+    x, w = te.placeholder((11, 37), name="x"), te.placeholder((3, 3), name="w")
+    function = te.create_prim_func([x, w, build(x, w)])
+    mod = padsched.optimize(function, "llvm")
+    assert_no_padded_buffer(mod)
+    assert_equivalent(function, mod)
+
+
+def test_two_gradients_of_one_pad_are_one_pass():
+    assert not allocated_names(
+        padsched.optimize(te.create_prim_func(sobel(9, 20, "reflect")), HOST)
+    )
+
+
+@pytest.mark.parametrize("channels", [16, 40])
+@pytest.mark.parametrize("taps", [3, 5])
+def test_channels_last_with_whole_vectors_per_pixel(channels, taps):
+    def build(h, w, mode):
+        x = te.placeholder((1, h, w, channels), name="x")
+        k = te.placeholder((taps, taps, channels, 1), name="w")
+        p = padsched.ops.pad(x, {1: taps // 2, 2: taps // 2}, mode)
+        return [x, k, topi.nn.depthwise_conv2d_nhwc(p, k, 1, 0, 1)]
+
+    static = te.create_prim_func(build(6, 11, "constant")), None
+    function, cases = symbolic(build, "reflect") if channels == 16 and taps == 3 else static
+    mod = padsched.optimize(function, HOST)
+    assert_equivalent(function, mod, cases, target=HOST, values=whole_values)
+
+
 def test_large_stencil_runs_on_threads():
     function = filter_function((3, 130, 259))
     mod = padsched.optimize(function, "llvm")

@@ -93,6 +93,18 @@ def test_symbolic_images_with_three_channels(mode):
         check_size(kernel, (height, width, 3), widths, mode, "uint8")
 
 
+@pytest.mark.parametrize("mode", ["constant", "reflect", "circular"])
+def test_every_length_of_a_symbolic_row(mode):
+    """Rows of different lengths run in different versions of the kernel."""
+    widths = [(1, 1), (2, 3)]
+    mod = padsched.optimize(pad_function((3, te.var("w")), widths, mode), HOST)
+    kernel = tvm.compile(mod, HOST)
+    for length in range(1, 220):
+        x = random_bits((3, length), "float32")
+        expected = reference_pad(x, widths, mode)
+        assert_same_bits(call(kernel, [x], expected.shape, x.dtype), expected)
+
+
 @pytest.mark.parametrize("mode", MODES)
 def test_symbolic_widths(mode):
     a, b = te.var("a"), te.var("b")

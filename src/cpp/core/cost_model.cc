@@ -27,9 +27,9 @@ constexpr double kPriceOfCode = 16;
 
 class WorkEstimate {
  public:
-  WorkEstimate(const Nest& nest, const SteadyState& steady, const Machine& machine)
-      : nest_(&nest), steady_(&steady), lanes_(machine.vector_lanes) {
-    for (const Iterator& iterator : nest.iterators) {
+  WorkEstimate(const LoopToJudge& loop, const SteadyState& steady, const Machine& machine)
+      : nest_(loop.nest), threads_(loop.threads), steady_(&steady), lanes_(machine.vector_lanes) {
+    for (const Iterator& iterator : nest_->iterators) {
       const Expr extent = iterator.range.Extent();
       const bool may_be_short = !trips_.empty() && !extent.AsConstant();
       trips_[iterator.symbol] =
@@ -70,7 +70,7 @@ class WorkEstimate {
     double count = 1;
     bool inside = false;
     for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) {
-      const bool depends = atom->DependsOn(*loop);
+      const bool depends = atom->DependsOn(*loop) || threads_.count(*loop) != 0;
       if (depends || (inside && !IsWindow(*loop))) count *= static_cast<double>(Trips(*loop));
       inside |= depends && !IsWindow(*loop);
     }
@@ -95,6 +95,7 @@ class WorkEstimate {
   }
 
   const Nest* nest_;
+  std::set<SymbolId> threads_;
   const SteadyState* steady_;
   int64_t lanes_;
   std::map<SymbolId, int64_t> trips_;
@@ -106,7 +107,7 @@ std::string Percent(double share) { return std::to_string(std::lround(share * 10
 
 Verdict JudgeCut(const LoopToJudge& loop, const SteadyState& steady, const Machine& machine) {
   const Nest& nest = *loop.nest;
-  const WorkEstimate work(nest, steady, machine);
+  const WorkEstimate work(loop, steady, machine);
   const SymbolId symbol = nest.iterators.front().symbol;
   const int64_t trips = work.Trips(symbol);
   if (work.IsWindow(symbol)) return {false, "it is a reduction window of " + std::to_string(trips)};

@@ -22,6 +22,8 @@ struct LoopToJudge {
   int64_t entries = 1;  // How often the loop is started.
   // Whether the inner loops are cut in this loop's edges too, so that those cost nothing extra.
   bool edges_stay_fast = false;
+  std::set<SymbolId>
+      threads;  // The loops that are bound to GPU threads. Nothing is hoisted out of them.
 };
 
 struct Verdict {

@@ -114,7 +114,11 @@ core::Verdict LoopJudge::Weigh(const tir::For& loop, const LoopCut& cut, const P
   const core::Nest nest = SurveyCode(loop, {}, *translator_).nest;
   const std::vector<tir::For> inner = tir::LoopsUnder(loop.body());
   core::LoopToJudge judged{&nest, place.scope.facts, cut.Steady(), core::Cond(),
-                           0,     place.entries,     false};
+                           0,     place.entries,     false,        {}};
+  for (const tir::For& other : inner) {
+    if (other.loop_kind() == tir::LoopKind::kThreadBinding)
+      judged.threads.insert(translator_->SymbolOf(other.var()));
+  }
   if (!cut.coordinates.IsTrue() && inner.empty())
     return {false, "its test would run for every element"};
 
