@@ -24,12 +24,13 @@ constexpr double kUniformGuardCost = 1;
 constexpr double kLeastSaving = 0.04;
 // and this much work, over a whole call, for each access in the code that it adds.
 constexpr double kPriceOfCode = 16;
+constexpr double kLeastSteadyBlocks = 0.5;
 
 class WorkEstimate {
  public:
-  WorkEstimate(const LoopToJudge& loop, const SteadyState& steady, const Machine& machine)
-      : nest_(loop.nest), threads_(loop.threads), steady_(&steady), lanes_(machine.vector_lanes) {
-    for (const Iterator& iterator : nest_->iterators) {
+  WorkEstimate(const Nest& nest, const SteadyState& steady, const Machine& machine)
+      : nest_(&nest), steady_(&steady), lanes_(machine.vector_lanes) {
+    for (const Iterator& iterator : nest.iterators) {
       const Expr extent = iterator.range.Extent();
       const bool may_be_short = !trips_.empty() && !extent.AsConstant();
       trips_[iterator.symbol] =
@@ -70,7 +71,7 @@ class WorkEstimate {
     double count = 1;
     bool inside = false;
     for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) {
-      const bool depends = atom->DependsOn(*loop) || threads_.count(*loop) != 0;
+      const bool depends = atom->DependsOn(*loop);
       if (depends || (inside && !IsWindow(*loop))) count *= static_cast<double>(Trips(*loop));
       inside |= depends && !IsWindow(*loop);
     }
@@ -95,7 +96,6 @@ class WorkEstimate {
   }
 
   const Nest* nest_;
-  std::set<SymbolId> threads_;
   const SteadyState* steady_;
   int64_t lanes_;
   std::map<SymbolId, int64_t> trips_;
@@ -107,7 +107,7 @@ std::string Percent(double share) { return std::to_string(std::lround(share * 10
 
 Verdict JudgeCut(const LoopToJudge& loop, const SteadyState& steady, const Machine& machine) {
   const Nest& nest = *loop.nest;
-  const WorkEstimate work(loop, steady, machine);
+  const WorkEstimate work(nest, steady, machine);
   const SymbolId symbol = nest.iterators.front().symbol;
   const int64_t trips = work.Trips(symbol);
   if (work.IsWindow(symbol)) return {false, "it is a reduction window of " + std::to_string(trips)};
@@ -131,6 +131,12 @@ Verdict JudgeCut(const LoopToJudge& loop, const SteadyState& steady, const Machi
     return {false, "it runs too briefly to pay for more code"};
   }
   return {true, "it saves about " + Percent(saved / whole) + " of the work"};
+}
+
+Verdict JudgeBlockCut(int64_t steady_blocks, int64_t blocks) {
+  const double share =
+      static_cast<double>(steady_blocks) / static_cast<double>(std::max<int64_t>(blocks, 1));
+  return {share >= kLeastSteadyBlocks, Percent(share) + " of its blocks are clear of the boundary"};
 }
 
 }  // namespace padsched::core

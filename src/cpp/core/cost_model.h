@@ -22,8 +22,6 @@ struct LoopToJudge {
   int64_t entries = 1;  // How often the loop is started.
   // Whether the inner loops are cut in this loop's edges too, so that those cost nothing extra.
   bool edges_stay_fast = false;
-  std::set<SymbolId>
-      threads;  // The loops that are bound to GPU threads. Nothing is hoisted out of them.
 };
 
 struct Verdict {
@@ -32,5 +30,9 @@ struct Verdict {
 };
 
 Verdict JudgeCut(const LoopToJudge& loop, const SteadyState& steady, const Machine& machine);
+
+// For a loop over a GPU's blocks. Each thread pays for all boundary logic, and the branch is
+// uniform.
+Verdict JudgeBlockCut(int64_t steady_blocks, int64_t blocks);
 
 }  // namespace padsched::core

@@ -114,11 +114,7 @@ core::Verdict LoopJudge::Weigh(const tir::For& loop, const LoopCut& cut, const P
   const core::Nest nest = SurveyCode(loop, {}, *translator_).nest;
   const std::vector<tir::For> inner = tir::LoopsUnder(loop.body());
   core::LoopToJudge judged{&nest, place.scope.facts, cut.Steady(), core::Cond(),
-                           0,     place.entries,     false,        {}};
-  for (const tir::For& other : inner) {
-    if (other.loop_kind() == tir::LoopKind::kThreadBinding)
-      judged.threads.insert(translator_->SymbolOf(other.var()));
-  }
+                           0,     place.entries,     false};
   if (!cut.coordinates.IsTrue() && inner.empty())
     return {false, "its test would run for every element"};
 
@@ -126,6 +122,11 @@ core::Verdict LoopJudge::Weigh(const tir::For& loop, const LoopCut& cut, const P
   const core::Interval& range = nest.iterators.front().range;
   if (part != nullptr || !cut.ranges)
     judged.steady_trips = steady.Sample((part != nullptr ? part->range : range).Extent());
+  if (loop.loop_kind() == tir::LoopKind::kThreadBinding) {
+    if (!steady.Holds(cut.coordinates)) judged.steady_trips = 0;
+    return core::JudgeBlockCut(judged.steady_trips, steady.Sample(range.Extent()));
+  }
+
   // Inner loops that stay whole keep their logic whatever this loop does.
   const core::Cond inner_steady = nest_->InnerSteady(loop, judged.own_steady, place.scope.facts);
   judged.edges_stay_fast = true;
