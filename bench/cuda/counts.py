@@ -1,5 +1,6 @@
 """Static counts: PTX instructions for each output element, and registers. No GPU is needed."""
 
+import graphlib
 import math
 import re
 import subprocess
@@ -32,14 +33,28 @@ class Count:
         return f"{self.per_element:.1f} / {self.registers}{notes}"
 
 
+def _has_loop(body: str) -> bool:
+    """Whether control can go round in a circle. A branch backwards alone does not prove it."""
+    parts = re.split(r"(\$\w+):", f"$entry:{body}")
+    labels, successors = parts[1::2], {}
+    for label, code, following in zip(labels, parts[2::2], [*labels[1:], None], strict=True):
+        successors[label] = re.findall(r"\bbra(?:\.uni)?\s+(\$\w+)", code)
+        if not re.search(r"^\s*(ret|bra\b[^;]*);\s*\Z", code, re.MULTILINE):
+            successors[label].append(following)
+    try:
+        graphlib.TopologicalSorter(successors).prepare()
+    except graphlib.CycleError:
+        return True
+    return False
+
+
 def instructions(ptx: str, kernel: str) -> tuple[int, bool]:
-    """How many instructions the kernel has, and whether one of them branches backwards."""
+    """How many instructions the kernel has, and whether some are in a loop."""
     body = re.search(rf"\.entry {kernel}\(.*?^\{{$(.*?)^\}}$", ptx, re.DOTALL | re.MULTILINE)[1]
     body = re.sub(r"//.*", "", body)
     statements = (re.sub(r"^(\s|[{}]|\$\w+:)*", "", part) for part in body.split(";"))
     total = sum(bool(statement) and not statement.startswith(".") for statement in statements)
-    branches = re.finditer(r"\bbra(?:\.uni)?\s+(\$\w+)", body)
-    return total, any(f"{branch[1]}:" in body[: branch.start()] for branch in branches)
+    return total, _has_loop(body)
 
 
 @cache

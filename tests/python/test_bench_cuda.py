@@ -367,6 +367,8 @@ $L__BB0_2:
 \tret;\n}\n"""
     assert counts.instructions(ptx.replace("TARGET", "2"), "k") == (4, False)
     assert counts.instructions(ptx.replace("TARGET", "1"), "k") == (4, True)
+    out_of_line = ".entry k()\n{\nbra.uni $B;\n$A:\nret;\n$B:\nbra.uni $A;\n}\n"
+    assert counts.instructions(out_of_line, "k") == (3, False)
 
 
 @needs_nvcc
