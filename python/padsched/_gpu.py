@@ -38,6 +38,7 @@ CANDIDATES = {
     "128 threads": GpuChoices(threads=128),
     "512 threads": GpuChoices(threads=512),
     "8 bytes": GpuChoices(vector_bytes=8),
+    "32 bytes": GpuChoices(vector_bytes=32),
     "1 row": GpuChoices(rows=1),
     "8 rows": GpuChoices(rows=8),
 }
@@ -61,7 +62,7 @@ def _shape(stage: Stage, target: Target, choices: GpuChoices) -> dict[str, int]:
         rows = min(rows, _power_of_two_up_to(size // (columns * _ENOUGH_THREADS)))
     return {
         "threads": min(choices.threads or _THREADS, int(target.attrs["max_num_threads"])),
-        "vector_bytes": vector_bytes,
+        "vector_bytes": min(vector_bytes, _VECTOR_BYTES),
         "lanes": lanes,
         "rows": rows,
         "is_stencil": int(taps > 1),
