@@ -33,7 +33,7 @@ def _lanes(stage: Stage, target: Target) -> int:
 
 
 def _taps(stage: Stage) -> int:
-    return max((use.taps for use in stage.inputs), default=1)
+    return max((use.steady_taps for use in stage.inputs), default=1)
 
 
 def _row_loop(stage: Stage, lanes: int) -> int:
@@ -65,7 +65,7 @@ def _rows_per_step(stage: Stage, row_loop: int, target: Target) -> int:
 
 def _wide_pixels(stage: Stage) -> int:
     """With channels last, adjacent pixels share their weights."""
-    return 2 if any(use.taps >= 6 and use.has_channels_last for use in stage.inputs) else 1
+    return 2 if any(use.steady_taps >= 6 and use.has_channels_last for use in stage.inputs) else 1
 
 
 def _interleaved(stage: Stage, lanes: int) -> int:
@@ -79,7 +79,8 @@ def _interleaved(stage: Stage, lanes: int) -> int:
 def _threads(stage: Stage, row_loop: int, unit: int, target: Target) -> tuple[int, int]:
     """The number of outer loops that run in parallel, and the chunk of the next one, if any."""
     sizes = [_TYPICAL_SIZE if extent is None else max(extent, 1) for extent in stage.extents]
-    element_bytes = stage.element_bits // 8 * max(sum(use.taps for use in stage.inputs) // 2, 1)
+    loads = sum(use.steady_taps for use in stage.inputs)
+    element_bytes = stage.element_bits // 8 * max(loads // 2, 1)
     if None not in stage.extents and prod(sizes) * element_bytes < _LEAST_PARALLEL_BYTES:
         return 0, 0
     wanted = _TASKS_PER_CORE * core_count(target)

@@ -14,6 +14,7 @@ from padsched._partition import POLICY_KEY, Partition
 class Input:
     buffer: Any
     taps: int
+    steady_taps: int
     reuse: int
     is_gathered: bool
     has_channels_last: bool
@@ -61,7 +62,7 @@ class Dataflow:
     def __init__(self, function: PrimFunc, earlier: "Dataflow | None" = None) -> None:
         """Blocks that are unchanged since `earlier` are not analysed again."""
         known = {stage.block: stage for stage in earlier.stages} if earlier else {}
-        self.function = function
+        self.function = function = _ffi_api.unwrap_gradients(function)
         self.stages: list[Stage] = [
             known.get(block) or _summarize(function, block)
             for block in _ffi_api.blocks(function)[1:]

@@ -36,4 +36,7 @@ summarize_block: Callable[[PrimFunc, SBlock], Record] = _function("summarize_blo
 check_reads: Callable[[PrimFunc, SBlock], Sequence[Stmt]] = _function("check_reads")
 prepend: Callable[[PrimFunc, Sequence[Stmt]], PrimFunc] = _function("prepend")
 unroll_window: Callable[[PrimFunc, SBlock], PrimFunc] = _function("unroll_window")
+make_sum: Callable[[Any, Any, Any, Any], Any] = _function("make_sum")
+expand_sums: Callable[[Stmt], Stmt] = _function("expand_sums")
+unwrap_gradients: Callable[[PrimFunc], PrimFunc] = _function("unwrap_gradients")
 inline_block: Callable[[PrimFunc, SBlock], PrimFunc | str] = _function("inline_block")

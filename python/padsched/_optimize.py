@@ -47,7 +47,7 @@ def optimize_function(
     assertions = [
         assertion
         for stage in flow.stages
-        for assertion in _ffi_api.check_reads(function, stage.block)
+        for assertion in _ffi_api.check_reads(flow.function, stage.block)
     ]
     if not assertions and not any(stage.is_pad for stage in flow.stages):
         return _gpu.default_schedule(function, target) if is_cuda(target) else function

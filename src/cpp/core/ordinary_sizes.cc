@@ -27,6 +27,27 @@ Cond WrittenTests(const Values& values, const Nest& nest, const SteadyState& ste
   return tests;
 }
 
+// The same, where the test picks between two values and not between two indices.
+Cond WrittenBranches(const Nest& nest, const SteadyState& steady) {
+  const auto is_size = [&nest](SymbolId id) { return nest.samples.count(id) != 0; };
+  Cond tests;
+  std::set<Cond, StructuralOrder> seen;
+  for (const Site& site : nest.sites) {
+    const std::vector<Atom> atoms = AtomsOf(site.value);
+    const auto divides = [](const Atom& a) { return a->IsDivision() && !a->b.AsConstant(); };
+    if (std::none_of(atoms.begin(), atoms.end(), divides)) continue;
+    for (const Cond& guard : site.guard.Conjuncts()) {
+      const Expr test = Select(guard, 1, 0);
+      const std::set<SymbolId> symbols = test.Symbols();
+      if (seen.insert(guard).second && std::all_of(symbols.begin(), symbols.end(), is_size) &&
+          !MayDivideByZero(test, Facts()) && !steady.Holds(guard)) {
+        tests = tests && !guard;
+      }
+    }
+  }
+  return tests;
+}
+
 size_t LogicInEdges(const Values& values, const Iterator& axis, const Cut& cut,
                     const Facts& facts) {
   size_t count = 0;
@@ -55,7 +76,7 @@ Cond OrdinarySizes(const Nest& nest, const std::vector<Iterator>& axes,
     if (!atom || (*atom)->op != Op::kSelect || (*atom)->a != 1 || (*atom)->b != 0)
       values.insert(site.value);
   }
-  Cond ordinary = WrittenTests(values, nest, steady);
+  Cond ordinary = WrittenTests(values, nest, steady) && WrittenBranches(nest, steady);
   for (size_t i = 0; i < axes.size(); ++i) {
     const auto& cut = cuts[i];
     const std::set<SymbolId> sizes = axes[i].range.Extent().Symbols();

@@ -50,7 +50,8 @@ Record SummarizeBlock(const ObjectRef& function, const ObjectRef& block) {
   for (const rewrite::InputSummary& input : summary.inputs) {
     inputs.push_back({{"buffer", input.buffer.object()},
                       {"taps", input.taps},
-                      {"reuse", input.reuse},
+                      {"steady_taps", input.steady_taps},
+{"reuse", input.reuse},
                       {"is_gathered", input.is_gathered},
                       {"has_channels_last", input.has_channels_last}});
   }

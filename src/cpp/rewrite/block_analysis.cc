@@ -7,6 +7,7 @@
 #include "rewrite/directives.h"
 #include "rewrite/refusal.h"
 #include "rewrite/resolver.h"
+#include "rewrite/sum_loops.h"
 
 namespace padsched::rewrite {
 namespace {
@@ -104,8 +105,10 @@ tir::Stmt BlockAnalysis::ReadSurroundings() {
       placement = placement && core::Equal(axes[i].Value(), *value);
     }
   }
-  return Resolver(*translator,
-                  facts.With(InDomain()))(InlineIndexLets(realize.block().body(), *translator));
+  const tir::Stmt written = InlineIndexLets(realize.block().body(), *translator);
+  const tir::Stmt collapsed = CollapseSumLoops(written);
+  if (!collapsed.SameAs(written)) RefuseIfTooLarge(collapsed);
+  return Resolver(*translator, facts.With(InDomain()))(collapsed);
 }
 
 core::Nest BlockAnalysis::Iterators() const {

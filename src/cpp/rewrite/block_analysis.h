@@ -47,7 +47,8 @@ struct BlockAnalysis {
   std::vector<core::Iterator> axes;
   core::Cond loop_facts;  // What the enclosing loops and branches add,
   core::Cond placement;   // and what the bindings and the predicate add to that.
-  tir::Stmt body;         // With the logic that the domains decide already gone.
+  // With the logic that the domains decide already gone. It may hold sums: see sum_loops.h.
+  tir::Stmt body;
   Survey survey;
   core::SteadyState steady;
   std::vector<std::optional<core::Cut>> cuts;  // One for each axis.

@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "core/checked.h"
+#include "rewrite/gradient_block.h"
 #include "rewrite/independence.h"
 #include "rewrite/refusal.h"
 #include "rewrite/unroll_window.h"
+#include "tir/sum.h"
 
 namespace padsched::rewrite {
 namespace {
@@ -17,12 +19,16 @@ bool IsMove(const tir::Expr& value, Translator& translator) {
          IsMove(choice->if_false(), translator);
 }
 
-int WidestData(const tir::Stmt& body, Translator& translator) {
+int WidestData(const tir::Node& body, Translator& translator) {
   int bits = 0;
   tir::Walk(body, [&](const tir::Node& node) {
     const auto expr = node.As<tir::Expr>();
     if (!expr) return true;
     if (translator.Lift(*expr) || translator.Understand(*expr).cond) return false;
+    if (const auto sum = expr->As<tir::Sum>()) {
+      bits = std::max({bits, sum->dtype().bits(), WidestData(sum->term(), translator)});
+      return false;
+    }
     bits = std::max(bits, expr->dtype().bits());
     return true;
   });
@@ -33,6 +39,7 @@ void CountLoads(const BlockAnalysis& analysis, InputSummary& input) {
   // Enough to tell light reuse from heavy, and too little to overflow.
   constexpr int64_t kPlenty = int64_t{1} << 24;
   std::vector<core::Access> loads;
+  std::vector<core::Access> steady_loads;
   for (size_t i = 0; i < analysis.survey.buffers.size(); ++i) {
     const core::Access& access = analysis.survey.nest.accesses[i];
     const auto same = [&access](const core::Access& load) {
@@ -42,8 +49,13 @@ void CountLoads(const BlockAnalysis& analysis, InputSummary& input) {
     input.is_gathered |= std::find(access.indices.begin(), access.indices.end(), std::nullopt) !=
                          access.indices.end();
     if (std::none_of(loads.begin(), loads.end(), same)) loads.push_back(access);
+    if (analysis.steady.Holds(access.guard) &&
+        std::none_of(steady_loads.begin(), steady_loads.end(), same)) {
+      steady_loads.push_back(access);
+    }
   }
   input.taps = static_cast<int64_t>(loads.size());
+  input.steady_taps = std::max<int64_t>(static_cast<int64_t>(steady_loads.size()), 1);
   input.has_channels_last = std::all_of(loads.begin(), loads.end(), [&](const core::Access& load) {
     return !load.indices.empty() && !analysis.axes.empty() &&
            load.indices.back() == analysis.axes.back().Value();
@@ -60,6 +72,7 @@ void CountLoads(const BlockAnalysis& analysis, InputSummary& input) {
         std::clamp<int64_t>(analysis.steady.Sample(axis.range.Extent()), 1, kPlenty);
     if (!iterators[i].IsSpatial()) {
       input.taps = std::min(input.taps * extent, kPlenty);
+      input.steady_taps = std::min(input.steady_taps * extent, kPlenty);
     } else if (std::none_of(loads.begin(), loads.end(), moves)) {
       input.reuse = std::min(input.reuse * extent, kPlenty);
     }
@@ -68,7 +81,7 @@ void CountLoads(const BlockAnalysis& analysis, InputSummary& input) {
 
 void Describe(const BlockAnalysis& analysis, BlockSummary& summary) {
   Translator& translator = *analysis.translator;
-  summary.is_pad = analysis.IsPad();
+  summary.is_pad = analysis.IsPad() || (!analysis.axes.empty() && analysis.site.block().annotations().Has(kGradientKey));
   summary.is_unscheduled = !analysis.axes.empty() && IsUnscheduled(analysis);
   summary.window = WindowSize(analysis);
   for (const core::Iterator& axis : analysis.axes)

@@ -13,6 +13,7 @@ namespace padsched::rewrite {
 struct InputSummary {
   tir::Buffer buffer;
   int64_t taps = 0;   // The loads of it for one element of the output.
+  int64_t steady_taps = 0;  // Those that run in the interior.
   int64_t reuse = 1;  // The outputs that make the very same loads, as a convolution's filters do.
   bool is_gathered = false;        // At an index that depends on data.
   bool has_channels_last = false;  // All of its taps have the same last index, the output's.
@@ -20,7 +21,7 @@ struct InputSummary {
 
 struct BlockSummary {
   std::string name;
-  bool is_pad = false;  // A load in it has boundary logic.
+  bool is_pad = false;  // A load in it has boundary logic, or it is a pad's gradient.
   bool is_unscheduled = false;
   bool is_single_store = false;  // Of a pure value, to a place of its own for each iteration.
   bool is_move = false;          // That value is a load or a constant, picked by position.

@@ -2,6 +2,7 @@
 
 #include "rewrite/directives.h"
 #include "rewrite/exact_floats.h"
+#include "rewrite/sum_loops.h"
 #include "tir/walk.h"
 
 namespace padsched::rewrite {
@@ -27,7 +28,7 @@ tir::Function WithKernel(const BlockAnalysis& analysis, const tir::Stmt& code) {
         .push_back(tir::BufferRegion::Whole(buffer));
   }
   const tir::Block block = analysis.site.block();
-  const tir::Block kernel = tir::Block::Make(block.name(), {}, regions, KeepFloatsExact(code),
+  const tir::Block kernel = tir::Block::Make(block.name(), {}, regions, KeepFloatsExact(ExpandSums(code)),
                                              block.annotations().Without(kPolicyKey));
   const tir::Stmt realize = tir::Realize::Make({}, tir::BoolConstant(true), kernel);
   const tir::Function& function = analysis.site.function;

@@ -13,6 +13,7 @@
 #include "rewrite/directives.h"
 #include "rewrite/exact_floats.h"
 #include "rewrite/resolver.h"
+#include "rewrite/sum_loops.h"
 
 namespace padsched::rewrite {
 namespace {
@@ -39,8 +40,13 @@ tir::Block WithExactRegions(const tir::Block& block, Translator& translator) {
     add(points.reads, load.buffer(), load.indices());
   for (const auto& store : tir::Collect<tir::Store>(block.body()))
     add(points.writes, store.buffer(), store.indices());
-  const std::vector<tir::Buffer> buffers = tir::Collect<tir::Buffer>(block.body());
-  if (!tir::DefinitionsUnder(block.body()).empty() ||
+  const std::vector<tir::Var> locals = tir::DefinitionsUnder(block.body());
+  std::vector<tir::Buffer> buffers;
+  for (const tir::Buffer& buffer : tir::Collect<tir::Buffer>(block.body())) {
+    const auto is_it = [&buffer](const tir::Var& local) { return local.SameAs(buffer); };
+    if (std::none_of(locals.begin(), locals.end(), is_it)) buffers.push_back(buffer);
+  }
+  if (!locals.empty() ||
       buffers.size() != points.reads.size() + points.writes.size()) {
     return block.WithRegions(block.InferRegions(buffers));
   }
@@ -208,7 +214,7 @@ class PieceBuilder {
           var, tir::Range::Make(translator_->Emit(domains_[axis].begin, var.dtype()),
                                 translator_->Emit(domains_[axis].Extent(), var.dtype()))));
     }
-    const tir::Stmt body = KeepFloatsExact(BodyIn(*analysis_, piece_->region));
+    const tir::Stmt body = KeepFloatsExact(ExpandSums(BodyIn(*analysis_, piece_->region)));
     return WithExactRegions(
         tir::Block::Make(piece_->name, iterators, {}, body, original.annotations()), *translator_);
   }

@@ -4,6 +4,7 @@
 
 #include "core/checked.h"
 #include "rewrite/decompose.h"
+#include "rewrite/gradient_block.h"
 #include "rewrite/pieces.h"
 #include "rewrite/read_checks.h"
 #include "rewrite/refusal.h"
@@ -94,7 +95,7 @@ std::optional<BlockReport> ReportBlock(const BlockSite& site, const std::vector<
 
 std::vector<BlockReport> ReportRegions(const tir::Function& function,
                                        const std::optional<std::string>& name) {
-  const std::vector<BlockSite> sites = BlocksOf(function);
+  const std::vector<BlockSite> sites = BlocksOf(UnwrapGradients(function));
   // Edges are reported with the block that they were cut from.
   const auto origin_of = [&sites](const BlockSite& site) {
     const auto origin = EdgeOrigin(site.block().name());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "tir/sum.h"
 #include "tir/walk.h"
 
 namespace padsched::rewrite {
@@ -68,6 +69,7 @@ class Vectorizer {
     }
     if (const auto load = expr.As<tir::Load>()) return Load(*load, sources);
     if (const auto choice = expr.As<tir::Choice>()) return Choose(*choice, sources);
+    if (const auto sum = expr.As<tir::Sum>()) return Total(*sum, sources);
     const Kind kind = expr.kind();
     if (kind == Kind::kVar || kind == Kind::kIntImm || kind == Kind::kFloatImm) return expr;
     if (kind == Kind::kLet || kind == Kind::kOther || kind == Kind::kBroadcast)
@@ -85,6 +87,16 @@ class Vectorizer {
                return Widen(child.To<tir::Expr>());
              }).To<tir::Expr>();
     return result.WithDataType(expr.dtype().WithLanes(width_));
+  }
+
+  // All lanes must have the same number of terms.
+  tir::Expr Total(const tir::Sum& sum, const Sources& sources) {
+    const tir::Expr count = Value(sum.count(), sources);
+    if (count.dtype().lanes() > 1) throw NotVectorizable();
+    const tir::Expr start = Value(sum.start(), sources);
+    const tir::Expr term = Value(sum.term(), sources);
+    if (start.dtype() == term.dtype()) return tir::Sum::Make(sum.counter(), count, start, term);
+    return tir::Sum::Make(sum.counter(), count, Widen(start), Widen(term));
   }
 
   tir::Expr Widen(const tir::Expr& value) const {

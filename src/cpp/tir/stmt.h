@@ -111,6 +111,7 @@ class Block : public Stmt {
   // The regions that TVM derives from the body, for the given buffers.
   AccessRegions InferRegions(const std::vector<Buffer>& buffers) const;
 
+  Block WithName(const std::string& name) const { return detail::With(*this, "name_hint", name); }
   Block WithBody(const Stmt& body) const { return detail::With(*this, "body", body); }
   Block WithAnnotations(const Annotations& all) const {
     return detail::With(*this, "annotations", all);

@@ -1,25 +1,23 @@
-"""Padding operators for TE that are right at every width and size."""
+"""The geometry of one padded axis."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any
 
-from tvm import te, tirx
+from tvm import tirx
 
-from padsched._pad_arguments import Size, parse_fill, parse_modes, parse_widths
-
-__all__ = ["pad"]
+from padsched._pad_arguments import Size
 
 _INT32_MAX = 2**31 - 1
 
 
-def _at_least_zero(value: Size) -> Size:
+def at_least_zero(value: Size) -> Size:
     return max(value, 0) if isinstance(value, int) else tirx.max(value, 0)
 
 
 @dataclass(frozen=True)
-class _Axis:
+class Axis:
     """One axis. A negative width crops it, and the `kept` elements from `start` on are padded."""
 
     size: Size
@@ -29,11 +27,11 @@ class _Axis:
 
     @property
     def start(self) -> Size:
-        return _at_least_zero(-self.before)
+        return at_least_zero(-self.before)
 
     @property
     def kept(self) -> Size:
-        return self.size - self.start - _at_least_zero(-self.after)
+        return self.size - self.start - at_least_zero(-self.after)
 
     @property
     def padded_size(self) -> Size:
@@ -41,7 +39,7 @@ class _Axis:
 
     @property
     def is_padded(self) -> bool:
-        return _may_be_positive(self.before) or _may_be_positive(self.after)
+        return may_be_positive(self.before) or may_be_positive(self.after)
 
     def check(self, axis: int) -> None:
         if not isinstance(self.size, int):
@@ -58,8 +56,8 @@ class _Axis:
 
     def is_inside(self, position: Any) -> Any:
         """Whether an output position holds an element of the input."""
-        tests = [position >= self.before] if _may_be_positive(self.before) else []
-        if _may_be_positive(self.after):
+        tests = [position >= self.before] if may_be_positive(self.before) else []
+        if may_be_positive(self.after):
             tests.append(position < self.size + self.before)
         return tirx.all(*tests)
 
@@ -74,7 +72,7 @@ class _Axis:
         if isinstance(kept, int) and kept == 1:
             return self.start
         reach = kept - 1 if self.mode == "reflect" else kept
-        fits = [width <= reach for width in (self.before, self.after) if _may_be_positive(width)]
+        fits = [width <= reach for width in (self.before, self.after) if may_be_positive(width)]
         # Naming the interior keeps the division out of it, and tells it from other whole periods.
         wide = tirx.if_then_else(
             self.is_inside(position), shifted, self.start + self._periodic(offset)
@@ -117,11 +115,11 @@ class _Axis:
         return tirx.min(phase, period - phase)
 
 
-def _may_be_positive(width: Size) -> bool:
+def may_be_positive(width: Size) -> bool:
     return not isinstance(width, int) or width > 0
 
 
-def _index_type(sizes: Sequence[Size], axes: Sequence[_Axis]) -> str:
+def choose_index_type(sizes: Sequence[Size], axes: Sequence[Axis]) -> str:
     """int64 if an operand has it, or if an offset or a period may not fit in 32 bits."""
     padded = [axis.padded_size for axis in axes]
     if any(not isinstance(size, int) and size.ty.dtype == "int64" for size in [*sizes, *padded]):
@@ -133,48 +131,9 @@ def _index_type(sizes: Sequence[Size], axes: Sequence[_Axis]) -> str:
     return "int32"
 
 
-def _as_size(size: Any) -> Size:
+def as_size(size: Any) -> Size:
     return int(size) if isinstance(size, int | tirx.IntImm) else size
 
 
-def pad(
-    x: te.Tensor,
-    pad_width: Any,
-    mode: str | Sequence[str] = "constant",
-    constant_value: Any = 0,
-    name: str = "pad",
-) -> te.Tensor:
-    """Pad `x` as `numpy.pad` does, at any width and on axes of any size.
-
-    `pad_width` is one width, one `(before, after)` pair, or a pair for each axis. A width may be
-    an integer expression, such as a parameter of the function. A negative one crops first, and
-    what remains is padded.
-
-    `mode` is `constant` (or `zeros`), `replicate` (`edge`), `reflect`, `symmetric` or `circular`
-    (`wrap`), or a sequence with one of these for each axis. `constant_value` is a number or a
-    scalar expression.
-
-    Raises `ValueError` for an unknown mode, a crop larger than its axis, and a pad of an empty
-    axis that is not constant. For symbolic sizes that last one is a precondition, which
-    `padsched.optimize` checks at run time.
-    """
-    if not isinstance(x, te.Tensor):
-        raise TypeError(f"expected a te.Tensor, got {type(x).__name__}")
-    rank = len(x.shape)
-    arguments = zip(x.shape, parse_widths(pad_width, rank), parse_modes(mode, rank), strict=True)
-    axes = [_Axis(_as_size(size), *widths, axis_mode) for size, widths, axis_mode in arguments]
-    for position, axis in enumerate(axes):
-        axis.check(position)
-    fill = parse_fill(constant_value, str(x.dtype))
-    index_type = _index_type(x.shape, axes)
-
-    def typed(value: Size) -> Any:
-        return tirx.const(value, index_type) if isinstance(value, int) else value.astype(index_type)
-
-    def element(*positions: Any) -> Any:
-        pairs = list(zip(axes, positions, strict=True))
-        value = x(*[typed(axis.source(position)) for axis, position in pairs])
-        guards = [a.is_inside(p) for a, p in pairs if a.mode == "constant" and a.is_padded]
-        return tirx.if_then_else(tirx.all(*guards), value, fill) if guards else value
-
-    return te.compute([typed(axis.padded_size) for axis in axes], element, name=name)
+def typed(value: Size, index_type: str) -> Any:
+    return tirx.const(value, index_type) if isinstance(value, int) else value.astype(index_type)

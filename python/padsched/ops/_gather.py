@@ -1,0 +1,127 @@
+"""The value of one element of a pad's gradient: the sum of the gradients of its copies.
+
+Along each axis it is `(left + own) + right`, where each side is added in ascending order, and each
+term is such a sum along the next axis. Every spelling below keeps that order.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import tvm
+from tvm import tirx
+
+from padsched import _ffi_api
+from padsched._pad_arguments import Size
+from padsched.ops._axis import typed
+from padsched.ops._preimage import Condition, Preimage, Run, all_of, any_of
+
+# Terms multiply from axis to axis. Past this many, outer axes are spelt as loops.
+_MOST_LOADS = 128
+_LONGEST_UNROLLED_RUN = 4
+
+_Term = Callable[[Any], Any]
+
+
+def _choose(test: Condition, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
+    if isinstance(test, bool):
+        return if_true() if test else if_false()
+    return tirx.if_then_else(test, if_true(), if_false())
+
+
+def _unrolled_length(run: Run) -> int:
+    is_short = isinstance(run.count, int) and run.count <= _LONGEST_UNROLLED_RUN
+    return int(run.count) if is_short else 1
+
+
+class Gather:
+    def __init__(self, dy: Any, dtype: str, axes: Sequence[Preimage], index_type: str) -> None:
+        self._dy, self._dtype, self._axes, self._index_type = dy, dtype, axes, index_type
+        is_float = "float" in dtype
+        self._sum_type = "float32" if is_float and tvm.DataType(dtype).bits < 32 else dtype
+        # Adding -0.0 changes no value. Adding 0.0 would change -0.0.
+        self._nothing = tirx.const(-0.0 if is_float else 0, self._sum_type)
+        self.has_loops = False
+        self.value = _choose(
+            all_of(*[axis.is_kept for axis in axes]),
+            lambda: _choose(
+                all_of(*[a.is_narrow for a in axes if a.is_narrow is not False]),
+                self._ordinary,
+                lambda: self._total([self._by_tiles] * len(axes)),
+            ),
+            lambda: tirx.const(0, dtype),
+        )
+
+    def _ordinary(self) -> Any:
+        """For symbolic sizes at which the pads are narrow. A lone term is copied, bit for bit."""
+        has_others = [
+            True if axis.is_narrow is False else any_of(*[run.holds for run in axis.runs()])
+            for axis in self._axes
+        ]
+        return _choose(
+            any_of(*has_others),
+            lambda: self._total(self._spellings()),
+            lambda: self._load([axis.own for axis in self._axes]),
+        )
+
+    def _spellings(self) -> list[Callable[[Preimage, _Term], Any]]:
+        spellings: list[Callable[[Preimage, _Term], Any]] = []
+        loads = 1
+        for axis in reversed(self._axes):
+            runs = [run for run in axis.runs() if run.holds is not False]
+            unrolled, rolled = 1 + sum(map(_unrolled_length, runs)), 1 + len(runs)
+            if axis.is_narrow is False or loads * rolled > _MOST_LOADS:
+                spellings.append(self._by_tiles)
+                continue
+            unroll = loads * unrolled <= _MOST_LOADS
+            spellings.append(partial(self._by_runs, unroll=unroll))
+            loads *= unrolled if unroll else rolled
+        return spellings[::-1]
+
+    def _total(self, spellings: Sequence[Callable[[Preimage, _Term], Any]]) -> Any:
+        def along_next_axis(*positions: Any) -> Any:
+            if len(positions) == len(self._axes):
+                return self._load(positions).astype(self._sum_type)
+            axis, term = self._axes[len(positions)], partial(along_next_axis, *positions)
+            return spellings[len(positions)](axis, term) if axis.has_copies else term(axis.own)
+
+        return along_next_axis().astype(self._dtype)
+
+    def _by_runs(self, axis: Preimage, term: _Term, unroll: bool) -> Any:
+        left, right = axis.runs()
+        total = term(axis.own)
+        if left.holds is not False:
+            total = self._run(left, term, unroll) + total
+        if right.holds is not False:
+            total = total + self._run(right, term, unroll)
+        return total
+
+    def _run(self, run: Run, term: _Term, unroll: bool) -> Any:
+        if isinstance(run.count, int) and run.count == (_unrolled_length(run) if unroll else 1):
+            terms = [term(run.first + i) for i in range(run.count)]
+            total = sum(terms[1:], terms[0])
+        else:
+            total = self._sum("copy", run.count, lambda i: term(run.first + i))
+        return _choose(run.holds, lambda: total, lambda: self._nothing)
+
+    def _by_tiles(self, axis: Preimage, term: _Term) -> Any:
+        """Spells the term once: a loop over the left pad, the own position and the right pad."""
+        before, after = (self._index(count) for count in axis.tile_counts())
+
+        def part(side: Any) -> Any:
+            first = tirx.Select(side < 1, -before, side - 1)
+            count = tirx.Select(side < 1, before, tirx.Select(side < 2, self._index(1), after))
+            return self._sum("tile", count, lambda i: self._run(axis.copy_in(first + i), term, False))
+
+        return self._sum("side", 3, part)
+
+    def _sum(self, name: str, count: Size, term: _Term) -> Any:
+        self.has_loops = True
+        counter = tirx.Var(name, self._index_type)
+        return _ffi_api.make_sum(counter, self._index(count), self._nothing, term(counter))
+
+    def _load(self, positions: Sequence[Any]) -> Any:
+        return self._dy[tuple(map(self._index, positions))]
+
+    def _index(self, value: Size) -> Any:
+        return typed(value, self._index_type)
