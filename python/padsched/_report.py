@@ -31,7 +31,10 @@ def _describe_block(block: BlockReport) -> list[str]:
     lines += _format_table(["region", ", ".join(block.axes), "share", "source"], rows)
     lines += [f"  {note}." for note in block.notes]
     if not block.is_static:
-        lines.append("  Shares take each symbolic size as 1000, and each other parameter as 3.")
+        lines.append(
+            "  Shares take each symbolic size as 1000, or as 4 times its pads if that is more, "
+            "and each other parameter as 3."
+        )
     return lines
 
 

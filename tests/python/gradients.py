@@ -46,11 +46,9 @@ def ordered_sum(dy, widths, mode):
         size, (before, after) = shape[axis], widths[axis]
         sources = reference_pad(np.arange(size), [widths[axis]], modes[axis], value=size)
         terms = np.moveaxis(total, axis, 0)
-        sides = np.full((3, size + 1, *terms.shape[1:]), -0.0).astype(total.dtype)
-        for position, source in enumerate(sources):
-            side = (position >= before) + (position >= len(sources) - after)
-            sides[side, source, ...] += terms[position]
-        total = (sides[0] + sides[1] + sides[2])[:size]
+        total = np.full((size + 1, *terms.shape[1:]), -0.0).astype(total.dtype)
+        np.add.at(total, sources, terms)
+        total = total[:size]
         total[~np.isin(np.arange(size), sources)] = 0
         total = np.moveaxis(total, 0, axis)
     return total.astype(dy.dtype)

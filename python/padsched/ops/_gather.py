@@ -1,7 +1,7 @@
 """The value of one element of a pad's gradient: the sum of the gradients of its copies.
 
-Along each axis it is `(left + own) + right`, where each side is added in ascending order, and each
-term is such a sum along the next axis. Every spelling below keeps that order.
+Along each axis the terms are added in ascending order of position, and each term is such a sum
+along the next axis. Every spelling below keeps that order.
 """
 
 from collections.abc import Callable, Sequence
@@ -18,7 +18,7 @@ from padsched.ops._preimage import Condition, Preimage, Run, all_of, any_of
 
 # Terms multiply from axis to axis. Past this many, outer axes are spelt as loops.
 _MOST_LOADS = 128
-_LONGEST_UNROLLED_RUN = 4
+_LONGEST_UNROLLED_RUN = 5
 
 _Term = Callable[[Any], Any]
 
@@ -90,30 +90,27 @@ class Gather:
     def _by_runs(self, axis: Preimage, term: _Term, unroll: bool) -> Any:
         left, right = axis.runs()
         total = term(axis.own)
+        if axis.mode == "replicate":
+            return self._run(left, term, self._run(right, term, total, unroll), unroll)
         if left.holds is not False:
-            total = self._run(left, term, unroll) + total
+            total = self._run(left, term, self._nothing) + total
         if right.holds is not False:
-            total = total + self._run(right, term, unroll)
+            total = total + self._run(right, term, self._nothing)
         return total
 
-    def _run(self, run: Run, term: _Term, unroll: bool) -> Any:
-        if isinstance(run.count, int) and run.count == (_unrolled_length(run) if unroll else 1):
-            terms = [term(run.first + i) for i in range(run.count)]
-            total = sum(terms[1:], terms[0])
-        else:
-            total = self._sum("copy", run.count, lambda i: term(run.first + i))
-        return _choose(run.holds, lambda: total, lambda: self._nothing)
+    def _run(self, run: Run, term: _Term, otherwise: Any, unroll: bool = False) -> Any:
+        def total() -> Any:
+            if isinstance(run.count, int) and run.count == (_unrolled_length(run) if unroll else 1):
+                terms = [term(run.first + i) for i in range(run.count)]
+                return sum(terms[1:], terms[0])
+            return self._sum("copy", run.count, lambda i: term(run.first + i))
+
+        return _choose(run.holds, total, lambda: otherwise)
 
     def _by_tiles(self, axis: Preimage, term: _Term) -> Any:
-        """Spells the term once: a loop over the left pad, the own position and the right pad."""
-        before, after = (self._index(count) for count in axis.tile_counts())
-
-        def part(side: Any) -> Any:
-            first = tirx.Select(side < 1, -before, side - 1)
-            count = tirx.Select(side < 1, before, tirx.Select(side < 2, self._index(1), after))
-            return self._sum("tile", count, lambda i: self._run(axis.copy_in(first + i), term, False))
-
-        return self._sum("side", 3, part)
+        return self._sum(
+            "tile", axis.tile_count(), lambda i: self._run(axis.copy_in(i), term, self._nothing)
+        )
 
     def _sum(self, name: str, count: Size, term: _Term) -> Any:
         self.has_loops = True

@@ -1,13 +1,4 @@
-"""The positions on one axis of a padded tensor that hold copies of one input element.
-
-Each pad is seen as tiles, numbered -1, -2, ... and 1, 2, ... outward from the kept elements, which
-are tile 0. A tile holds at most one copy of an element. Reflect padding of `a b c` by 3:
-
-    tile   -2 | -1  |   0   |  1  | 2
-            b | c b | a b c | b a | b
-
-A replicate pad has tiles of one position, which only the first or last element has copies in.
-"""
+"""The positions on one axis of a padded tensor that hold copies of one input element."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -41,20 +32,20 @@ class Run:
 
     holds: Condition
     first: Any
-    count: Size
+    count: Size = 1
 
 
 class Preimage:
     def __init__(self, axis: Axis, index: Any) -> None:
-        self._axis = axis
+        self.mode = axis.mode
+        self.own = index + axis.before
+        self._kept = axis.kept
         self._offset = index - axis.start
-        is_lone = isinstance(axis.kept, int) and axis.kept == 1
-        self.mode = "replicate" if is_lone and axis.mode != "constant" else axis.mode
         self._before, self._after = (
-            0 if self.mode == "constant" else at_least_zero(width)
+            0 if axis.mode == "constant" else at_least_zero(width)
             for width in (axis.before, axis.after)
         )
-        self.own = index + axis.before
+        self._reach = axis.kept - 1 if axis.mode == "reflect" else axis.kept
         self.is_kept = all_of(
             index >= axis.start if may_be_positive(axis.start) else True,
             self._offset < axis.kept if may_be_positive(-axis.after) else True,
@@ -66,62 +57,68 @@ class Preimage:
 
     @property
     def is_narrow(self) -> Condition:
-        """Whether the element's copies in each pad are one run."""
+        """Whether `runs` applies."""
+        widths = [width for width in (self._before, self._after) if may_be_positive(width)]
         if self.mode == "replicate":
-            return True
-        widths = (self._before, self._after)
-        return all_of(*[width <= self._reach for width in widths if may_be_positive(width)])
+            return len(widths) < 2 or self._kept > 1
+        return all_of(*[width <= self._reach for width in widths])
 
     def runs(self) -> tuple[Run, Run]:
-        """The copies before and after the element's own, for a narrow pad."""
-        offset, kept, before, after = self._offset, self._axis.kept, self._before, self._after
+        """The copies in the left and in the right pad.
+
+        In a replicate pad each run includes the element's own position, and at most one holds.
+        """
+        offset, kept, before, after = self._offset, self._kept, self._before, self._after
         if self.mode == "replicate":
-            left = Run(offset <= 0, 0, before)
-            right = Run(offset >= kept - 1, before + kept, after)
+            left = Run(offset <= 0, 0, before + 1)
+            right = Run(offset >= kept - 1, before + kept - 1, after + 1)
         elif self.mode == "circular":
-            left = Run(offset >= kept - before, self.own - kept, 1)
-            right = Run(offset < after, self.own + kept, 1)
+            left = Run(offset >= kept - before, self.own - kept)
+            right = Run(offset < after, self.own + kept)
         else:
             skip = 1 if self.mode == "reflect" else 0
             from_end = kept - 1 - offset
             is_left = all_of(offset >= 1 if skip else True, offset < before + skip)
             is_right = all_of(from_end >= 1 if skip else True, from_end < after + skip)
-            left = Run(is_left, before - 1 + skip - offset, 1)
-            right = Run(is_right, before + kept - skip + from_end, 1)
+            left = Run(is_left, before - 1 + skip - offset)
+            right = Run(is_right, before + kept - skip + from_end)
         none = Run(False, 0, 0)
         return left if may_be_positive(before) else none, right if may_be_positive(after) else none
 
-    def tile_counts(self) -> tuple[Size, Size]:
-        """How many tiles before and after tile 0 may hold a copy, for a pad of any width."""
+    # At any width, the padded axis is a row of tiles, each with at most one copy of the element.
+    # They are counted from an even tile, and the odd ones of a mirror mode run backward. A replicate
+    # pad has a tile for each copy.
+
+    def tile_count(self) -> Size:
         if self.mode == "replicate":
-            left, right = (
-                0 if run.holds is False else tirx.Select(run.holds, run.count, run.count * 0)
-                for run in self.runs()
-            )
-            return left, right
-        length = self._tile_length
-        return (self._before + length - 1) // length, (self._after + length - 1) // length
+            return self._last_replica() - self._first_replica() + 1
+        return self._tiles_before + self._after // self._tile_length + 2
 
     def copy_in(self, tile: Any) -> Run:
         if self.mode == "replicate":
-            return Run(True, self.own + tile, 1)
-        offset, kept, length = self._offset, self._axis.kept, self._tile_length
+            return Run(True, self._first_replica() + tile)
+        offset, kept = self._offset, self._kept
         within = offset
         if self.mode != "circular":
             within = tirx.Select(tile % 2 == 0, offset, kept - 1 - offset)
-        position = self._before + tile * length + within
+        position = self._before + (tile - self._tiles_before) * self._tile_length + within
         holds = all_of(position >= 0, position < self._before + kept + self._after)
         if self.mode == "reflect":
-            # The element that it turns at belongs to the tile nearer the middle.
-            holds = all_of(
-                holds, any_of(tile >= 0, within < length), any_of(tile <= 0, within > 0, kept <= 1)
-            )
-        return Run(holds, position, 1)
-
-    @property
-    def _reach(self) -> Size:
-        return self._axis.kept - 1 if self.mode == "reflect" else self._axis.kept
+            # Adjacent tiles share the element that they turn at, and the even one counts it.
+            to_turn = tirx.min(offset, kept - 1 - offset)
+            holds = all_of(holds, any_of(to_turn >= tile % 2, kept <= 1))
+        return Run(holds, position)
 
     @property
     def _tile_length(self) -> Size:
-        return at_least_zero(self._reach - 1) + 1
+        return max(self._reach, 1) if isinstance(self._reach, int) else tirx.max(self._reach, 1)
+
+    @property
+    def _tiles_before(self) -> Size:
+        return (self._before // (2 * self._tile_length) + 1) * 2
+
+    def _first_replica(self) -> Any:
+        return tirx.Select(self._offset <= 0, self.own - self._before, self.own)
+
+    def _last_replica(self) -> Any:
+        return tirx.Select(self._offset >= self._kept - 1, self.own + self._after, self.own)

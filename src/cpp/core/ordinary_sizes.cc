@@ -27,16 +27,20 @@ Cond WrittenTests(const Values& values, const Nest& nest, const SteadyState& ste
   return tests;
 }
 
-// The same, where the test picks between two values and not between two indices.
+// Those that it spells out in order to avoid a sum of variable length, as `ops.pad_grad` does.
 Cond WrittenBranches(const Nest& nest, const SteadyState& steady) {
   const auto is_size = [&nest](SymbolId id) { return nest.samples.count(id) != 0; };
+  const auto is_counter = [&](SymbolId id) {
+    const auto is_it = [id](const Iterator& iterator) { return iterator.symbol == id; };
+    return !is_size(id) && std::none_of(nest.iterators.begin(), nest.iterators.end(), is_it);
+  };
   Cond tests;
   std::set<Cond, StructuralOrder> seen;
-  for (const Site& site : nest.sites) {
-    const std::vector<Atom> atoms = AtomsOf(site.value);
-    const auto divides = [](const Atom& a) { return a->IsDivision() && !a->b.AsConstant(); };
-    if (std::none_of(atoms.begin(), atoms.end(), divides)) continue;
-    for (const Cond& guard : site.guard.Conjuncts()) {
+  for (const Access& access : nest.accesses) {
+    std::set<SymbolId> used;
+    for (const auto& index : access.indices) used.merge(index.value_or(0).Symbols());
+    if (std::none_of(used.begin(), used.end(), is_counter)) continue;
+    for (const Cond& guard : access.guard.Conjuncts()) {
       const Expr test = Select(guard, 1, 0);
       const std::set<SymbolId> symbols = test.Symbols();
       if (seen.insert(guard).second && std::all_of(symbols.begin(), symbols.end(), is_size) &&

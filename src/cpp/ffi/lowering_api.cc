@@ -51,7 +51,7 @@ Record SummarizeBlock(const ObjectRef& function, const ObjectRef& block) {
     inputs.push_back({{"buffer", input.buffer.object()},
                       {"taps", input.taps},
                       {"steady_taps", input.steady_taps},
-{"reuse", input.reuse},
+                      {"reuse", input.reuse},
                       {"is_gathered", input.is_gathered},
                       {"has_channels_last", input.has_channels_last}});
   }

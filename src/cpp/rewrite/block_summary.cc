@@ -81,7 +81,8 @@ void CountLoads(const BlockAnalysis& analysis, InputSummary& input) {
 
 void Describe(const BlockAnalysis& analysis, BlockSummary& summary) {
   Translator& translator = *analysis.translator;
-  summary.is_pad = analysis.IsPad() || (!analysis.axes.empty() && analysis.site.block().annotations().Has(kGradientKey));
+  summary.is_pad = analysis.IsPad() || (!analysis.axes.empty() &&
+                                        analysis.site.block().annotations().Has(kGradientKey));
   summary.is_unscheduled = !analysis.axes.empty() && IsUnscheduled(analysis);
   summary.window = WindowSize(analysis);
   for (const core::Iterator& axis : analysis.axes)

@@ -12,7 +12,7 @@ namespace padsched::rewrite {
 
 struct InputSummary {
   tir::Buffer buffer;
-  int64_t taps = 0;   // The loads of it for one element of the output.
+  int64_t taps = 0;         // The loads of it for one element of the output.
   int64_t steady_taps = 0;  // Those that run in the interior.
   int64_t reuse = 1;  // The outputs that make the very same loads, as a convolution's filters do.
   bool is_gathered = false;        // At an index that depends on data.

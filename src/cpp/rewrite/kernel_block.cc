@@ -28,8 +28,9 @@ tir::Function WithKernel(const BlockAnalysis& analysis, const tir::Stmt& code) {
         .push_back(tir::BufferRegion::Whole(buffer));
   }
   const tir::Block block = analysis.site.block();
-  const tir::Block kernel = tir::Block::Make(block.name(), {}, regions, KeepFloatsExact(ExpandSums(code)),
-                                             block.annotations().Without(kPolicyKey));
+  const tir::Block kernel =
+      tir::Block::Make(block.name(), {}, regions, KeepFloatsExact(ExpandSums(code)),
+                       block.annotations().Without(kPolicyKey));
   const tir::Stmt realize = tir::Realize::Make({}, tir::BoolConstant(true), kernel);
   const tir::Function& function = analysis.site.function;
   return function.WithBody(

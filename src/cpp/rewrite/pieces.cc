@@ -46,8 +46,7 @@ tir::Block WithExactRegions(const tir::Block& block, Translator& translator) {
     const auto is_it = [&buffer](const tir::Var& local) { return local.SameAs(buffer); };
     if (std::none_of(locals.begin(), locals.end(), is_it)) buffers.push_back(buffer);
   }
-  if (!locals.empty() ||
-      buffers.size() != points.reads.size() + points.writes.size()) {
+  if (!locals.empty() || buffers.size() != points.reads.size() + points.writes.size()) {
     return block.WithRegions(block.InferRegions(buffers));
   }
   if (others.empty()) return block.WithRegions(points);

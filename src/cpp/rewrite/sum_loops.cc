@@ -136,7 +136,9 @@ tir::Expr Hoist(const tir::Expr& expr, std::vector<tir::Stmt>& setup) {
   if (!HoldsSum(expr)) return expr;
   const auto sum = expr.As<tir::Sum>();
   if (!sum && !tir::Choice::Matches(expr)) {
-    const auto hoist = [&setup](const tir::Node& part) { return Hoist(part.To<tir::Expr>(), setup); };
+    const auto hoist = [&setup](const tir::Node& part) {
+      return Hoist(part.To<tir::Expr>(), setup);
+    };
     return tir::MapChildren(expr, hoist).To<tir::Expr>();
   }
   const tir::Buffer scalar = tir::MakeRegister(sum ? "total" : "chosen", expr.dtype());

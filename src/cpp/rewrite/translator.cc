@@ -282,6 +282,23 @@ std::map<core::SymbolId, int64_t> Translator::TypicalValues(const tir::Function&
       }
     }
   }
+  // Beside a very wide pad, a typical axis is longer still, so that it has an interior.
+  std::vector<tir::Var> buffers = function.params();
+  if (const auto root = function.body().As<tir::Realize>()) {
+    for (const tir::Buffer& buffer : root->block().allocations()) buffers.push_back(buffer);
+  }
+  for (const tir::Var& var : buffers) {
+    if (!tir::Buffer::Matches(var)) continue;
+    for (const tir::Expr& size : var.To<tir::Buffer>().shape()) {
+      const core::Expr value = Lift(size).value_or(0);
+      const int64_t width = std::min<int64_t>(std::abs(value.constant()), INT32_MAX);
+      for (const core::SymbolId symbol : value.Symbols()) {
+        const auto known = values.find(symbol);
+        if (known != values.end() && known->second >= kTypicalSize)
+          known->second = std::max(known->second, 4 * width);
+      }
+    }
+  }
   return values;
 }
 

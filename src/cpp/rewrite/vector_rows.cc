@@ -155,24 +155,21 @@ class RowEmitter {
       row.channels = channels;
     }
     const auto cut = LoopNest(loop, scope, *translator_).CutOf(loop, scope).ranges;
-    if (!cut) return EmitPart(row, pixels->range, pixels->InRange(), scope.facts);
+    if (!cut) return EmitPart(row, pixels->range, pixels->InRange(), scope);
     if (PolicyOf(annotated) == core::Policy::kNever) return Scalar(row, pixels->range, loop.body());
 
-    const auto before = (cut->steady.begin - pixels->range.begin).AsConstant();
-    const auto after = (pixels->range.end - cut->steady.end).AsConstant();
-    if (before && after && std::max(*before, *after) <= kMostEdgeSteps * WidestStep(row)) {
-      if (auto steps = EmitSteps(row, pixels->range, *before, *after, loop.body(), scope.facts))
-        return *steps;
-    }
+    if (auto steps = EmitWithEdges(row, pixels->range, *cut, loop.body(), scope.facts))
+      return *steps;
     std::vector<tir::Stmt> parts;
     for (const core::Part& part : cut->parts)
-      parts.push_back(EmitPart(row, part.range, part.holds, scope.facts));
+      parts.push_back(EmitPart(row, part.range, part.holds, scope));
     return tir::Seq::Make(parts);
   }
 
   // A stretch of the row in which all pixels are computed alike.
   tir::Stmt EmitPart(const Row& row, const core::Interval& range, const core::Cond& holds,
-                     const core::Facts& facts) {
+                     const Scope& scope) {
+    const core::Facts& facts = scope.facts;
     const tir::Stmt body = Resolver(*translator_, facts.With(holds))(row.loop.body());
     const std::vector<core::Site> sites = SurveyCode(body, {}, *translator_).nest.sites;
     const auto is_piecewise = [&row](const core::Site& site) {
@@ -180,8 +177,26 @@ class RowEmitter {
     };
     if (std::none_of(sites.begin(), sites.end(), is_piecewise)) {
       if (auto steps = EmitSteps(row, range, 0, 0, body, facts)) return *steps;
+    } else if (range.Extent().AsConstant().value_or(0) >= WidestStep(row)) {
+      // The wide edge of a reflect pad's gradient has an edge of its own: the pixel that it turns
+      // at.
+      const auto loop = Loop(row.loop.var(), range, body).To<tir::For>();
+      const auto cut = LoopNest(loop, scope, *translator_).CutOf(loop, scope).ranges;
+      if (auto steps = cut ? EmitWithEdges(row, range, *cut, body, facts) : std::nullopt)
+        return *steps;
     }
     return Scalar(row, range, body);
+  }
+
+  // Nothing unless the edges are narrow enough to be steps of the same row.
+  std::optional<tir::Stmt> EmitWithEdges(const Row& row, const core::Interval& range,
+                                         const core::Cut& cut, const tir::Stmt& body,
+                                         const core::Facts& facts) {
+    const auto before = (cut.steady.begin - range.begin).AsConstant();
+    const auto after = (range.end - cut.steady.end).AsConstant();
+    if (!before || !after || std::max(*before, *after) > kMostEdgeSteps * WidestStep(row))
+      return std::nullopt;
+    return EmitSteps(row, range, *before, *after, body, facts);
   }
 
   tir::Stmt Scalar(const Row& row, const core::Interval& range, const tir::Stmt& body) const {
