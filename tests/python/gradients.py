@@ -43,7 +43,7 @@ def ordered_sum(dy, widths, mode):
     total = dy if is_integer or dy.itemsize >= 4 else dy.astype(np.float32)
     shape, modes = input_shape(dy.shape, widths), modes_of(mode, dy.ndim)
     for axis in reversed(range(dy.ndim)):
-        size, (before, after) = shape[axis], widths[axis]
+        size = shape[axis]
         sources = reference_pad(np.arange(size), [widths[axis]], modes[axis], value=size)
         terms = np.moveaxis(total, axis, 0)
         total = np.full((size + 1, *terms.shape[1:]), -0.0).astype(total.dtype)

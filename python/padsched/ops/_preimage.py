@@ -86,8 +86,8 @@ class Preimage:
         return left if may_be_positive(before) else none, right if may_be_positive(after) else none
 
     # At any width, the padded axis is a row of tiles, each with at most one copy of the element.
-    # They are counted from an even tile, and the odd ones of a mirror mode run backward. A replicate
-    # pad has a tile for each copy.
+    # They are counted from an even tile, and the odd ones of a mirror mode run backward.
+    # A replicate pad has a tile for each copy.
 
     def tile_count(self) -> Size:
         if self.mode == "replicate":

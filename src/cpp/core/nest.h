@@ -33,6 +33,7 @@ struct Access {
   bool guarded_by_data = false;
   bool is_store = false;
   std::vector<SymbolId> loops;
+  std::optional<size_t> buffer = std::nullopt;  // The same number for all accesses of one buffer.
 };
 
 struct Nest {

@@ -30,6 +30,15 @@ bool SplitsSameIndex(const Atom& remainder, const Atom& other) {
          (other->a - remainder->a).AsConstant();
 }
 
+// In `dy[i + 1] + (dy[0] if i == 1 else 0)` the plain load keeps each piece alive, so the band in
+// which both run is not taken for the interior.
+bool IsAlsoReadUnderGuard(const Access& load, SymbolId symbol, const Nest& nest) {
+  return load.buffer &&
+         std::any_of(nest.accesses.begin(), nest.accesses.end(), [&](const Access& other) {
+           return !other.is_store && other.buffer == load.buffer && other.guard.DependsOn(symbol);
+         });
+}
+
 }  // namespace
 
 struct SteadyState::Piece {
@@ -205,7 +214,7 @@ SteadyState::Piece SteadyState::PieceAlong(const Iterator& iterator, const Nest&
       const Expr resolved = resolver.Resolve(*index);
       if (resolved.DependsOn(symbol)) slope = resolved.Slope(symbol).value_or(1);
     }
-    if (!bounded) continue;
+    if (!bounded && !IsAlsoReadUnderGuard(access, symbol, nest)) continue;
     // A condition that only passes or fails for this iterator's sake still marks off the piece.
     for (const Expr& comparison : access.guard.Comparisons()) {
       if (Sample(comparison) >= 0) constraints.push_back(resolver.Resolve(comparison));

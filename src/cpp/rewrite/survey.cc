@@ -95,6 +95,9 @@ class Surveyor {
   void AddAccess(const tir::Buffer& buffer, const std::vector<tir::Expr>& indices, bool is_store) {
     core::Access access{{}, guard_, guarded_by_data_, is_store, loops_};
     for (const tir::Expr& index : indices) access.indices.push_back(translator_->Lift(index));
+    const std::vector<tir::Buffer>& seen = survey_.buffers;
+    const auto is_it = [&buffer](const tir::Buffer& other) { return other.SameAs(buffer); };
+    access.buffer = std::find_if(seen.begin(), seen.end(), is_it) - seen.begin();
     survey_.nest.accesses.push_back(std::move(access));
     survey_.buffers.push_back(buffer);
   }
