@@ -53,13 +53,9 @@ class Gather:
         )
 
     def _ordinary(self) -> Any:
-        """For symbolic sizes at which the pads are narrow. A lone term is copied, bit for bit."""
-        has_others = [
-            True if axis.is_narrow is False else any_of(*[run.holds for run in axis.runs()])
-            for axis in self._axes
-        ]
+        """For symbolic sizes at which the pads are narrow. The interior is copied, bit for bit."""
         return _choose(
-            any_of(*has_others),
+            any_of(*[axis.is_in_band for axis in self._axes]),
             lambda: self._total(self._spellings()),
             lambda: self._load([axis.own for axis in self._axes]),
         )

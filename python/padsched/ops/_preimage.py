@@ -45,7 +45,9 @@ class Preimage:
             0 if axis.mode == "constant" else at_least_zero(width)
             for width in (axis.before, axis.after)
         )
-        self._reach = axis.kept - 1 if axis.mode == "reflect" else axis.kept
+        # A reflect pad does not repeat the element that it turns at.
+        self._skip = 1 if axis.mode == "reflect" else 0
+        self._reach = axis.kept - self._skip
         self.is_kept = all_of(
             index >= axis.start if may_be_positive(axis.start) else True,
             self._offset < axis.kept if may_be_positive(-axis.after) else True,
@@ -61,7 +63,22 @@ class Preimage:
         widths = [width for width in (self._before, self._after) if may_be_positive(width)]
         if self.mode == "replicate":
             return len(widths) < 2 or self._kept > 1
-        return all_of(*[width <= self._reach for width in widths])
+        if all(isinstance(size, int) for size in [self._kept, *widths]):
+            return all(width <= self._reach for width in widths)
+        # Asking for bands that do not overlap keeps the tests of each out of the other's code.
+        return not widths or sum(width + self._skip for width in widths) <= self._kept
+
+    @property
+    def is_in_band(self) -> Condition:
+        """Whether the element is outside the interior, in which it has no copy but its own."""
+        if self.is_narrow is False:
+            return True
+        if self.mode != "reflect":
+            return any_of(*[run.holds for run in self.runs()])
+        return any_of(
+            self._offset <= self._before if may_be_positive(self._before) else False,
+            self._offset >= self._reach - self._after if may_be_positive(self._after) else False,
+        )
 
     def runs(self) -> tuple[Run, Run]:
         """The copies in the left and in the right pad.
@@ -76,8 +93,7 @@ class Preimage:
             left = Run(offset >= kept - before, self.own - kept)
             right = Run(offset < after, self.own + kept)
         else:
-            skip = 1 if self.mode == "reflect" else 0
-            from_end = kept - 1 - offset
+            skip, from_end = self._skip, kept - 1 - offset
             is_left = all_of(offset >= 1 if skip else True, offset < before + skip)
             is_right = all_of(from_end >= 1 if skip else True, from_end < after + skip)
             left = Run(is_left, before - 1 + skip - offset)
