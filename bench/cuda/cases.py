@@ -32,6 +32,8 @@ def stencil(pad: Pad) -> Stencil:
 OPERATIONS = {
     "copy": Operation(lambda pad: (pad.shape, pad.shape)),
     "pad": Operation(lambda pad: (pad.shape, pad.out_shape)),
+    # Loose enough for torch, which rounds to fp16 after each atomic add.
+    "gradient": Operation(lambda pad: (pad.out_shape, pad.shape), 4e-3),
     "filter": Operation(lambda pad: (pad.shape, stencil(pad).weight_shape, pad.shape), 1e-5),
     "padded filter": Operation(
         lambda pad: (pad.out_shape, stencil(pad).weight_shape, pad.shape), 1e-5
@@ -77,7 +79,8 @@ def cases(
     symbolic: bool = False,
 ) -> list[Case]:
     """A case for each mode. `row` is a name, a shape, pad widths and a dtype."""
-    return [Case(group, Task(op, Pad(*row, mode, symbolic))) for mode in modes]
+    name = f"gradient of {row[0]}" if op == "gradient" else row[0]
+    return [Case(group, Task(op, Pad(name, *row[1:], mode, symbolic))) for mode in modes]
 
 
 ALL = tuple(NUMPY_MODES)
@@ -114,10 +117,16 @@ CASES = [
     *cases("filter", "filter", NHWC_3X3),
     *cases("filter", "filter", SMALL_5X5, ["replicate"]),
     *cases("filter", "filter", LARGE_5X5, ["replicate"]),
+    *cases("gradient", "gradient", FP32, TWO),
+    *cases("gradient", "gradient", FP16),
+    *cases("gradient", "gradient", FP16_NHWC),
+    *cases("gradient", "gradient", VOLUME),
     *cases("symbolic", "pad", SMALL, ["reflect", "circular"], symbolic=True),
     *cases("symbolic", "pad", FP32, symbolic=True),
     *cases("symbolic", "pad", FP16_NHWC, symbolic=True),
     *cases("symbolic", "filter", SMALL_3X3, symbolic=True),
+    *cases("symbolic", "gradient", SMALL, symbolic=True),
+    *cases("medium", "gradient", SMALL, TWO),
     *(case for row in pads.CASES[1:] for case in cases("medium", "pad", row, TWO)),
     *cases("medium", "pad", SMALL_VOLUME),
 ]

@@ -54,6 +54,8 @@ TARGETS = [
     ),
     Target("large: behind no contender", "large", RIVALS, 1.0),
     Target("filters: within 10% of an input padded beforehand", "filter", FLOORS, 1.1),
+    Target("gradients: 80% of the copy's bandwidth", "gradient", COPIES, 1 / 0.8),
+    Target("gradients: 2x torch's atomic backward", "gradient", TORCH[:1], 1 / 2),
 ]
 
 

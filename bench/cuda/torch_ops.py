@@ -1,5 +1,6 @@
 """Each operation in torch, twice: as the reference, and as a user of torch would write it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -36,6 +37,16 @@ def _gather(pad: Pad, x: Tensor) -> Tensor:
     return x
 
 
+def _scatter_add(pad: Pad, dy: Tensor) -> Tensor:
+    """Along the indices that `_gather` looks up, in float32."""
+    total = dy.float()
+    for axis in pad.axes:
+        indices = np.pad(np.arange(pad.shape[axis]), pad.widths[axis], NUMPY_MODES[pad.mode])
+        zeros = total.new_zeros((*total.shape[:axis], pad.shape[axis], *total.shape[axis + 1 :]))
+        total = zeros.index_add_(axis, torch.from_numpy(indices).to(dy.device), total)
+    return total
+
+
 def _sum_taps(pad: Pad, padded: Tensor, weights: Tensor) -> Tensor:
     window = stencil(pad)
     padded, weights = padded.double(), weights.double()
@@ -43,9 +54,13 @@ def _sum_taps(pad: Pad, padded: Tensor, weights: Tensor) -> Tensor:
     return sum(padded[window.shifted(tap)] * window.tap_weights(weights, tap) for tap in taps)
 
 
+def _widths(pad: Pad) -> list[int]:
+    """Channels last are one more axis, padded by nothing, so that the result keeps the layout."""
+    return [n for width in reversed(pad.widths[pad.axes[0] :]) for n in width]
+
+
 def _eager_pad(pad: Pad) -> Callable[[Tensor], Tensor]:
-    # Channels last are one more axis, padded by nothing, so that the result keeps the layout.
-    widths = [n for width in reversed(pad.widths[pad.axes[0] :]) for n in width]
+    widths = _widths(pad)
     mode, edges = pad.mode, [(axis, *pad.widths[axis]) for axis in pad.axes]
 
     def by_operator(x: Tensor) -> Tensor:
@@ -58,6 +73,14 @@ def _eager_pad(pad: Pad) -> Callable[[Tensor], Tensor]:
         return x
 
     return symmetric if mode == "symmetric" else by_operator
+
+
+def _eager_gradient(pad: Pad) -> Callable[[Tensor], Tensor]:
+    """The op that autograd calls. It takes the forward input for its shape alone."""
+    widths, name = _widths(pad), {"reflect": "reflection", "replicate": "replication"}[pad.mode]
+    backward = getattr(torch.ops.aten, f"{name}_pad{len(widths) // 2}d_backward")
+    size = math.prod(pad.shape)
+    return lambda dy: backward(dy, dy.view(-1)[:size].view(pad.shape), widths)
 
 
 def _eager_filter(pad: Pad) -> Callable[[Tensor, Tensor], Tensor]:
@@ -76,6 +99,7 @@ def _eager_filter(pad: Pad) -> Callable[[Tensor, Tensor], Tensor]:
 OPERATIONS = {
     "copy": Operation(lambda pad, x: x.clone()),
     "pad": Operation(_gather, _eager_pad),
+    "gradient": Operation(_scatter_add, _eager_gradient),
     "filter": Operation(lambda pad, x, w: _sum_taps(pad, _gather(pad, x), w), _eager_filter),
     "padded filter": Operation(_sum_taps),
 }

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import padsched
 import tvm
-from padsched import _gpu
+from padsched import _ffi_api, _gpu
 from padsched._decisions import Decisions
 from padsched._optimize import optimize_function
 from tvm import te, tirx, topi
@@ -55,6 +55,11 @@ def _pad(pad: Pad, form: Form) -> list[te.Tensor]:
     return [x, form(x, pad)]
 
 
+def _gradient(pad: Pad, form: Form) -> list[te.Tensor]:
+    dy = placeholder(pad, pad.out_shape)
+    return [dy, padsched.ops.pad_grad(dy, pad.widths, pad.mode)]
+
+
 def _window_sum(pad: Pad, padded: te.Tensor) -> list[te.Tensor]:
     """Weights, and the depthwise filter. TOPI's would add a pad of its own."""
     weights = te.placeholder(stencil(pad).weight_shape, pad.dtype, "weights")
@@ -84,6 +89,7 @@ def _padded_filter(pad: Pad, form: Form) -> list[te.Tensor]:
 # The inputs and then the output, with any pad spelled in the given form.
 COMPUTES: dict[str, Callable[[Pad, Form], list[te.Tensor]]] = {
     "pad": _pad,
+    "gradient": _gradient,
     "filter": _filter,
     "padded filter": _padded_filter,
 }
@@ -119,10 +125,9 @@ def optimized(task: Task) -> tvm.IRModule:
 
 def candidate(task: Task, name: str, policy: str) -> tvm.IRModule:
     """One of padsched's schedules, with `policy` on the output's loops over the padded axes."""
-    tensors = COMPUTES[task.op](task.pad, padsched_form)
-    sch = Schedule(te.create_prim_func(tensors))
+    sch = Schedule(_function(task, padsched_form))
     if policy != "auto":
-        loops = sch.get_loops(tensors[-1].op.name)
+        loops = sch.get_loops(_ffi_api.blocks(sch.mod["main"])[-1].name_hint)
         for axis in task.pad.axes:
             padsched.partition(sch, loops[axis], policy)
     try:

@@ -8,6 +8,7 @@ _MODULES = [
     "pads",
     "stencils",
     "policies",
+    "gradients",
 ]
 
 SUITES: dict[str, Suite] = {name: import_module(f"{__name__}.{name}").SUITE for name in _MODULES}

@@ -5,9 +5,11 @@
     FindPads, SimplifyPads, LegalizePads,
     (LegalizeOps, AnnotateTIROpPattern, FoldConstant, FuseOps, FuseTIR),
     FusePads, SchedulePads
+
+Importing this also gives `relax.nn.pad` a gradient, for `relax.transform.Gradient`.
 """
 
-from padsched.relax import _layout  # noqa: F401
+from padsched.relax import _gradient, _layout  # noqa: F401
 from padsched.relax._passes import FindPads, FusePads, LegalizePads, SchedulePads, SimplifyPads
 from padsched.relax._pipeline import pipeline
 from padsched.relax._torch import from_exported_program

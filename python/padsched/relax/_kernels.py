@@ -61,7 +61,7 @@ def schedule_function(function: PrimFunc, target: Target, decisions: Decisions) 
         return function  # TVM turns it into a view.
     if not (is_cpu(target) and is_plain):
         return optimize_function(function, target, decisions) if pads else function
-    assertions = [a for s in flow.stages for a in _ffi_api.check_reads(function, s.block)]
+    assertions = [a for s in flow.stages for a in _ffi_api.check_reads(flow.function, s.block)]
     if not (pads or assertions or _copies(flow)):
         return function
     scheduled = _cpu.schedule_blocks(flow, stages_to_schedule(flow), target, decisions)

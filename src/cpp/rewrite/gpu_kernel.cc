@@ -65,12 +65,12 @@ class KernelBuilder {
       // No thread gets further than a test of its position unless there are elements.
       facts_ = facts_.With(core::Less(0, axis.range.end));
     }
-    widths_ = ChooseWidths(analysis, IsFlat() ? Product(RowSizes()) : 1);
+    ordinary_ = core::OrdinarySizes(analysis.survey.nest, analysis.axes, analysis.cuts,
+                                    analysis.steady, analysis.facts);
+    widths_ = ChooseWidths(analysis, IsFlat() ? Product(RowSizes()) : 1, ordinary_);
     offset_type_ = widths_.narrow_offsets ? kNarrow : kWide;
     views_ = FlatViews(*translator_, offset_type_);
-    ordinary_ =
-        widths_.provided && core::OrdinarySizes(analysis.survey.nest, analysis.axes, analysis.cuts,
-                                                analysis.steady, analysis.facts);
+    ordinary_ = widths_.provided && ordinary_;
     if (IsFlat() && layout_.first_row_axis > 0)
       ordinary_ = ordinary_ && core::GreaterEqual(Product(RowSizes()), layout_.lanes);
     for (size_t axis = 0; axis < sizes_.size() && !IsFlat(); ++axis)

@@ -5,6 +5,7 @@
 #include "core/branchless.h"
 #include "core/simplify.h"
 #include "rewrite/gpu_vectors.h"
+#include "tir/sum.h"
 #include "tir/walk.h"
 
 namespace padsched::rewrite {
@@ -51,6 +52,8 @@ class ThreadEmitter {
     const tir::DataType dtype = store.buffer().element_type();
     const auto count = static_cast<int64_t>(work_->elements.size());
     const tir::Buffer results = registers_.arrays().Array("result", dtype, count);
+    const std::optional<tir::Load> early = EarlyLoad(store.value());
+    std::vector<tir::Stmt> loaded;
     std::vector<tir::Stmt> computed;
     std::vector<tir::Stmt> stored;
     std::vector<FlatAccess> stores;
@@ -58,6 +61,10 @@ class ThreadEmitter {
       element_ = &work_->elements[i];
       const tir::Expr slot = tir::IntConstant(tir::DataType::Int(32), i);
       const tir::Load result = tir::Load::Make(results, {slot});
+      if (early) {
+        loaded.push_back(tir::Store::Make(results, {slot}, Load(*early, core::Cond())));
+        early_ = {*early, result};
+      }
       const tir::Stmt assignment =
           tir::Store::Make(results, {slot}, Value(store.value(), core::Cond()));
       computed.push_back(tir::DefinitionsUnder(store).empty() ? assignment
@@ -71,20 +78,47 @@ class ThreadEmitter {
             tir::Store::Make(store.buffer(), Indices(store.indices(), core::Cond()), result)));
       }
     }
+    const tir::Stmt code = tir::Seq::Make({tir::Seq::Make(loaded), tir::Seq::Make(computed)});
     const VectorMover mover(work_->vector_bytes, work_->types.offset, registers_);
-    return registers_.Then(tir::Seq::Make({mover.WithVectorLoads(tir::Seq::Make(computed), loads_),
-                                           mover.Stores(stores), tir::Seq::Make(stored)}));
+    return registers_.Then(tir::Seq::Make(
+        {mover.WithVectorLoads(code, loads_), mover.Stores(stores), tir::Seq::Make(stored)}));
   }
 
  private:
-  // When an expression is evaluated. Nothing if that depends on data.
+  // When an expression is evaluated. Nothing if that depends on data, or on a sum's counter.
   using Guard = std::optional<core::Cond>;
+
+  // In `band ? sum : dy[i]`, the interior's load, if it is safe in the band too. All elements make
+  // it before any of them branches, so that a thread waits for memory once.
+  std::optional<tir::Load> EarlyLoad(const tir::Expr& value) const {
+    const auto choice = value.As<tir::Choice>();
+    const auto cond = choice ? translator_->Understand(choice->condition()).cond : std::nullopt;
+    if (!choice || !cond) return std::nullopt;
+    const core::Facts facts = work_->size_facts.With(work_->holds);
+    if (facts.Proves(*cond)) return EarlyLoad(choice->if_true());
+    auto load = choice->if_false().As<tir::Load>();
+    const auto shape = load ? views_->ShapeOf(load->buffer()) : std::nullopt;
+    if (!load || !shape || !tir::Mentions(choice->if_true(), load->buffer())) return std::nullopt;
+    for (size_t axis = 0; axis < shape->size(); ++axis) {
+      const auto index = translator_->Lift(load->indices()[axis]);
+      if (!index || core::MayDivideByZero(*index, facts) ||
+          !facts.Proves(core::Interval{0, (*shape)[axis]}.Contains(*index)))
+        return std::nullopt;
+    }
+    return load;
+  }
 
   tir::Expr Value(const tir::Expr& expr, const Guard& guard) {
     const Translator::Meaning& meaning = translator_->Understand(expr);
     if (meaning.value) return translator_->Emit(Integer(*meaning.value), expr.dtype());
     if (meaning.cond) return translator_->Emit(Test(*meaning.cond));
+    if (early_ && tir::StructurallyEqual(expr, early_->first)) return early_->second;
     if (const auto load = expr.As<tir::Load>()) return Load(*load, guard);
+    if (const auto sum = expr.As<tir::Sum>()) {
+      counters_.insert(translator_->SymbolOf(sum->counter()));
+      return tir::Sum::Make(sum->counter(), Value(sum->count(), guard), Value(sum->start(), guard),
+                            Value(sum->term(), std::nullopt));
+    }
     if (const auto choice = expr.As<tir::Choice>()) return Choose(*choice, guard);
     return tir::MapChildren(
                expr, [&](const tir::Node& child) { return Value(child.To<tir::Expr>(), guard); })
@@ -182,16 +216,23 @@ class ThreadEmitter {
     const auto is_symbol = [](const core::Term& term) {
       return term.atom->op == core::Op::kSymbol;
     };
-    if (!std::all_of(index.terms().begin(), index.terms().end(), is_symbol) &&
+    if (!std::all_of(index.terms().begin(), index.terms().end(), is_symbol) && !IsCounted(index) &&
         !core::MayDivideByZero(cheapest, work_->size_facts)) {
       index = registers_.Keep(index, work_->types.coordinate);
     }
     return indices_.emplace(placed, index).first->second;
   }
 
-  // A division that may fail stays under its guards.
+  bool IsCounted(const core::Expr& value) const {
+    return std::any_of(counters_.begin(), counters_.end(),
+                       [&value](core::SymbolId id) { return value.DependsOn(id); });
+  }
+
+  // A division that may fail stays under its guards, and a sum's counter in its sum.
   core::Expr Hold(const core::Expr& value, tir::DataType dtype) {
-    return core::MayDivideByZero(value, core::Facts()) ? value : registers_.Keep(value, dtype);
+    return IsCounted(value) || core::MayDivideByZero(value, core::Facts())
+               ? value
+               : registers_.Keep(value, dtype);
   }
 
   core::Cond Test(const core::Cond& cond) {
@@ -216,6 +257,9 @@ class ThreadEmitter {
   const Element* element_ = nullptr;
   std::map<core::Expr, core::Expr, core::StructuralOrder> indices_;
   std::vector<FlatAccess> loads_;
+  std::set<core::SymbolId> counters_;
+  // The current element's early load, and the register that holds it.
+  std::optional<std::pair<tir::Load, tir::Load>> early_;
 };
 
 }  // namespace

@@ -13,7 +13,9 @@ struct GpuWidths {
   bool narrow_offsets = false;
 };
 
-// `row_length` must fit in a coordinate too.
-GpuWidths ChooseWidths(const BlockAnalysis& analysis, const core::Expr& row_length);
+// `row_length` must fit in a coordinate too. Narrow coordinates serve only sizes that are
+// `ordinary`.
+GpuWidths ChooseWidths(const BlockAnalysis& analysis, const core::Expr& row_length,
+                       const core::Cond& ordinary);
 
 }  // namespace padsched::rewrite

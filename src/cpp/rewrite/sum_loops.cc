@@ -141,7 +141,7 @@ tir::Expr Hoist(const tir::Expr& expr, std::vector<tir::Stmt>& setup) {
     };
     return tir::MapChildren(expr, hoist).To<tir::Expr>();
   }
-  const tir::Buffer scalar = tir::MakeRegister(sum ? "total" : "chosen", expr.dtype());
+  const tir::Buffer scalar = tir::Buffer::Local(sum ? "total" : "chosen", expr.dtype(), 1);
   const Assignment write = [&scalar](const tir::Expr& value) { return Write(scalar, value); };
   setup.push_back(tir::Allocate(scalar));
   setup.push_back(Assign(sum ? sum->start() : expr, write));

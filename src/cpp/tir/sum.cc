@@ -34,15 +34,6 @@ Expr Sum::count() const { return Argument(value(), 1); }
 
 Expr Sum::start() const { return Argument(value(), 2); }
 
-Buffer MakeRegister(const std::string& name, DataType dtype) {
-  const std::vector<Expr> shape{IntConstant(DataType::Int(32), 1)};
-  const std::vector<Expr> none;
-  const auto type = detail::Make<Node>("tirx.BufferType", std::string("local"),
-                                       CallGlobal("ir.PrimType", dtype.raw), shape, none, nullptr,
-                                       -1, 0, nullptr, none);
-  return detail::Make<Buffer>("ir.Var", name, type);
-}
-
 Stmt Allocate(const Buffer& buffer) {
   return detail::Make<Stmt>("tirx.AllocBuffer", buffer, Annotations::Empty());
 }

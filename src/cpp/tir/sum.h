@@ -22,8 +22,7 @@ class Sum : public Let {
   Expr term() const { return body(); }
 };
 
-// A buffer of one element, private to the iteration that allocates it.
-Buffer MakeRegister(const std::string& name, DataType dtype);
+// Allocates `buffer` for the rest of its sequence.
 Stmt Allocate(const Buffer& buffer);
 
 }  // namespace padsched::tir
