@@ -85,7 +85,7 @@ class AudioStack(nn.Module):
 
 
 class CausalBlock(nn.Module):
-    """A video autoencoder's residual block. It replicates the first frame, and never looks ahead."""
+    """A video autoencoder's residual block. It repeats the first frame and never looks ahead."""
 
     def __init__(self, width: int, zeros: bool = False) -> None:
         super().__init__()

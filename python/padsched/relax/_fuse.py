@@ -153,9 +153,9 @@ class _Fuser(Rewriter):
         reasons = {var: sink(var) for var in reversed(pads)}
         for var in [var for var in groups if var not in homes]:
             for source in list(groups[var].padded_inputs):
-                if source in groups and source not in pads and self._is_light(groups[source]):
-                    if source not in homes:
-                        sink(source)
+                is_free = source in groups and source not in pads and source not in homes
+                if is_free and self._is_light(groups[source]):
+                    sink(source)
         for var, pad in pads.items():
             source, reason = pad.kernel.args[0], reasons[var]
             absorbs = source in homes and source not in pads

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from tvm import IRModule, relax
+import tvm_ffi
+from tvm import IRModule, relax, tirx
 from tvm.s_tir import SBlockRealize, ScheduleError
 from tvm.target import Target
 from tvm.tirx import PrimFunc
@@ -69,15 +70,29 @@ def schedule_function(function: PrimFunc, target: Target, decisions: Decisions) 
     return scheduled.with_attr("tirx.is_scheduled", True)
 
 
+def _without_division_by_zero(function: PrimFunc) -> PrimFunc:
+    """A size check may hold `% 0` in a branch that it never takes, which TVM refuses to compile."""
+
+    def defused(division: Any) -> Any:
+        is_by_zero = isinstance(division.b, tirx.IntImm) and int(division.b) == 0
+        return division.b if is_by_zero else division
+
+    def checked(assertion: tirx.AssertStmt) -> Any:
+        rules = [(tirx.FloorMod, defused), (tirx.FloorDiv, defused)]
+        return tvm_ffi.structural_map(assertion, rules, order="post")
+
+    return tvm_ffi.structural_map(function, (tirx.AssertStmt, checked))
+
+
 def schedule_pads(mod: IRModule, target: Target) -> IRModule:
     mod = mod.clone()
     for name, function in list(prim_funcs(mod)):
         try:
-            mod.update_func(
-                mod.get_global_var(name), schedule_function(function, target, Decisions())
-            )
+            scheduled = schedule_function(function, target, Decisions())
         except ScheduleError as error:
             raise ScheduleError(f"function `{name}`: {error}") from error
+        if not scheduled.same_as(function):
+            mod.update_func(mod.get_global_var(name), _without_division_by_zero(scheduled))
     return mod
 
 

@@ -9,7 +9,7 @@ from tvm.relax.expr_functor import mutator
 
 from padsched import ops
 from padsched.relax._graph import Rewriter, op_name, shape_of
-from padsched.relax._pads import CROPS_FIRST, PAD, AxisPad, Pad, mode_and_widths
+from padsched.relax._pads import CROPS_FIRST, PAD, AxisPad, Pad, mode_and_widths, naming_errors
 
 DESCRIPTION = "padsched.pad"
 # TVM's `kOpaque`. FuseOps would put the pad in a kernel whether or not it can be folded there.
@@ -67,10 +67,8 @@ class _Legalizer(Rewriter):
     def _rewritten(self, var: relax.Var, value: Any) -> Any:
         if op_name(value) != PAD:
             return None
-        try:
+        with naming_errors(var, self.function_name):
             return _legalize(self.builder_, value)
-        except ValueError as error:
-            raise ValueError(f"pad `{var.name}` in `{self.function_name}`: {error}") from error
 
 
 def legalize_pads(mod: IRModule) -> IRModule:

@@ -1,5 +1,6 @@
 """Records what the passes do with each pad, for `explain`."""
 
+import re
 from math import prod
 from typing import Any
 
@@ -7,6 +8,10 @@ import tvm
 from tvm import tirx
 
 from padsched._report import ModelPad
+
+
+def _plain(formula: Any) -> str:
+    return re.sub(r"T\.int64\((-?\d+)\)", r"\1", str(formula)).replace("T.", "")
 
 
 class Outcomes:
@@ -17,7 +22,7 @@ class Outcomes:
         """`saved` is a number of bytes, or an expression for it."""
         if not isinstance(saved, int):
             saved = tvm.sym.Analyzer().simplify(saved)
-            saved = int(saved) if isinstance(saved, tirx.IntImm) else str(saved)
+            saved = int(saved) if isinstance(saved, tirx.IntImm) else _plain(saved)
         self.pads.append(ModelPad(function, name, what, fate, reason, saved))
 
 

@@ -1,6 +1,7 @@
 """A pad as the passes see it, to and from `relax.nn.pad`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -51,6 +52,14 @@ class Pad:
             for number, axis in enumerate(self.axes)
             if axis.grows or axis.crops
         )
+
+
+@contextmanager
+def naming_errors(var: relax.Var, function: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"pad `{var.name}` in `{function}`: {error}") from error
 
 
 def mode_and_widths(call: relax.Call) -> tuple[str, list[tuple[int, int]]]:

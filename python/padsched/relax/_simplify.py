@@ -8,7 +8,7 @@ from tvm.relax.expr_functor import mutator
 
 from padsched.relax._graph import Rewriter, as_int, op_name, shape_of, slice_starts, users_in
 from padsched.relax._outcomes import Outcomes, bytes_of
-from padsched.relax._pads import PAD, AxisPad, Pad, build_pad, read_pad
+from padsched.relax._pads import PAD, AxisPad, Pad, build_pad, naming_errors, read_pad
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,10 @@ class _Simplifier(Rewriter):
             "relax.permute_dims": self._permute,
         }
         rule = rules.get(op_name(value) or "")
-        return rule(var, value) if rule and shape_of(value) is not None else None
+        if rule is None or shape_of(value) is None:
+            return None
+        with naming_errors(var, self.function_name):
+            return rule(var, value)
 
     def _remember(self, var: relax.Var, view: _View) -> None:
         if isinstance(var, relax.DataflowVar):
