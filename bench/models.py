@@ -119,6 +119,21 @@ class WeatherBlock(nn.Module):
         return x + self.dense(self.pad(torch.relu(self.depthwise(self.pad(x)))))
 
 
+class DeepSmoother(nn.Module):
+    """`width` layers of a reflect pad and a depthwise filter, on four planes."""
+
+    def __init__(self, width: int, zeros: bool = False) -> None:
+        super().__init__()
+        self.mode = "constant" if zeros else "reflect"
+        weights = torch.rand(width, 4, 1, 3, 3)
+        self.filters = nn.ParameterList(weights / weights.sum((3, 4), keepdim=True))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        for weights in self.filters:
+            x = functional.conv2d(functional.pad(x, (1, 1, 1, 1), self.mode), weights, groups=4)
+        return x
+
+
 class LonePad(nn.Module):
     """Pads the last two axes by one."""
 
@@ -136,6 +151,7 @@ MODELS = {
     "audio": AudioStack,
     "video": CausalBlock,
     "weather": WeatherBlock,
+    "deep": DeepSmoother,
 }
 
 

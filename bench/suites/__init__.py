@@ -8,6 +8,10 @@ _MODULES = [
     "pads",
     "stencils",
     "policies",
+    "model_pads",
+    "model_image",
+    "models",
+    "model_depth",
     "gradients",
 ]
 

@@ -1,0 +1,20 @@
+"""A model with 500 pads, to show that the time in padsched's passes grows linearly."""
+
+from bench.spec import Ceiling, Suite
+from bench.suites.models import Model, tvm_contender
+
+SUITE = Suite(
+    name="model_depth",
+    problems=[Model("500 smoothing layers", "deep", 500, (1, 4, 32, 32), "reflect", False, "onnx")],
+    contenders=[
+        tvm_contender("stock TVM", "stock_pipeline"),
+        tvm_contender("padsched", "padsched_with_growth"),
+    ],
+    yardstick_name="stock TVM",
+    yardsticks=("stock TVM",),
+    columns={"padsched": ("padsched",)},
+    ceilings=[
+        Ceiling("A pad among 500 costs under 1.25x one among 125", "padsched", "growth", 1.25),
+        Ceiling("padsched's passes add under 20% to the rest", "padsched", "passes_over_rest", 0.2),
+    ],
+)
