@@ -67,7 +67,8 @@ def lower(mod, target=TARGET, database=None):
 
 
 def inner_buffers(function):
-    return [str(buffer.name) for buffer in function.body.block.alloc_buffers]
+    """Without a GPU kernel's tiles in shared memory and registers."""
+    return [str(b.name) for b in function.body.block.alloc_buffers if b.scope() == "global"]
 
 
 def fates(mod):

@@ -7,7 +7,7 @@ import torch
 import tvm_ffi
 from padsched.relax import FindPads, SimplifyPads
 from relax_support import kernels, lower, model, op, operators, pads, random, runner, stock_runner
-from support import assert_same_bits
+from support import assert_same_bits, reference_pad
 from torch.nn import functional
 from tvm import relax, te, tirx, topi
 from tvm.relax.frontend.torch import from_exported_program
@@ -29,7 +29,9 @@ TOPI_PADS = {
 
 def topi_model(form, shape, before, after):
     def body(builder, x):
-        return builder.emit_te(lambda x: TOPI_PADS[form](x, before, after), x, primfunc_name_hint="f")
+        return builder.emit_te(
+            lambda x: TOPI_PADS[form](x, before, after), x, primfunc_name_hint="f"
+        )
 
     return model(body, shape)
 
@@ -56,7 +58,14 @@ def test_a_called_pad_is_found(form, shape):
     relax.analysis.well_formed(found)
 
 
-@pytest.mark.parametrize("form", TOPI_PADS)
+@pytest.mark.parametrize("form", ["reflect by branches", "circular"])
+def test_onnxs_pads_crop_first(form):
+    x, widths = random(5), [(-2, 3)]
+    expected = reference_pad(x, widths, form.split()[0])
+    assert_same_bits(runner(topi_model(form, [5], [-2], [3]))(x), expected)
+
+
+@pytest.mark.parametrize("form", ["constant", "replicate", "reflect"])
 def test_a_called_pad_that_crops_keeps_its_values(form):
     mod, x = topi_model(form, (4, 5), [-1, -3], [0, 4]), random(4, 5)
     assert "call_tir" not in operators(FindPads()(mod))
@@ -115,7 +124,9 @@ def test_torchs_default_forms_become_one_kernel(mode, widths, shape):
 
 
 def test_a_take_of_symbolic_size_is_found():
-    mod = imported(lambda x: functional.pad(x, (1, 2, 3, 0), "reflect"), torch.ones(1, 2, 5, 6), True)
+    mod = imported(
+        lambda x: functional.pad(x, (1, 2, 3, 0), "reflect"), torch.ones(1, 2, 5, 6), True
+    )
     found = FindPads()(mod)
     assert operators(found) == ["nn.pad"]
     assert pads(found) == [("reflect", [0, 0, 0, 0, 3, 0, 1, 2])]
@@ -149,7 +160,7 @@ def test_a_constant_table_is_a_pad_only_if_every_entry_agrees():
         lambda x: torch.cat([x, x], 1),
         lambda x: torch.cat([x[:, 1:], x[:, :1]], 1),
         lambda x: torch.cat([x[:, 2:3], x, x[:, :1]], 1),
-        lambda x: x.slice_scatter(x[:, 4:], 1, 0, 2),
+        lambda x: x.slice_scatter(x[:, 3:5], 1, 0, 2),
     ],
 )
 def test_gathers_and_scatters_that_are_no_pad_are_left_alone(function):

@@ -19,10 +19,10 @@ pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 
 # The width, the input's shape, and how many pads the model has.
 CASES = {
-    "style": (1, (1, 3, 8, 10), 7),
+    "style": (4, (1, 3, 8, 10), 7),
     "image": (2, (1, 2, 6, 9), 3),
     "audio": (4, (1, 1, 12), 4),
-    "video": (10, (1, 10, 2, 4, 5), 2),
+    "video": (4, (1, 4, 2, 4, 5), 2),
     "weather": (2, (1, 2, 5, 6), 4),
 }
 # TVM's own torch importer fails on a replicate or circular pad of a dynamic size.
@@ -49,7 +49,9 @@ def test_a_model_matches_its_framework(name, route, dynamic):
         graph = models.to_onnx(model, torch.ones(shape), dynamic)
         mod, session = from_onnx(onnx.load_from_string(graph)), onnxruntime.InferenceSession(graph)
     else:
-        importer = from_exported_program if route == "torch" else padsched.relax.from_exported_program
+        importer = (
+            from_exported_program if route == "torch" else padsched.relax.from_exported_program
+        )
         mod = importer(program(name, dynamic))
     lowered = lower(mod)
     assert not any("pad" in name for kernel in kernels(lowered) for name in inner_buffers(kernel))
@@ -78,7 +80,9 @@ def test_onnxs_own_pad_cases():
         graph = onnx.ModelProto()
         graph.CopyFrom(case.model)
         for value, given in zip(arguments, graph.graph.input[1:], strict=True):
-            graph.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value), given.name))
+            graph.graph.initializer.append(
+                onnx.numpy_helper.from_array(np.asarray(value), given.name)
+            )
         del graph.graph.input[1:]
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

@@ -59,7 +59,9 @@ def test_every_mode_equals_numpy_at_any_width(mode):
 def test_a_symbolic_size_may_be_anything_but_zero(size):
     def body(builder, x):
         n = x.ty.shape.values[0]
-        return op.nn.pad(op.strided_slice(x, [0], [0], [size(n)], assume_inbound=True), [3, 2], "reflect")
+        return op.nn.pad(
+            op.strided_slice(x, [0], [0], [size(n)], assume_inbound=True), [3, 2], "reflect"
+        )
 
     run = runner(model(body, ["n"]))
     for n in (1, 2, 3, 7, 50):
@@ -70,7 +72,10 @@ def test_a_symbolic_size_may_be_anything_but_zero(size):
 
 @pytest.mark.parametrize("mode", ["constant", "replicate", "reflect", "circular"])
 def test_negative_widths_match_torch(mode):
-    mod, x = model(lambda _, x: op.nn.pad(x, [0, 0, 1, -1, -3, 3], mode), (2, 4, 6)), random(2, 4, 6)
+    mod, x = (
+        model(lambda _, x: op.nn.pad(x, [0, 0, 1, -1, -3, 3], mode), (2, 4, 6)),
+        random(2, 4, 6),
+    )
     expected = torch.nn.functional.pad(torch.from_numpy(x), (-3, 3, 1, -1), mode)
     assert_same_bits(runner(mod)(x), expected.numpy())
 
@@ -125,6 +130,15 @@ def test_a_stored_pad_does_its_producers_work_and_is_not_copied_again(shape):
     lowered = lower(mod)
     assert [inner_buffers(kernel) for kernel in kernels(lowered)] == [[], []]
     check_against_stock(mod, lowered)
+
+
+def test_work_between_two_inner_buffers_is_done_once():
+    def body(builder, x):
+        y = builder.emit(op.add(op.nn.conv2d(reflect(x), weights(4, 4, 9, 8)), weights(4, 1, 1)))
+        return op.multiply(op.exp(op.negative(op.abs(y))), y)
+
+    mod, x = model(body, (1, 4, 7, 13)), random(1, 4, 7, 13)
+    np.testing.assert_allclose(runner(mod)(x), stock_runner(mod)(x), atol=1e-4)
 
 
 def several_consumers(builder, x):
@@ -206,7 +220,9 @@ def test_constant_pads_merge_only_with_the_same_fill():
 
 def test_convert_layout_carries_a_pad_along():
     convert = relax.transform.ConvertLayout({"relax.nn.conv2d": ["NHWC", "OHWI"]})
-    mod = model(lambda _, x: dense(op.nn.pad(dense(x), [0, 0, 0, 0, 1, 2, 3, 0], "reflect")), STATIC)
+    mod = model(
+        lambda _, x: dense(op.nn.pad(dense(x), [0, 0, 0, 0, 1, 2, 3, 0], "reflect")), STATIC
+    )
     converted = convert(mod)
     plain = convert(model(lambda _, x: dense(dense(x)), STATIC))
     assert operators(converted).count("permute_dims") == operators(plain).count("permute_dims")
@@ -229,7 +245,7 @@ def test_a_model_with_no_pad_compiles_as_under_tvms_pipeline(target):
     def body(builder, x):
         y = builder.emit(op.nn.relu(dense(x)))
         joined = op.take(op.concat([y, op.exp(y)], 1), op.arange(0, 8, 1, "int64"), 1)
-        return op.reshape(op.nn.max_pool2d(joined, 2), [-1, 4])
+        return op.reshape(builder.emit(op.nn.max_pool2d(joined, 2)), [-1, 4])
 
     mod = model(body, STATIC)
     assert tvm_ffi.structural_equal(lower(mod, target), relax.get_default_pipeline(target)(mod))

@@ -16,6 +16,10 @@ from padsched.relax._kernels import is_schedulable
 from padsched.relax._pads import AxisPad, Pad, build_pad, crop, match_pad
 from padsched.relax._scatters import Scatters
 
+# The TOPI pads that stand for ONNX's `reflect` and `wrap`, and for torch's `circular`. All three
+# crop before they pad, which TOPI fails to do.
+_MEANT_TO_CROP_FIRST = ("MirrorPadInput", "CircularPadInput")
+
 
 def _refuse_stray_reads(name: str, function: PrimFunc) -> None:
     try:
@@ -67,7 +71,13 @@ class _Finder(Rewriter):
         growths = [as_int(after - before) for before, after in zip(sizes, padded, strict=True)]
         if growths != [axis.before + axis.after for axis in pad.axes]:
             return None
+        if _ffi_api.blocks(self.mod[callee])[1].name_hint in _MEANT_TO_CROP_FIRST:
+            return self._cropped_first(x, pad)
         return build_pad(self.builder_, x, pad)
+
+    def _cropped_first(self, x: Any, pad: Pad) -> Any:
+        uncropped = Pad(tuple(axis.uncropped() for axis in pad.axes), pad.fill)
+        return build_pad(self.builder_, crop(self.builder_, x, pad.axes), uncropped)
 
     def _from_take(self, var: relax.Var, call: relax.Call) -> Any:
         """torch takes along every axis that it is given widths for, even if they are zero."""

@@ -11,10 +11,13 @@ from tvm.tirx import PrimFunc
 from padsched import _cpu, _ffi_api
 from padsched._dataflow import Dataflow, Stage
 from padsched._decisions import Decisions
+from padsched._folding import _HEAVY_REUSE, fold_pads
 from padsched._lookup import prim_funcs
 from padsched._lowering import is_cut, marked_as_cut
 from padsched._optimize import optimize_function
 from padsched._target import is_cpu
+
+_MOST_SYMBOLIC_TAPS = 16
 
 
 def is_schedulable(function: Any) -> bool:
@@ -44,6 +47,36 @@ def stages_to_schedule(flow: Dataflow) -> set[str]:
     return {stage.name for stage in flow.stages if stage.is_kernel or stage in readers}
 
 
+def _is_slow_to_unroll(stage: Stage) -> bool:
+    """With symbolic sizes, a dense convolution that is unrolled takes LLVM many seconds."""
+    is_dense = bool(stage.inputs) and all(use.reuse >= _HEAVY_REUSE for use in stage.inputs)
+    is_large = stage.is_unscheduled and (stage.window or 0) > _MOST_SYMBOLIC_TAPS
+    return is_dense and is_large and None in stage.extents
+
+
+def _may_run_in_place(flow: Dataflow, stage: Stage) -> bool:
+    """TVM may give it its input's memory, and vectors that overlap would then compute twice."""
+    if stage.is_move or not stage.is_single_store or flow.is_output(stage):
+        return False
+    uses = (stage.use_of(producer) for producer in flow.producers(stage))
+    return any(use and use.taps == 1 for use in uses)
+
+
+def _schedule_for_cpu(flow: Dataflow, target: Target, decisions: Decisions) -> PrimFunc:
+    rolled = {stage.name for stage in flow.stages if _is_slow_to_unroll(stage)}
+    names = stages_to_schedule(flow) - rolled
+    # Inlining one block can leave another with a single consumer, and so free to be inlined.
+    count, record = len(flow.stages) + 1, decisions
+    while len(flow.stages) < count:
+        count = len(flow.stages)
+        flow, record = fold_pads(flow, names, record), Decisions()
+        names &= {stage.name for stage in flow.stages}
+    names -= {stage.name for stage in flow.stages if _may_run_in_place(flow, stage)}
+    for name in sorted(rolled):
+        flow = _cpu._schedule_large_reduction(flow, flow.named(name))
+    return _cpu.schedule_blocks(flow, names, target, Decisions())
+
+
 def schedule_function(function: PrimFunc, target: Target, decisions: Decisions) -> PrimFunc:
     """As `optimize`, but on a CPU also for a convolution whose pad is stored by another kernel.
 
@@ -65,7 +98,7 @@ def schedule_function(function: PrimFunc, target: Target, decisions: Decisions) 
     assertions = [a for s in flow.stages for a in _ffi_api.check_reads(flow.function, s.block)]
     if not (pads or assertions or _copies(flow)):
         return function
-    scheduled = _cpu.schedule_blocks(flow, stages_to_schedule(flow), target, decisions)
+    scheduled = _schedule_for_cpu(flow, target, decisions)
     scheduled = marked_as_cut(_ffi_api.prepend(scheduled, assertions))
     return scheduled.with_attr("tirx.is_scheduled", True)
 
