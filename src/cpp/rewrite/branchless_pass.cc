@@ -105,7 +105,7 @@ class Rewriter {
       return VisitExpr(
           value, choice.is_lazy() ? facts.With(translator_->Implied(condition, outcome)) : facts);
     };
-    const tir::Expr if_true = arm(choice.if_true(), true);
+    tir::Expr if_true = arm(choice.if_true(), true);
     const tir::Expr if_false = arm(choice.if_false(), false);
     if (condition.SameAs(choice.condition()) && if_true.SameAs(choice.if_true()) &&
         if_false.SameAs(choice.if_false()))

@@ -17,8 +17,8 @@ using core::Cond;
 using core::Expr;
 using Exprs = std::vector<Expr>;
 
-const tir::DataType kNarrow = tir::DataType::Int(32);
-const tir::DataType kWide = tir::DataType::Int(64);
+constexpr tir::DataType kNarrow = tir::DataType::Int(32);
+constexpr tir::DataType kWide = tir::DataType::Int(64);
 // Blocks beyond this spill into the grid's y, whose 65,535 then outlast any memory.
 constexpr int64_t kWidestGrid = int64_t{1} << 30;
 

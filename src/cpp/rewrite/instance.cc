@@ -7,7 +7,7 @@
 namespace padsched::rewrite {
 namespace {
 
-const tir::DataType kWide = tir::DataType::Int(64);
+constexpr tir::DataType kWide = tir::DataType::Int(64);
 
 class Instantiator {
  public:

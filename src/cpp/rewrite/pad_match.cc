@@ -53,9 +53,11 @@ std::vector<int64_t> GuessWidths(const Axis& axis, const BlockAnalysis& analysis
       guesses.push_back(position - *index);
     }
   }
-  std::stable_sort(guesses.begin(), guesses.end(), [&axis](int64_t a, int64_t b) {
-    return std::abs(a) + std::abs(axis.growth - a) < std::abs(b) + std::abs(axis.growth - b);
-  });
+  const auto rank = [&axis](int64_t before) {
+    return std::pair(std::abs(before) + std::abs(axis.growth - before), before);
+  };
+  std::sort(guesses.begin(), guesses.end(),
+            [&rank](int64_t a, int64_t b) { return rank(a) < rank(b); });
   return guesses;
 }
 

@@ -7,7 +7,7 @@
 namespace padsched::rewrite {
 namespace {
 
-const tir::DataType kTaskType = tir::DataType::Int(64);
+constexpr tir::DataType kTaskType = tir::DataType::Int(64);
 
 core::Expr ExtentOf(const tir::For& loop, Translator& translator) {
   const auto extent = translator.Lift(loop.extent());

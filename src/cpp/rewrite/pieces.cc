@@ -181,7 +181,7 @@ class PieceBuilder {
           domain.begin + core::FloorMod(core::FloorDiv(own.Value(), stride), domain.Extent());
       stride = stride * domain.Extent();
     }
-    own.range.end = stride;
+    own.range.end = std::move(stride);
     return digits;
   }
 

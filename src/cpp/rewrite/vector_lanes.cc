@@ -12,9 +12,9 @@ namespace {
 using tir::Kind;
 
 // Offsets are computed in 64 bits, and TVM narrows them where it can.
-const tir::DataType kOffsetType = tir::DataType::Int(64);
+constexpr tir::DataType kOffsetType = tir::DataType::Int(64);
 
-struct NotVectorizable {};
+struct NotVectorizable : std::exception {};
 
 int64_t FloorPowerOfTwo(int64_t value) {
   int64_t power = 1;

@@ -25,7 +25,7 @@ constexpr int64_t kMostEdgeSteps = 2;
 // How many widths a row of symbolic length chooses from, each half the last.
 constexpr int kWidthsTried = 3;
 
-const tir::DataType kPositionType = tir::DataType::Int(64);
+constexpr tir::DataType kPositionType = tir::DataType::Int(64);
 
 int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
@@ -140,7 +140,7 @@ class RowEmitter {
 
   tir::Stmt EmitRow(const tir::For& annotated, const std::vector<core::Substitution>& copies,
                     const Scope& scope) {
-    const tir::For loop = annotated.WithAnnotations(tir::Annotations::Empty());
+    tir::For loop = annotated.WithAnnotations(tir::Annotations::Empty());
     const auto pixels = translator_->LiftLoop(loop);
     if (!pixels) return loop;
     Row row{*pixels, {{}}, copies, loop};

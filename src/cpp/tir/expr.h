@@ -13,7 +13,7 @@ namespace padsched::tir {
 struct DataType {
   DLDataType raw{kDLOpaqueHandle, 0, 0};
 
-  static DataType Int(int bits) { return {{kDLInt, static_cast<uint8_t>(bits), 1}}; }
+  static constexpr DataType Int(int bits) { return {{kDLInt, static_cast<uint8_t>(bits), 1}}; }
   static DataType Bool() { return {{kDLBool, 8, 1}}; }
 
   int bits() const { return raw.bits; }
