@@ -76,6 +76,12 @@ def _interleaved(stage: Stage, lanes: int) -> int:
     return 4 if taps > 12 or (row is not None and row <= 2 * lanes) else 2
 
 
+def _straight_steps(stage: Stage) -> int:
+    """Each class of row lengths repeats the edges, of which a 3-D gradient has too many."""
+    is_copy = _taps(stage) == 1 and all(use.taps <= 9 for use in stage.inputs)
+    return _STRAIGHT_STEPS if is_copy else 0
+
+
 def _threads(stage: Stage, row_loop: int, unit: int, target: Target) -> tuple[int, int]:
     """The number of outer loops that run in parallel, and the chunk of the next one, if any."""
     sizes = [_TYPICAL_SIZE if extent is None else max(extent, 1) for extent in stage.extents]
@@ -115,7 +121,7 @@ def _build_kernel(flow: Dataflow, stage: Stage, target: Target, decisions: Decis
         "rows_per_step": rows_per_step,
         "wide_pixels": _wide_pixels(stage),
         "interleaved": _interleaved(stage, lanes),
-        "straight_steps": _STRAIGHT_STEPS if _taps(stage) == 1 else 0,
+        "straight_steps": _straight_steps(stage),
     }
     function, nests = _ffi_api.build_cpu_kernel(flow.function, stage.block, shape)
     decisions.add_nests(nests)

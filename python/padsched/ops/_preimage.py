@@ -37,7 +37,9 @@ class Run:
 
 class Preimage:
     def __init__(self, axis: Axis, index: Any) -> None:
-        self.mode = axis.mode
+        # Every mode repeats a lone element.
+        is_lone = isinstance(axis.kept, int) and axis.kept == 1 and axis.mode != "constant"
+        self.mode = "replicate" if is_lone else axis.mode
         self.own = index + axis.before
         self._kept = axis.kept
         self._offset = index - axis.start
@@ -46,7 +48,7 @@ class Preimage:
             for width in (axis.before, axis.after)
         )
         # A reflect pad does not repeat the element that it turns at.
-        self._skip = 1 if axis.mode == "reflect" else 0
+        self._skip = 1 if self.mode == "reflect" else 0
         self._reach = axis.kept - self._skip
         self.is_kept = all_of(
             index >= axis.start if may_be_positive(axis.start) else True,
@@ -108,7 +110,7 @@ class Preimage:
     def tile_count(self) -> Size:
         if self.mode == "replicate":
             return self._last_replica() - self._first_replica() + 1
-        return self._tiles_before + self._after // self._tile_length + 2
+        return self._tiles_before + 1 + self._tiles_over(self._after, 1)
 
     def copy_in(self, tile: Any) -> Run:
         if self.mode == "replicate":
@@ -131,7 +133,12 @@ class Preimage:
 
     @property
     def _tiles_before(self) -> Size:
-        return (self._before // (2 * self._tile_length) + 1) * 2
+        return self._tiles_over(self._before, 1 if self.mode == "circular" else 2)
+
+    def _tiles_over(self, width: Size, multiple: int) -> Size:
+        if not may_be_positive(width):
+            return 0
+        return ((width - 1 + self._skip) // (multiple * self._tile_length) + 1) * multiple
 
     def _first_replica(self) -> Any:
         return tirx.Select(self._offset <= 0, self.own - self._before, self.own)

@@ -105,7 +105,7 @@ class Interpreter {
       if (scalars_.count(store.buffer().id()) != 0) written.push_back(store.buffer());
     }
     if (written.size() != 1 || !loop.min().IsFalse() || !loop.HasUnitStep() ||
-        loop.loop_kind() != tir::LoopKind::kSerial) {
+        loop.loop_kind() != tir::LoopKind::kSerial || !loop.annotations().empty()) {
       throw NotCollapsible();
     }
     const tir::Buffer& total = written[0];
@@ -128,6 +128,10 @@ class Interpreter {
 
 bool HoldsSum(const tir::Node& node) { return !tir::Collect<tir::Sum>(node).empty(); }
 
+bool IsLazy(const tir::Expr& expr) {
+  return tir::Choice::Matches(expr) && expr.To<tir::Choice>().is_lazy();
+}
+
 using Assignment = std::function<tir::Stmt(const tir::Expr&)>;
 tir::Stmt Assign(const tir::Expr& value, const Assignment& assignment);
 
@@ -135,7 +139,7 @@ tir::Stmt Assign(const tir::Expr& value, const Assignment& assignment);
 tir::Expr Hoist(const tir::Expr& expr, std::vector<tir::Stmt>& setup) {
   if (!HoldsSum(expr)) return expr;
   const auto sum = expr.As<tir::Sum>();
-  if (!sum && !tir::Choice::Matches(expr)) {
+  if (!sum && !IsLazy(expr)) {
     const auto hoist = [&setup](const tir::Node& part) {
       return Hoist(part.To<tir::Expr>(), setup);
     };
@@ -161,7 +165,7 @@ tir::Expr Hoist(const tir::Expr& expr, std::vector<tir::Stmt>& setup) {
 tir::Stmt Assign(const tir::Expr& value, const Assignment& assignment) {
   std::vector<tir::Stmt> statements;
   const auto choice = value.As<tir::Choice>();
-  if (choice && HoldsSum(value)) {
+  if (choice && choice->is_lazy() && HoldsSum(value)) {
     const tir::Expr condition = Hoist(choice->condition(), statements);
     statements.push_back(tir::If::Make(condition, Assign(choice->if_true(), assignment),
                                        Assign(choice->if_false(), assignment)));
