@@ -85,7 +85,7 @@ def pad_grad(
     if "int" not in dtype and "float" not in dtype:
         raise TypeError(f"dy must hold floats or integers, not {dtype}")
     arguments = zip(dy.shape, parse_widths(pad_width, rank), parse_modes(mode, rank), strict=True)
-    axes = [_input_axis(i, as_size(size), *rest) for i, (size, *rest) in enumerate(arguments)]
+    axes = [_input_axis(i, as_size(n), pair, m) for i, (n, pair, m) in enumerate(arguments)]
     index_type = choose_index_type(dy.shape, axes)
     shape = [typed(axis.size, index_type) for axis in axes]
 
