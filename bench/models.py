@@ -126,7 +126,7 @@ class DeepSmoother(nn.Module):
         super().__init__()
         self.mode = "constant" if zeros else "reflect"
         weights = torch.rand(width, 4, 1, 3, 3)
-        self.filters = nn.ParameterList(weights / weights.sum((3, 4), keepdim=True))
+        self.filters = nn.ParameterList(list(weights / weights.sum((3, 4), keepdim=True)))
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         for weights in self.filters:

@@ -10,7 +10,7 @@ op = relax.op
 
 
 def model(body, *shapes, dtype="float32"):
-    """A module whose `main` returns `body(builder, *inputs)`. A size given as a name is symbolic."""
+    """A module whose `main` returns `body(builder, *inputs)`. A named size is symbolic."""
     names = {size for shape in shapes for size in shape if isinstance(size, str)}
     symbols = {name: tvm.tirx.Var(name, "int64") for name in names}
     inputs = [

@@ -9,6 +9,7 @@ import onnxruntime
 import padsched
 import pytest
 import torch
+import tvm_ffi
 from relax_support import inner_buffers, kernels, lower, random, runner
 from tvm.relax.frontend.onnx import from_onnx
 from tvm.relax.frontend.torch import from_exported_program
@@ -22,7 +23,7 @@ CASES = {
     "style": (4, (1, 3, 8, 10), 7),
     "image": (2, (1, 2, 6, 9), 3),
     "audio": (4, (1, 1, 12), 4),
-    "video": (4, (1, 4, 2, 4, 5), 2),
+    "video": (10, (1, 10, 2, 4, 5), 2),
     "weather": (2, (1, 2, 5, 6), 4),
 }
 # TVM's own torch importer fails on a replicate or circular pad of a dynamic size.
@@ -41,6 +42,20 @@ def program(name, dynamic):
     return models.to_program(models.create(name, width), torch.ones(shape), dynamic)
 
 
+_COMPILED = {}
+
+
+def compiled(mod):
+    """Routes that give the same module once its pads are found share one build."""
+    found = padsched.relax.SimplifyPads()(padsched.relax.FindPads()(mod))
+    key = tvm_ffi.StructuralKey(found)
+    if key not in _COMPILED:
+        lowered = lower(mod)
+        assert not any("pad" in name for k in kernels(lowered) for name in inner_buffers(k))
+        _COMPILED[key] = runner(lowered, None)
+    return _COMPILED[key]
+
+
 @pytest.mark.parametrize(("name", "route", "dynamic"), ROUTES)
 def test_a_model_matches_its_framework(name, route, dynamic):
     width, shape, _ = CASES[name]
@@ -53,9 +68,7 @@ def test_a_model_matches_its_framework(name, route, dynamic):
             from_exported_program if route == "torch" else padsched.relax.from_exported_program
         )
         mod = importer(program(name, dynamic))
-    lowered = lower(mod)
-    assert not any("pad" in name for kernel in kernels(lowered) for name in inner_buffers(kernel))
-    run = runner(lowered, None)
+    run = compiled(mod)
     for length in [shape[-1], 37] if dynamic else [shape[-1]]:
         x = random(*shape[:-1], length)
         expected = session.run(None, {"x": x})[0] if route == "onnx" else model(torch.from_numpy(x))

@@ -24,7 +24,7 @@ from relax_support import (
     weights,
 )
 from support import MODES, assert_same_bits, reference_pad
-from tvm import relax
+from tvm import relax, te
 
 BORDER = [0, 0, 0, 0, 1, 1, 1, 1]
 STATIC, SYMBOLIC = (1, 4, 6, 7), (1, 4, "h", "w")
@@ -80,6 +80,16 @@ def test_negative_widths_match_torch(mode):
     assert_same_bits(runner(mod)(x), expected.numpy())
 
 
+def test_pads_share_a_function_only_if_they_are_the_same():
+    def body(_, x, y, z):
+        return [op.nn.pad(t, [1, 0], pad_value=v) for t, v in ((x, 1), (y, 1), (z, 1), (x, 2))]
+
+    results = runner(model(body, ["n"], ["m"], ["n"]))(
+        *(np.full(n, v, "float32") for n, v in ((1, 5), (2, 6), (1, 7)))
+    )
+    assert [result.tolist() for result in results] == [[1, 5], [1, 6, 6], [1, 7], [2, 5]]
+
+
 def test_a_pad_of_unknown_sizes_is_legalized():
     def body(builder, x):
         return op.nn.pad(builder.emit(op.unique(x)), [2, 2], "wrap")
@@ -133,12 +143,15 @@ def test_a_stored_pad_does_its_producers_work_and_is_not_copied_again(shape):
 
 
 def test_work_between_two_inner_buffers_is_done_once():
-    def body(builder, x):
-        y = builder.emit(op.add(op.nn.conv2d(reflect(x), weights(4, 4, 9, 8)), weights(4, 1, 1)))
-        return op.multiply(op.exp(op.negative(op.abs(y))), y)
+    def stages(x):
+        padded = padsched.ops.pad(x, 1, "edge")
+        first = te.compute(x.shape, lambda i, j: padded[i, j] + padded[i + 2, j + 2])
+        second = te.compute(x.shape, lambda i, j: first[i, j] + 1)
+        third = te.compute(x.shape, lambda i, j: first[i, j] * second[i, j])
+        return te.compute((3, 11), lambda i, j: third[i, j] + third[i + 1, j])
 
-    mod, x = model(body, (1, 4, 7, 13)), random(1, 4, 7, 13)
-    np.testing.assert_allclose(runner(mod)(x), stock_runner(mod)(x), atol=1e-4)
+    mod, x = model(lambda builder, x: builder.emit_te(stages, x), (4, 11)), random(4, 11)
+    assert_same_bits(runner(mod)(x), stock_runner(mod)(x))
 
 
 def several_consumers(builder, x):
@@ -300,7 +313,8 @@ def test_cuda_kernels_give_the_right_values_as_plain_loops(shape):
 def test_the_cuda_pipeline_compiles(for_cuda):
     mod, lowered = for_cuda
     assert not any("pad" in name for kernel in kernels(lowered) for name in inner_buffers(kernel))
-    source = gpu.cuda_source(mod, relax_pipeline="padsched")
+    (host,) = tvm.compile(mod, gpu.CUDA, relax_pipeline="padsched").mod.imports
+    source = "\n".join(device.inspect_source() for device in host.imports)
     assert gpu.ptx(source).count(".entry ") == len(kernels(lowered))
 
 

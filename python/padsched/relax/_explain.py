@@ -52,4 +52,4 @@ def explain_pads(mod: IRModule, target: Target) -> tuple[ModelPad, ...]:
             for outcome in known[callee]:
                 what = f"the padding of `{callee.name_hint}`"
                 outcomes.add(global_var.name_hint, binding.var.name, what, *outcome)
-    return tuple(outcomes.pads)
+    return outcomes.pads()

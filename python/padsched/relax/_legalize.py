@@ -43,9 +43,8 @@ def _with_named_sizes(builder: relax.BlockBuilder, x: Any) -> Any:
     return builder.match_cast(x, relax.TensorType(sizes, x.ty.dtype, x.ty.vdevice))
 
 
-def _legalize(builder: relax.BlockBuilder, call: relax.Call) -> Any:
+def _legalize(builder: relax.BlockBuilder, call: relax.Call, x: Any) -> Any:
     mode, widths = mode_and_widths(call)
-    x = _with_named_sizes(builder, call.args[0])
     pad = Pad(tuple(AxisPad(mode, *pair) for pair in widths))
     crops_last = mode not in CROPS_FIRST and any(axis.crops for axis in pad.axes)
     compute = _pad_then_crop if crops_last else ops.pad
@@ -61,6 +60,10 @@ def _legalize(builder: relax.BlockBuilder, call: relax.Call) -> Any:
 
 @mutator
 class _Legalizer(Rewriter):
+    def __init__(self, mod: IRModule) -> None:
+        super().__init__(mod)
+        self._calls: dict[Any, relax.Call] = {}
+
     def visit_var_binding_(self, binding: relax.VarBinding) -> None:
         self.rebind(binding, lambda value: self._rewritten(binding.var, value))
 
@@ -68,7 +71,15 @@ class _Legalizer(Rewriter):
         if op_name(value) != PAD:
             return None
         with naming_errors(var, self.function_name):
-            return _legalize(self.builder_, value)
+            x = _with_named_sizes(self.builder_, value.args[0])
+            # Most layers of a deep model repeat an earlier one.
+            fill = float(value.attrs.pad_value).hex()
+            known = str(mode_and_widths(value)), fill, tvm_ffi.StructuralKey(x.ty)
+            if known not in self._calls:
+                self._calls[known] = _legalize(self.builder_, value, x)
+        call = self._calls[known]
+        callee, args = call.args
+        return relax.call_tir(callee, [x, *args.fields[1:]], call.ty_args[0])
 
 
 def legalize_pads(mod: IRModule) -> IRModule:

@@ -10,20 +10,24 @@ from tvm import tirx
 from padsched._report import ModelPad
 
 
-def _plain(formula: Any) -> str:
-    return re.sub(r"T\.int64\((-?\d+)\)", r"\1", str(formula)).replace("T.", "")
+def _plain(size: Any) -> int | str:
+    if not isinstance(size, int):
+        size = tvm.sym.Analyzer().simplify(size)
+    if isinstance(size, int | tirx.IntImm):
+        return int(size)
+    return re.sub(r"T\.int64\((-?\d+)\)", r"\1", str(size)).replace("T.", "")
 
 
 class Outcomes:
     def __init__(self) -> None:
-        self.pads: list[ModelPad] = []
+        self._entries: list[tuple[tuple[str, str, str, str, str], Any]] = []
 
     def add(self, function: str, name: str, what: str, fate: str, reason: str, saved: Any) -> None:
         """`saved` is a number of bytes, or an expression for it."""
-        if not isinstance(saved, int):
-            saved = tvm.sym.Analyzer().simplify(saved)
-            saved = int(saved) if isinstance(saved, tirx.IntImm) else _plain(saved)
-        self.pads.append(ModelPad(function, name, what, fate, reason, saved))
+        self._entries.append(((function, str(name), what, fate, reason), saved))
+
+    def pads(self) -> tuple[ModelPad, ...]:
+        return tuple(ModelPad(*texts, _plain(saved)) for texts, saved in self._entries)
 
 
 def bytes_of(tensor: Any) -> Any:
