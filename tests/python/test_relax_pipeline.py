@@ -145,12 +145,12 @@ def test_a_stored_pad_does_its_producers_work_and_is_not_copied_again(shape):
 def test_work_between_two_inner_buffers_is_done_once():
     def stages(x):
         padded = padsched.ops.pad(x, 1, "edge")
-        first = te.compute(x.shape, lambda i, j: padded[i, j] + padded[i + 2, j + 2])
-        second = te.compute(x.shape, lambda i, j: first[i, j] + 1)
-        third = te.compute(x.shape, lambda i, j: first[i, j] * second[i, j])
-        return te.compute((3, 11), lambda i, j: third[i, j] + third[i + 1, j])
+        k = te.reduce_axis((0, 302))
+        sums = te.compute((6, 11), lambda i, j: te.sum(padded[i, j + k], k))
+        shifted = te.compute((6, 11), lambda i, j: sums[i, j] + 1)
+        return te.compute((5, 11), lambda i, j: shifted[i, j] * shifted[i + 1, j])
 
-    mod, x = model(lambda builder, x: builder.emit_te(stages, x), (4, 11)), random(4, 11)
+    mod, x = model(lambda builder, x: builder.emit_te(stages, x), (4, 310)), random(4, 310)
     assert_same_bits(runner(mod)(x), stock_runner(mod)(x))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import tvm
+import tvm_ffi
 from tvm import IRModule, relax, tirx
 from tvm.relax.expr_functor import PyExprMutator
 
@@ -35,6 +36,11 @@ def as_int(expr: Any) -> int | None:
     if not isinstance(expr, int | tirx.IntImm) and tvm.ir.is_prim_expr(expr):
         expr = tvm.sym.Analyzer().simplify(expr)
     return int(expr) if isinstance(expr, int | tirx.IntImm) else None
+
+
+def structural_key(value: Any) -> Any:
+    """Hashes and compares by structure, with each variable equal only to itself."""
+    return tvm_ffi.StructuralKey(tvm_ffi.convert(value))  # type: ignore[call-arg]
 
 
 def slice_starts(call: relax.Call) -> list[int] | None:

@@ -8,7 +8,7 @@ from tvm import IRModule, relax, te
 from tvm.relax.expr_functor import mutator
 
 from padsched import ops
-from padsched.relax._graph import Rewriter, op_name, shape_of
+from padsched.relax._graph import Rewriter, op_name, shape_of, structural_key
 from padsched.relax._pads import CROPS_FIRST, PAD, AxisPad, Pad, mode_and_widths, naming_errors
 
 DESCRIPTION = "padsched.pad"
@@ -74,7 +74,7 @@ class _Legalizer(Rewriter):
             x = _with_named_sizes(self.builder_, value.args[0])
             # Most layers of a deep model repeat an earlier one.
             fill = float(value.attrs.pad_value).hex()
-            known = str(mode_and_widths(value)), fill, tvm_ffi.StructuralKey(x.ty)
+            known = str(mode_and_widths(value)), fill, structural_key(x.ty)
             if known not in self._calls:
                 self._calls[known] = _legalize(self.builder_, value, x)
         call = self._calls[known]

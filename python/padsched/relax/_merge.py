@@ -8,6 +8,8 @@ import tvm_ffi
 from tvm import relax, tirx
 from tvm.tirx import PrimFunc
 
+from padsched.relax._graph import structural_key
+
 # TVM's `kElemWise`, with which FuseOps puts any two calls together.
 _ALWAYS_FUSES = 0
 
@@ -70,7 +72,7 @@ class Pair:
             for kernel in (self.producer, self.consumer)
         ]
         functions = self.producer.function, self.consumer.function
-        return *functions, tvm_ffi.StructuralKey(tvm_ffi.convert(calls))
+        return *functions, structural_key(calls)
 
     def _symbols(self) -> list[Any]:
         symbols = []

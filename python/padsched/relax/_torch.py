@@ -20,7 +20,7 @@ def from_exported_program(
     # torch cannot decompose a program with sparse tensors.
     is_dense = all(getattr(t, "layout", torch.strided) == torch.strided for t in tensors)
     if run_ep_decomposition and is_dense:
-        table = torch.export.default_decompositions()
+        table: Any = torch.export.default_decompositions()
         table.pop(torch.ops.aten.pad.default)
         exported_program = exported_program.run_decompositions(table)
     return import_program(exported_program, run_ep_decomposition=False, **options)
