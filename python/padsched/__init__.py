@@ -4,7 +4,7 @@
 from padsched import _library  # noqa: F401
 
 # isort: split
-from padsched import dlight, ops, relax, transform
+from padsched import dlight, meta_schedule, ops, relax, transform
 from padsched._decompose import Pieces, can_decompose_padding, decompose_padding
 from padsched._explain import explain
 from padsched._optimize import optimize
@@ -21,6 +21,7 @@ __all__ = [
     "disallow_partitioning",
     "dlight",
     "explain",
+    "meta_schedule",
     "ops",
     "optimize",
     "partition",

@@ -7,6 +7,7 @@ from tvm.target import Target
 from tvm.tirx import PrimFunc
 
 from padsched import _ffi_api
+from padsched._choices import Choices, choices_of
 from padsched._dataflow import Dataflow, Stage
 from padsched._decisions import Decisions
 from padsched._folding import fold_pads
@@ -26,7 +27,9 @@ _MOST_LOADS_PER_STEP = 160
 _STRAIGHT_STEPS = 8
 
 
-def _lanes(stage: Stage, target: Target) -> int:
+def _lanes(stage: Stage, target: Target, choices: Choices) -> int:
+    if choices.vector_bytes and vector_bits(target):
+        return max(choices.vector_bytes * 8 // stage.widest_bits, 1)
     lanes = vector_bits(target) // stage.widest_bits
     # Narrow data that is widened for arithmetic takes two registers, so that its stores fill more.
     return max(lanes * 2 if stage.widest_bits > stage.element_bits else lanes, 1)
@@ -56,11 +59,13 @@ def _row_loop(stage: Stage, lanes: int) -> int:
     return row
 
 
-def _rows_per_step(stage: Stage, row_loop: int, target: Target) -> int:
+def _rows_per_step(stage: Stage, row_loop: int, target: Target, choices: Choices) -> int:
     """Adjacent rows of a stencil share most of their loads, if there are registers to hold them."""
     taps = _taps(stage)
     has_channels = any(extent != 1 for extent in stage.extents[row_loop + 1 :])
-    return 4 if 6 <= taps <= 25 and vector_bits(target) >= 512 and not has_channels else 1
+    if has_channels:
+        return 1
+    return choices.rows or (4 if 6 <= taps <= 25 and vector_bits(target) >= 512 else 1)
 
 
 def _wide_pixels(stage: Stage) -> int:
@@ -68,12 +73,12 @@ def _wide_pixels(stage: Stage) -> int:
     return 2 if any(use.steady_taps >= 6 and use.has_channels_last for use in stage.inputs) else 1
 
 
-def _interleaved(stage: Stage, lanes: int) -> int:
+def _interleaved(stage: Stage, lanes: int, choices: Choices) -> int:
     """A long sum is bound by the latency of its additions, and by reloading its weights."""
     taps, row = _taps(stage), stage.extents[-1]
     if taps < 6 or not stage.rounds_each_operation:
         return 1
-    return 4 if taps > 12 or (row is not None and row <= 2 * lanes) else 2
+    return choices.interleave or (4 if taps > 12 or (row is not None and row <= 2 * lanes) else 2)
 
 
 def _straight_steps(stage: Stage) -> int:
@@ -82,14 +87,19 @@ def _straight_steps(stage: Stage) -> int:
     return _STRAIGHT_STEPS if is_copy else 0
 
 
-def _threads(stage: Stage, row_loop: int, unit: int, target: Target) -> tuple[int, int]:
+def _threads(
+    stage: Stage, row_loop: int, unit: int, target: Target, choices: Choices
+) -> tuple[int, int]:
     """The number of outer loops that run in parallel, and the chunk of the next one, if any."""
     sizes = [_TYPICAL_SIZE if extent is None else max(extent, 1) for extent in stage.extents]
     loads = sum(use.steady_taps for use in stage.inputs)
     element_bytes = stage.element_bits // 8 * max(loads // 2, 1)
-    if None not in stage.extents and prod(sizes) * element_bytes < _LEAST_PARALLEL_BYTES:
+    total_bytes = prod(sizes) * element_bytes
+    is_small = None not in stage.extents and total_bytes < _LEAST_PARALLEL_BYTES
+    if choices.tasks == 1 or (is_small and not choices.tasks):
         return 0, 0
-    wanted = _TASKS_PER_CORE * core_count(target)
+    wanted = choices.tasks or _TASKS_PER_CORE * core_count(target)
+    task_bytes = ceil(total_bytes / choices.tasks) if choices.tasks else _TASK_BYTES
     # The loop over rows stays serial, so that no row pays for taking a task index apart.
     chunked = row_loop - 1 if any(extent != 1 for extent in stage.extents[:row_loop]) else row_loop
     tasks = 1
@@ -105,14 +115,15 @@ def _threads(stage: Stage, row_loop: int, unit: int, target: Target) -> tuple[in
     if chunked < row_loop and rows and None in stage.extents[row_loop:]:
         # The rows may be of any length, so a task must not take all of them.
         step_bytes = max(step_bytes, _TASK_BYTES * wanted // (tasks * rows))
-    return chunked, ceil(_TASK_BYTES / step_bytes / unit) * unit
+    return chunked, ceil(task_bytes / step_bytes / unit) * unit
 
 
 def _build_kernel(flow: Dataflow, stage: Stage, target: Target, decisions: Decisions) -> Dataflow:
-    lanes = _lanes(stage, target)
+    choices = choices_of(flow.function)
+    lanes = _lanes(stage, target, choices)
     row_loop = _row_loop(stage, lanes)
-    rows_per_step = _rows_per_step(stage, row_loop, target)
-    parallel_loops, chunk = _threads(stage, row_loop, rows_per_step, target)
+    rows_per_step = _rows_per_step(stage, row_loop, target, choices)
+    parallel_loops, chunk = _threads(stage, row_loop, rows_per_step, target, choices)
     shape = {
         "parallel_loops": parallel_loops,
         "chunk": chunk,
@@ -120,7 +131,7 @@ def _build_kernel(flow: Dataflow, stage: Stage, target: Target, decisions: Decis
         "lanes": lanes,
         "rows_per_step": rows_per_step,
         "wide_pixels": _wide_pixels(stage),
-        "interleaved": _interleaved(stage, lanes),
+        "interleaved": _interleaved(stage, lanes, choices),
         "straight_steps": _straight_steps(stage),
     }
     function, nests = _ffi_api.build_cpu_kernel(flow.function, stage.block, shape)

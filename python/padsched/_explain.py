@@ -18,8 +18,7 @@ from padsched._lookup import (
     missing_block,
     prim_funcs,
 )
-from padsched._lowering import partition_loops
-from padsched._optimize import optimize_function
+from padsched._optimize import cut_function, optimize_function
 from padsched._regions import report_blocks
 from padsched._report import Outcome, Report
 from padsched._target import as_target, is_cpu, is_cuda, target_of
@@ -80,7 +79,7 @@ def explain(
     for name, (function, wanted) in subjects.items():
         blocks += report_blocks(name, function, wanted)
         chosen = target_of(function) if target is None else as_target(target)
-        tools: dict[str, _Tool] = {"PartitionLoops": partition_loops}
+        tools: dict[str, _Tool] = {"PartitionLoops": cut_function}
         if is_cpu(chosen) or is_cuda(chosen):
             tools["optimize"] = optimize_function
         outcomes += [_rehearse(*tool, name, function, chosen, wanted) for tool in tools.items()]

@@ -40,3 +40,7 @@ make_sum: Callable[[Any, Any, Any, Any], Any] = _function("make_sum")
 expand_sums: Callable[[Stmt], Stmt] = _function("expand_sums")
 unwrap_gradients: Callable[[PrimFunc], PrimFunc] = _function("unwrap_gradients")
 inline_block: Callable[[PrimFunc, SBlock], PrimFunc | str] = _function("inline_block")
+
+boundary_iterators: Callable[[PrimFunc, SBlock], Sequence[int]] = _function("boundary_iterators")
+restore_plain_loops: Callable[[PrimFunc], PrimFunc | None] = _function("restore_plain_loops")
+drop_inherited_policies: Callable[[PrimFunc], PrimFunc] = _function("drop_inherited_policies")

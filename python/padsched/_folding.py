@@ -3,6 +3,7 @@
 from tvm.s_tir import Schedule
 
 from padsched import _ffi_api
+from padsched._choices import Storage, storage_of
 from padsched._dataflow import Dataflow, Stage
 from padsched._decisions import Decisions, Placement
 from padsched._partition import POLICY_KEY
@@ -32,6 +33,9 @@ def _reason_to_store(flow: Dataflow, stage: Stage, pads: set[str]) -> str | None
         return "it is not one store in loops of its own"
     if not (stage.is_move or stage.rounds_each_operation):
         return "storing it rounds its values"
+    storage = storage_of(stage.block)
+    if storage == Storage.STORE:
+        return "the tuner chose to"
     if stage.is_identity:
         return None
     loads = sum(use.taps for use in stage.inputs)
@@ -40,7 +44,7 @@ def _reason_to_store(flow: Dataflow, stage: Stage, pads: set[str]) -> str | None
         assert use is not None
         if stage.is_move and flow.insists_on_cuts(consumer):
             continue
-        if use.reuse >= _HEAVY_REUSE:
+        if use.reuse >= _HEAVY_REUSE and storage != Storage.FOLD:
             return f"`{consumer.name}` reads each element for {use.reuse} outputs"
         if not consumer.is_kernel or use.taps * loads > _MOST_TAPS:
             return f"`{consumer.name}` is no small stencil in loops of its own"

@@ -4,6 +4,7 @@ from tvm.target import Target
 from tvm.tirx import PrimFunc
 
 from padsched import _ffi_api
+from padsched._choices import choices_of, scheduler_of
 from padsched._decisions import Decisions
 from padsched._target import float_lanes
 
@@ -20,8 +21,10 @@ def marked_as_cut(function: PrimFunc) -> PrimFunc:
 
 
 def partition_loops(function: PrimFunc, target: Target, decisions: Decisions) -> PrimFunc:
-    if is_cut(function):
+    if is_cut(function) or choices_of(function).uncut:
         return function
+    if scheduler_of(function) is not None:
+        function = _ffi_api.drop_inherited_policies(function)
     result, nests = _ffi_api.partition_loops(function, float_lanes(target))
     decisions.add_nests(nests)
     return function if result.same_as(function) else marked_as_cut(result)

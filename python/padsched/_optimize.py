@@ -8,6 +8,7 @@ from tvm.target import Target
 from tvm.tirx import PrimFunc
 
 from padsched import _cpu, _ffi_api, _gpu
+from padsched._choices import Scheduler, choices_of, scheduler_of
 from padsched._dataflow import Dataflow
 from padsched._decisions import Decisions, Placement
 from padsched._lookup import as_module, prim_funcs
@@ -35,6 +36,13 @@ def _schedule(
     return partition_loops(flow.function, target, decisions)
 
 
+def _cut_as_tuned(function: PrimFunc, target: Target, decisions: Decisions) -> PrimFunc:
+    if is_cuda(target):
+        function = _ffi_api.make_branchless(function)
+    cut = partition_loops(function, target, decisions)
+    return marked_as_cut(cut).with_attr("tirx.is_scheduled", True)
+
+
 def optimize_function(
     function: PrimFunc,
     target: Target,
@@ -43,6 +51,14 @@ def optimize_function(
 ) -> PrimFunc:
     if is_cut(function) or not isinstance(function.body, SBlockRealize):
         return function
+    if (scheduler := scheduler_of(function)) is not None:
+        plain = _ffi_api.restore_plain_loops(function) if scheduler == Scheduler.PADSCHED else None
+        if plain is None:
+            return _cut_as_tuned(function, target, decisions)
+        function, tuned = plain, choices_of(plain)
+        choices = _gpu.GpuChoices(
+            tuned.threads or None, tuned.vector_bytes or None, tuned.rows or None
+        )
     flow = Dataflow(function)
     assertions = [
         assertion
@@ -53,6 +69,12 @@ def optimize_function(
         return _gpu.default_schedule(function, target) if is_cuda(target) else function
     function = _ffi_api.prepend(_schedule(flow, target, decisions, choices), assertions)
     return marked_as_cut(function).with_attr("tirx.is_scheduled", True)
+
+
+def cut_function(function: PrimFunc, target: Target, decisions: Decisions) -> PrimFunc:
+    """Carry out the directives of `function`, be they a user's or a tuner's."""
+    cut = partition_loops if scheduler_of(function) is None else optimize_function
+    return cut(function, target, decisions)
 
 
 def optimize(func_or_mod: PrimFunc | IRModule, target: Any) -> IRModule:

@@ -8,7 +8,7 @@ from tvm.tirx import PrimFunc
 
 from padsched import _ffi_api
 from padsched._decisions import Decisions
-from padsched._lowering import partition_loops
+from padsched._optimize import cut_function
 from padsched._target import target_of
 
 __all__ = ["BranchlessPadding", "PartitionLoops"]
@@ -25,7 +25,7 @@ def PartitionLoops() -> tvm.transform.Pass:
     """
 
     def run(function: PrimFunc, _mod: tvm.IRModule, _context: Any) -> PrimFunc:
-        return partition_loops(function, target_of(function), Decisions())
+        return cut_function(function, target_of(function), Decisions())
 
     return tirx.transform.prim_func_pass(run, opt_level=0, name="padsched.PartitionLoops")
 

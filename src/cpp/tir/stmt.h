@@ -116,6 +116,7 @@ class Block : public Stmt {
   Block WithAnnotations(const Annotations& all) const {
     return detail::With(*this, "annotations", all);
   }
+  Block WithInit(const Stmt& init) const { return detail::With(*this, "init", init); }
   Block WithRegions(const AccessRegions& regions) const;
   Block WithAllocations(const std::vector<Buffer>& buffers) const {
     return detail::With(*this, "alloc_buffers", buffers);

@@ -1,0 +1,19 @@
+"""MetaSchedule that decides where to cut a pad's loops, and whether to store the pad."""
+
+from padsched.meta_schedule._builder import LocalBuilder
+from padsched.meta_schedule._database import compile_tir
+from padsched.meta_schedule._mutator import MutatePadding
+from padsched.meta_schedule._rule import PartitionPadding
+from padsched.meta_schedule._space import space_generator
+from padsched.meta_schedule._strategy import BaselinesFirst
+from padsched.meta_schedule._tune import tune_tir
+
+__all__ = [
+    "BaselinesFirst",
+    "LocalBuilder",
+    "MutatePadding",
+    "PartitionPadding",
+    "compile_tir",
+    "space_generator",
+    "tune_tir",
+]

@@ -1,0 +1,53 @@
+"""Finds what a tuner has to decide in one function."""
+
+from dataclasses import dataclass
+
+from padsched import _ffi_api
+from padsched._choices import Storage
+from padsched._dataflow import Dataflow, Stage
+from padsched._decisions import Decisions
+from padsched._folding import fold_pads
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """A block with iterators that meet a pad's edge, now or once the pad is inlined into it."""
+
+    stage: Stage
+    spatial: tuple[int, ...]
+    reducing: tuple[int, ...]
+
+
+def find_boundaries(flow: Dataflow) -> list[Boundary]:
+    """In the order of the blocks, so each pad precedes its consumers."""
+    inlined = flow
+    boundaries = []
+    for stage in flow.stages:
+        current = inlined.named(stage.name)
+        if not current.is_pad:
+            continue
+        iterators = stage.block.iter_vars
+        found = list(_ffi_api.boundary_iterators(inlined.function, current.block))
+        spatial = tuple(i for i in found if iterators[i].iter_type == iterators[i].DataPar)
+        boundaries.append(Boundary(stage, spatial, tuple(i for i in found if i not in spatial)))
+        if current.is_unscheduled and current.is_single_store and not inlined.is_output(current):
+            result = _ffi_api.inline_block(inlined.function, current.block)
+            if not isinstance(result, str):
+                inlined = Dataflow(result, inlined)
+    return boundaries
+
+
+def other_placements(flow: Dataflow) -> dict[str, Storage]:
+    """For each pad that can be either folded or stored, the one that `optimize` does not pick."""
+    decisions = Decisions()
+    folded = fold_pads(flow, flow.connected_to_pads(), decisions)
+    others = {}
+    for placement in decisions.placements:
+        if placement.is_folded:
+            others[placement.block] = Storage.STORE
+            continue
+        pad = folded.named(placement.block)
+        consumers = folded.consumers(pad)
+        if consumers and not folded.is_output(pad):
+            others[pad.name] = Storage.FOLD
+    return others

@@ -1,0 +1,56 @@
+"""Sets up what MetaSchedule needs before it can look at a task."""
+
+import importlib
+import os
+from typing import Any
+
+from tvm import IRModule
+from tvm.s_tir import meta_schedule as ms
+from tvm.s_tir.meta_schedule.logging import get_logger, get_logging_func
+from tvm.target import Target
+
+from padsched._target import as_target, is_cpu
+
+# What every CUDA device offers.
+_CUDA_LIMITS = {"max_threads_per_block": 1024, "max_shared_memory_per_block": 48 * 1024}
+
+LOGGER = get_logger("tvm.s_tir.meta_schedule.padsched")
+
+
+def tuning_target(target: Any) -> Target:
+    """`target`, with the attributes that TVM's rules raise an error without."""
+    target = as_target(target)
+    needed = {"num-cores": os.cpu_count() or 1} if is_cpu(target) else {}
+    if target.kind.name == "cuda":
+        needed = _CUDA_LIMITS
+    missing = {key: value for key, value in needed.items() if key not in target.attrs}
+    return Target({**target.export(), **missing}) if missing else target
+
+
+def load_tensor_intrinsics() -> None:
+    importlib.import_module("tvm.s_tir.tensor_intrin")
+
+
+def new_context(
+    mod: IRModule,
+    target: Target,
+    space: ms.SpaceGenerator | None = None,
+    strategy: ms.SearchStrategy | None = None,
+    *,
+    name: str = "main",
+    threads: int = 1,
+    seed: int = 1,
+    logger: Any = LOGGER,
+) -> ms.TuneContext:
+    """`TuneContext(...)`, less the minute that it spends on intrinsics that most targets lack."""
+    log = get_logging_func(logger)
+    context = ms._ffi_api.TuneContext(mod, target, space, strategy, name, threads, seed, log)
+    try:
+        ms._ffi_api.TuneContextInitialize(context)
+    except ValueError as error:
+        if "TensorIntrin" not in str(error):
+            raise
+        LOGGER.info("Loading TVM's tensor intrinsics, which can take a minute")
+        load_tensor_intrinsics()
+        ms._ffi_api.TuneContextInitialize(context)
+    return context

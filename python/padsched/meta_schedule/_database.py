@@ -1,0 +1,127 @@
+"""Opens tuning databases, and turns their records back into the code that was timed."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import tvm_ffi
+from tvm import IRModule
+from tvm.s_tir import Schedule
+from tvm.s_tir import meta_schedule as ms
+from tvm.s_tir.meta_schedule.tune_context import _normalize_mod
+from tvm.target import Target
+from tvm.tirx import PrimFunc
+
+from padsched._decisions import Decisions
+from padsched._lookup import as_module, prim_funcs
+from padsched._lowering import marked_as_cut
+from padsched._optimize import cut_function
+from padsched._target import as_target
+from padsched.meta_schedule._context import LOGGER
+
+_MACHINE_ATTRS = ("mtriple", "mcpu", "mattr", "arch")
+
+
+def _mend_last_line(path: Path) -> None:
+    """A run that is killed as it writes leaves half a line, and TVM then opens none of the file."""
+    if not path.is_file():
+        return
+    text = path.read_bytes()
+    last = text.rpartition(b"\n")[2]
+    if not last:
+        return
+    with path.open("ab") as file:
+        try:
+            json.loads(last)
+            file.write(b"\n")
+        except ValueError:
+            LOGGER.warning("Dropping the unfinished last line of %s", path)
+            file.truncate(len(text) - len(last))
+
+
+def open_database(work_dir: str, module_equality: str) -> ms.Database:
+    for name in ("database_workload.json", "database_tuning_record.json"):
+        _mend_last_line(Path(work_dir, name))
+    return ms.database.JSONDatabase(work_dir=work_dir, module_equality=module_equality)
+
+
+def as_workload(function: PrimFunc) -> IRModule:
+    """The module under which MetaSchedule files `function`."""
+    return _normalize_mod(function)
+
+
+def is_same_machine(a: Target, b: Target) -> bool:
+    return a.kind.name == b.kind.name and all(
+        str(a.attrs.get(key)) == str(b.attrs.get(key)) for key in _MACHINE_ATTRS
+    )
+
+
+def valid_records(database: ms.Database, workload: IRModule) -> list[ms.database.TuningRecord]:
+    """Those that ran, fastest first. A loose module equality finds other programs' too."""
+    if not database.has_workload(workload):
+        return []
+    records = database.get_top_k(database.commit_workload(workload), len(database))
+    return [
+        record
+        for record in records
+        if tvm_ffi.structural_equal(record.workload.mod, workload, skip_tensor_content=True)
+    ]
+
+
+def _best_record(
+    database: ms.Database, workload: IRModule, target: Target
+) -> ms.database.TuningRecord | None:
+    # TVM's own query ignores the target, and would hand a GPU's schedule to a CPU.
+    if isinstance(database, ms.database.JSONDatabase | ms.database.MemoryDatabase):
+        records = valid_records(database, workload)
+    else:
+        # Unions of databases answer only this.
+        records = [database.query_tuning_record(workload, target, "main")]
+    usable = [r for r in records if r and (not r.target or r.target.kind.name == target.kind.name)]
+    same = [r for r in usable if r.target and is_same_machine(r.target, target)]
+    return next(iter(same or usable), None)
+
+
+def _apply(record: ms.database.TuningRecord, function: PrimFunc, target: Target) -> PrimFunc:
+    sch = Schedule(as_workload(function))
+    record.trace.apply_to_schedule(sch, remove_postproc=False)
+    # The record's target also has the number of cores that the kernel was shaped for.
+    if record.target and is_same_machine(record.target, target):
+        target = record.target
+    cut = cut_function(sch.mod["main"], target, Decisions())
+    if "global_symbol" not in function.attrs:
+        cut = cut.without_attr("global_symbol")
+    return marked_as_cut(cut).with_attr("tirx.is_scheduled", True)
+
+
+def best_function(database: ms.Database, function: PrimFunc, target: Any) -> PrimFunc | None:
+    """`function` as its fastest record was timed: scheduled and cut. None if it has no record."""
+    target = as_target(target)
+    record = _best_record(database, as_workload(function), target)
+    return None if record is None else _apply(record, function, target)
+
+
+def compile_tir(database: ms.Database, mod: IRModule | PrimFunc, target: Any) -> Schedule | None:
+    """The fastest recorded schedule of `mod`, already cut, or None if it has no record.
+
+    Pass the result's `mod` to plain `tvm.compile`. Its `trace` shows the record. In a module of
+    several functions, each that has a record is replaced, and the trace is empty.
+    """
+    if not isinstance(database, ms.Database):
+        raise TypeError(f"expected a MetaSchedule Database, got {type(database).__name__}")
+    target = as_target(target)
+    result = (as_workload(mod) if isinstance(mod, PrimFunc) else as_module(mod)).clone()
+    functions = dict(prim_funcs(result))
+    records = []
+    for name, function in functions.items():
+        if record := _best_record(database, as_workload(function), target):
+            result.update_func(result.get_global_var(name), _apply(record, function, target))
+            records.append(record)
+    if not records:
+        return None
+    sch = Schedule(result, enable_check=False)
+    if len(functions) == 1:
+        trace = records[0].trace
+        for inst in trace.insts:
+            sch.trace.append(inst, trace.get_decision(inst))
+    return sch

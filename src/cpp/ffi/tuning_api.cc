@@ -1,0 +1,43 @@
+// The global functions behind `padsched.meta_schedule`.
+#include <tvm/ffi/reflection/registry.h>
+
+#include "ffi/values.h"
+#include "rewrite/tuned_blocks.h"
+
+namespace padsched::ffi {
+namespace {
+
+// The positions of the iterators on which the block has a boundary.
+Array<int64_t> BoundaryIterators(const ObjectRef& function, const ObjectRef& block) {
+  Array<int64_t> positions;
+  try {
+    rewrite::Translator translator;
+    const rewrite::BlockAnalysis analysis(SiteOf(function, block), translator);
+    for (size_t i = 0; i < analysis.cuts.size(); ++i) {
+      if (analysis.cuts[i]) positions.push_back(static_cast<int64_t>(i));
+    }
+  } catch (const std::runtime_error&) {
+    return {};  // What cannot be analysed is left as it is.
+  }
+  return positions;
+}
+
+Any RestorePlainLoops(const ObjectRef& function) {
+  const auto restored = rewrite::RestorePlainLoops(tir::Function(function));
+  return restored ? Any(restored->object()) : Any();
+}
+
+ObjectRef DropInheritedPolicies(const ObjectRef& function) {
+  return rewrite::DropInheritedPolicies(tir::Function(function)).object();
+}
+
+}  // namespace
+
+TVM_FFI_STATIC_INIT_BLOCK() {
+  tvm::ffi::reflection::GlobalDef()
+      .def("padsched.boundary_iterators", BoundaryIterators)
+      .def("padsched.restore_plain_loops", RestorePlainLoops)
+      .def("padsched.drop_inherited_policies", DropInheritedPolicies);
+}
+
+}  // namespace padsched::ffi
