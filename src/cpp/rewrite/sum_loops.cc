@@ -1,6 +1,7 @@
 #include "rewrite/sum_loops.h"
 
 #include <algorithm>
+#include <exception>
 #include <utility>
 
 #include "tir/walk.h"
@@ -10,7 +11,7 @@ namespace {
 
 using tir::Kind;
 
-struct NotCollapsible {};
+struct NotCollapsible : std::exception {};
 
 tir::Expr Zero() { return tir::IntConstant(tir::DataType::Int(32), 0); }
 
