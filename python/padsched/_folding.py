@@ -1,12 +1,9 @@
 """Chooses which buffers around a pad are stored, and inlines the rest."""
 
-from tvm.s_tir import Schedule
-
 from padsched import _ffi_api
 from padsched._choices import Storage, storage_of
 from padsched._dataflow import Dataflow, Stage
 from padsched._decisions import Decisions, Placement
-from padsched._partition import POLICY_KEY
 
 # From this many outputs for each padded element on, one copy costs less than the edge work that
 # every one of them would repeat.
@@ -57,22 +54,6 @@ def _reason_to_store(flow: Dataflow, stage: Stage, pads: set[str]) -> str | None
     return None
 
 
-def _hand_on_policies(flow: Dataflow, stage: Stage) -> Dataflow:
-    """A pool's sum is inlined into its division, whose loops then are the ones to cut."""
-    loops = _ffi_api.loops_around(flow.function, stage.block)
-    policies = [loop.annotations.get(POLICY_KEY) for loop in loops]
-    if stage.is_move or all(policy is None for policy in policies):
-        return flow
-    sch = Schedule(flow.function)
-    for consumer in flow.consumers(stage):
-        if consumer.extents != stage.extents:
-            continue
-        for policy, heir in zip(policies, sch.get_loops(consumer.name), strict=False):
-            if policy is not None:
-                sch.annotate(heir, POLICY_KEY, policy)
-    return Dataflow(sch.mod["main"], flow)
-
-
 def fold_pads(flow: Dataflow, names: set[str], decisions: Decisions) -> Dataflow:
     """Inline what pays among the blocks in `names`, and unroll their small windows."""
     pads = {stage.name for stage in flow.stages if stage.is_pad}
@@ -86,8 +67,7 @@ def fold_pads(flow: Dataflow, names: set[str], decisions: Decisions) -> Dataflow
         reason = _reason_to_store(flow, stage, pads)
         into = ", ".join(f"`{consumer.name}`" for consumer in flow.consumers(stage))
         if reason is None:
-            handed_on = _hand_on_policies(flow, stage)
-            result = _ffi_api.inline_block(handed_on.function, handed_on.named(name).block)
+            result = _ffi_api.inline_block(flow.function, stage.block)
             if isinstance(result, str):
                 reason = str(result)
             else:

@@ -3,16 +3,14 @@
 from dataclasses import dataclass
 from math import prod
 
-from tvm import IRModule
-from tvm.s_tir import dlight
 from tvm.target import Target
 from tvm.tirx import PrimFunc
 
 from padsched import _ffi_api
 from padsched._dataflow import Dataflow, Stage
-from padsched._decisions import Decisions, Placement
+from padsched._decisions import Decisions
 from padsched._folding import fold_pads, has_heavy_consumer
-from padsched._lowering import partition_loops
+from padsched._gpu_default import schedule_by_default
 
 _THREADS = 256
 _VECTOR_BYTES = 16
@@ -69,39 +67,6 @@ def _shape(stage: Stage, target: Target, choices: GpuChoices) -> dict[str, int]:
     }
 
 
-def default_schedule(function: PrimFunc, target: Target) -> PrimFunc:
-    """What TVM's own CUDA pipeline does with a function."""
-    gpu = dlight.gpu
-    rules = gpu.Matmul(), gpu.GEMV(), gpu.Reduction(), gpu.GeneralReduction(), gpu.Fallback()
-    if _is_bound(function):
-        return function
-    with target:
-        return dlight.ApplyDefaultSchedule(*rules)(IRModule({"main": function}))["main"]
-
-
-def _is_bound(function: PrimFunc) -> bool:
-    return any(
-        loop.thread_binding is not None
-        for block in _ffi_api.blocks(function)
-        for loop in _ffi_api.loops_around(function, block)
-    )
-
-
-def schedule_by_default(function: PrimFunc, target: Target, decisions: Decisions) -> PrimFunc:
-    """TVM's schedule unless the user bound it, with branchless indices and cut as directed."""
-    reason = "TVM's default schedule places it"
-    if _is_bound(function):
-        reason = "its loops keep the schedule that they have"
-    scheduled = default_schedule(function, target)
-    kept = {str(block.name_hint) for block in _ffi_api.blocks(scheduled)}
-    for pad in Dataflow(function).stages:
-        if pad.is_pad:
-            is_folded = pad.name not in kept
-            place = "its consumer, under TVM's default schedule" if is_folded else reason
-            decisions.placements.append(Placement(pad.name, is_folded, place))
-    return partition_loops(_ffi_api.make_branchless(scheduled), target, decisions)
-
-
 def is_light(flow: Dataflow) -> bool:
     """Whether the whole function is bound by memory, and so takes this schedule."""
     return all(stage.is_kernel for stage in flow.stages) and not has_heavy_consumer(flow)
@@ -122,7 +87,7 @@ def schedule_blocks(
         return schedule_by_default(flow.function, target, decisions)
     flow = fold_pads(flow, names | {s.name for s in flow.stages if s.window}, decisions)
     if not all(stage.is_single_store for stage in flow.stages):
-        return partition_loops(default_schedule(flow.function, target), target, decisions)
+        return schedule_by_default(flow.function, target, decisions)
     for name in [stage.name for stage in flow.stages]:
         stage = flow.named(name)
         shape = _shape(stage, target, choices)

@@ -11,6 +11,7 @@ from padsched import _cpu, _ffi_api, _gpu
 from padsched._choices import Scheduler, choices_of, scheduler_of
 from padsched._dataflow import Dataflow
 from padsched._decisions import Decisions, Placement
+from padsched._gpu_default import default_schedule, schedule_by_default
 from padsched._lookup import as_module, prim_funcs
 from padsched._lowering import is_cut, marked_as_cut, partition_loops
 from padsched._target import as_target, is_cpu, is_cuda
@@ -30,7 +31,7 @@ def _schedule(
             return _gpu.schedule_blocks(flow, names, target, decisions, choices)
         return _cpu.schedule_blocks(flow, names, target, decisions)
     if is_cuda(target):
-        return _gpu.schedule_by_default(flow.function, target, decisions)
+        return schedule_by_default(flow.function, target, decisions)
     reason = "its loops keep the schedule that they have"
     decisions.placements += [Placement(s.name, False, reason) for s in flow.stages if s.is_pad]
     return partition_loops(flow.function, target, decisions)
@@ -66,7 +67,7 @@ def optimize_function(
         for assertion in _ffi_api.check_reads(flow.function, stage.block)
     ]
     if not assertions and not any(stage.is_pad for stage in flow.stages):
-        return _gpu.default_schedule(function, target) if is_cuda(target) else function
+        return default_schedule(function, target) if is_cuda(target) else function
     function = _ffi_api.prepend(_schedule(flow, target, decisions, choices), assertions)
     return marked_as_cut(function).with_attr("tirx.is_scheduled", True)
 

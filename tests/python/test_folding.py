@@ -263,6 +263,31 @@ def test_stencils_among_other_blocks(build):
     assert_equivalent(function, mod)
 
 
+@pytest.mark.parametrize("width", [11, te.var("w")], ids=str)
+@pytest.mark.parametrize("is_reshaped", [False, True])
+def test_a_block_that_tvm_runs_in_place_computes_each_element_once(width, is_reshaped):
+    x = te.placeholder((4, width), name="x")
+    p = padsched.ops.pad(x, 1, "edge")
+    a = te.compute(x.shape, lambda i, j: p[i, j] + p[i + 2, j + 2], "a")
+    if is_reshaped:
+        d = te.compute((1, 4, width), lambda _, i, j: (a[i, j] + 1) * a[i, j], "d")
+        out = te.compute((3, width), lambda i, j: d[0, i, j] + d[0, i + 1, j], "out")
+    else:
+        b = te.compute(x.shape, lambda i, j: a[i, j] + 1, "b")
+        d = te.compute(x.shape, lambda i, j: b[i, j] * a[i, j], "d")
+        out = te.compute((3, width), lambda i, j: d[i, j] + d[i + 1, j], "out")
+    function = te.create_prim_func([x, out])
+    assert_equivalent(function, padsched.optimize(function, "llvm"), [[(4, 11), (3, 11)]])
+
+
+def test_size_checks_of_a_halved_axis_compile():
+    x = te.placeholder((te.var("n", "int64"),), name="x")
+    half = te.compute((x.shape[0] // 2,), lambda i: x[2 * i], "half")
+    function = te.create_prim_func([x, padsched.ops.pad(half, 3, "reflect")])
+    cases = [[(n,), (n // 2 + 6,)] for n in (2, 5, 40)]
+    assert_equivalent(function, padsched.optimize(function, "llvm"), cases)
+
+
 def test_two_gradients_of_one_pad_are_one_pass():
     assert not allocated_names(
         padsched.optimize(te.create_prim_func(sobel(9, 20, "reflect")), HOST)

@@ -98,6 +98,52 @@ def test_an_empty_axis_is_an_error_and_an_empty_output_is_not():
     assert cuda_source(mod).count("__global__") == 2  # Its declaration and its definition.
 
 
+@pytest.mark.parametrize("target", ["llvm", CUDA], ids=["cpu", "cuda"])
+@pytest.mark.parametrize("mode", ["reflect", "symmetric", "circular"])
+def test_nothing_divides_by_an_empty_axis(mode, target):
+    def compiled(width, *params):
+        function = pad_function((3, te.var("w")), [(0, 0), (width, width)], mode, params=params)
+        return tvm.compile(on_cpu(padsched.optimize(function, target)), "llvm")
+
+    empty, width = np.zeros((3, 0), "float32"), te.var("width")
+    with pytest.raises(ValueError, match="axis is empty"):
+        call(compiled(3), [empty], (3, 6), "float32")
+    kernel = compiled(width, width)
+    with pytest.raises(ValueError, match="axis is empty"):
+        call(kernel, [empty], (3, 4), "float32", [2])
+    call(kernel, [empty], (3, 0), "float32", [0])
+
+
+@pytest.mark.parametrize(
+    "prepare",
+    [
+        lambda sch, loops: sch.split(loops[1], [None, 4]),
+        lambda sch, loops: sch.fuse(*loops),
+        lambda sch, loops: sch.reorder(*reversed(loops)),
+        lambda sch, loops: padsched.decompose_padding(sch, "pad"),
+    ],
+)
+def test_a_half_scheduled_pad_still_runs_on_the_gpu(prepare):
+    sch = Schedule(pad_function((12, 16), 2, "reflect"))
+    prepare(sch, sch.get_loops("pad"))
+    mod = padsched.optimize(sch.mod, CUDA)
+    assert "__global__" in cuda_source(mod)
+    check_pad(on_cpu(mod), (12, 16), [(2, 2)] * 2, "reflect")
+
+
+def test_a_pad_that_cannot_be_bound_is_refused():
+    sch = Schedule(pad_function((12, 16), 2, "reflect"))
+    padsched.partition(sch, sch.fuse(*sch.get_loops("pad")), "never")
+    with pytest.raises(ScheduleError, match="cannot spread its outer loop"):
+        padsched.optimize(sch.mod, CUDA)
+
+
+def test_a_row_sum_of_a_pad_compiles():
+    x = te.placeholder((64, 512), name="x")
+    function = te.create_prim_func([x, topi.sum(topi.nn.reflect_pad(x, [1, 1], [1, 1]), 1)])
+    assert "__global__" in cuda_source(padsched.optimize(function, CUDA))
+
+
 TOPI = {
     "constant": lambda x, *w: topi.nn.pad(x, *w),
     "replicate": lambda x, *w: topi.nn.replicate_pad(x, *w),

@@ -111,6 +111,13 @@ def test_bodies_for_each_policy(shape, policies, count):
     assert_one_right_kernel(filter_function(shape), scheduled)
 
 
+@pytest.mark.parametrize(("policy", "count"), [("never", 1), ("always", 4)])
+def test_a_folded_pad_hands_on_its_policies(policy, count):
+    sch = Schedule(filter_function((1080, 1920)))
+    set_policies(sch, sch.get_loops("pad"), [policy, policy])
+    assert [nest.bodies for nest in outcome(sch.mod, "optimize", target=CUDA).nests] == [count]
+
+
 def test_interior_blocks_have_no_boundary_logic():
     mod = padsched.optimize(filter_function((1080, 1920)), CUDA)
     (branch,) = [b for b in collect(mod, tirx.IfThenElse) if b.else_case is not None]

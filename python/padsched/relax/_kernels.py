@@ -2,8 +2,7 @@
 
 from typing import Any
 
-import tvm_ffi
-from tvm import IRModule, relax, tirx
+from tvm import IRModule, relax
 from tvm.s_tir import SBlockRealize, ScheduleError
 from tvm.target import Target
 from tvm.tirx import PrimFunc
@@ -54,14 +53,6 @@ def _is_slow_to_unroll(stage: Stage) -> bool:
     return is_dense and is_large and None in stage.extents
 
 
-def _may_run_in_place(flow: Dataflow, stage: Stage) -> bool:
-    """TVM may give it its input's memory, and vectors that overlap would then compute twice."""
-    if stage.is_move or not stage.is_single_store or flow.is_output(stage):
-        return False
-    uses = (stage.use_of(producer) for producer in flow.producers(stage))
-    return any(use and use.taps == 1 for use in uses)
-
-
 def _schedule_for_cpu(flow: Dataflow, target: Target, decisions: Decisions) -> PrimFunc:
     rolled = {stage.name for stage in flow.stages if _is_slow_to_unroll(stage)}
     names = stages_to_schedule(flow) - rolled
@@ -71,7 +62,6 @@ def _schedule_for_cpu(flow: Dataflow, target: Target, decisions: Decisions) -> P
         count = len(flow.stages)
         flow, record = fold_pads(flow, names, record), Decisions()
         names &= {stage.name for stage in flow.stages}
-    names -= {stage.name for stage in flow.stages if _may_run_in_place(flow, stage)}
     for name in sorted(rolled):
         flow = _cpu._schedule_large_reduction(flow, flow.named(name))
     return _cpu.schedule_blocks(flow, names, target, Decisions())
@@ -103,20 +93,6 @@ def schedule_function(function: PrimFunc, target: Target, decisions: Decisions) 
     return scheduled.with_attr("tirx.is_scheduled", True)
 
 
-def _without_division_by_zero(function: PrimFunc) -> PrimFunc:
-    """A size check may hold `% 0` in a branch that it never takes, which TVM refuses to compile."""
-
-    def defused(division: Any) -> Any:
-        is_by_zero = isinstance(division.b, tirx.IntImm) and int(division.b) == 0
-        return division.b if is_by_zero else division
-
-    def checked(assertion: tirx.AssertStmt) -> Any:
-        rules = [(tirx.FloorMod, defused), (tirx.FloorDiv, defused)]
-        return tvm_ffi.structural_map(assertion, rules, order="post")
-
-    return tvm_ffi.structural_map(function, (tirx.AssertStmt, checked))
-
-
 def schedule_pads(mod: IRModule, target: Target) -> IRModule:
     mod = mod.clone()
     for name, function in list(prim_funcs(mod)):
@@ -125,7 +101,7 @@ def schedule_pads(mod: IRModule, target: Target) -> IRModule:
         except ScheduleError as error:
             raise ScheduleError(f"function `{name}`: {error}") from error
         if not scheduled.same_as(function):
-            mod.update_func(mod.get_global_var(name), _without_division_by_zero(scheduled))
+            mod.update_func(mod.get_global_var(name), scheduled)
     return mod
 
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "rewrite/directives.h"
 #include "rewrite/instance.h"
+#include "rewrite/kernel_block.h"
 #include "rewrite/refusal.h"
 #include "tir/walk.h"
 
@@ -46,6 +48,51 @@ void CheckInlinable(const BlockAnalysis& analysis, const tir::Store& store) {
   });
 }
 
+// The policy that a consumer's loop inherits from the axes of the producer that it walks.
+std::optional<core::Policy> InheritedPolicy(const BlockAnalysis& producer,
+                                            const tir::Realize& consumer, const tir::For& loop) {
+  const std::vector<tir::IterVar> iterators = consumer.block().iterators();
+  const std::vector<tir::Expr> bindings = consumer.bindings();
+  for (const tir::Load& load : tir::Collect<tir::Load>(consumer.block().body())) {
+    if (!load.buffer().SameAs(producer.body.To<tir::Store>().buffer())) continue;
+    const std::vector<tir::Expr> indices = load.indices();
+    for (size_t axis = 0; axis < indices.size(); ++axis) {
+      const auto policy = PolicyOfAxis(producer, axis).value_or(core::Policy::kAuto);
+      for (size_t i = 0; i < iterators.size() && policy != core::Policy::kAuto; ++i) {
+        const tir::Var var = iterators[i].var();
+        if (!iterators[i].IsSpatial() || !tir::Mentions(bindings[i], loop.var()) ||
+            !tir::Mentions(indices[axis], var))
+          continue;
+        // One of several loops that walk a boundary may have nothing to cut.
+        const bool is_excused = policy == core::Policy::kAlways && producer.cuts[axis];
+        return is_excused ? core::Policy::kWherePossible : policy;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+tir::Stmt HandOnPolicies(const BlockAnalysis& producer, const tir::Stmt& code) {
+  std::unordered_map<const void*, core::Policy> inherited;
+  for (const BlockSite& site : BlocksOf(producer.site.function)) {
+    for (const tir::For& loop : site.Loops()) {
+      const auto policy = PolicyOf(loop, site.realize())
+                              ? std::nullopt
+                              : InheritedPolicy(producer, site.realize(), loop);
+      if (policy) inherited.emplace(loop.var().id(), *policy);
+    }
+  }
+  return tir::RewriteUpwards(
+             code,
+             [&inherited](const tir::Node& node) -> tir::Node {
+               const auto loop = node.As<tir::For>();
+               if (!loop || inherited.count(loop->var().id()) == 0) return node;
+               return loop->WithAnnotations(loop->annotations().With(
+                   kPolicyKey, static_cast<int64_t>(inherited.at(loop->var().id()))));
+             })
+      .To<tir::Stmt>();
+}
+
 tir::Block WithInputsRead(const tir::Block& block, const tir::Store& store) {
   const auto is_gone = [&store](const tir::BufferRegion& region) {
     return region.buffer().SameAs(store.buffer());
@@ -73,15 +120,14 @@ tir::Function InlineBlock(const BlockAnalysis& analysis) {
   const tir::Function& function = analysis.site.function;
   const tir::Stmt rest =
       tir::Replace(function.body(), {{analysis.site.Loops().at(0).id(), tir::NoOp()}});
-  const auto realize = tir::RewriteUpwards(rest, [&](const tir::Node& node) -> tir::Node {
-                         if (const auto block = node.As<tir::Block>())
-                           return WithInputsRead(*block, store);
-                         const auto load = node.As<tir::Load>();
-                         if (!load || !load->buffer().SameAs(store.buffer())) return node;
-                         if (!(load->dtype() == store.value().dtype()))
-                           throw Refusal("it is read in vectors");
-                         return InstanceOf(store.value(), analysis, load->indices());
-                       }).To<tir::Realize>();
+  const auto realize =
+      tir::RewriteUpwards(HandOnPolicies(analysis, rest), [&](const tir::Node& node) -> tir::Node {
+        if (const auto block = node.As<tir::Block>()) return WithInputsRead(*block, store);
+        const auto load = node.As<tir::Load>();
+        if (!load || !load->buffer().SameAs(store.buffer())) return node;
+        if (!(load->dtype() == store.value().dtype())) throw Refusal("it is read in vectors");
+        return InstanceOf(store.value(), analysis, load->indices());
+      }).To<tir::Realize>();
   if (tir::Mentions(realize.block().body(), store.buffer()))
     throw Refusal("its buffer is used other than by loads");
   std::vector<tir::Buffer> kept;

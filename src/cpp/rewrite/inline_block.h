@@ -1,4 +1,5 @@
-// Inlines a block into all that read its buffer, and drops the buffer.
+// Inlines a block into all that read its buffer, and drops the buffer. Their loops
+// inherit its policies, unless they have their own.
 //
 // TVM's `compute_inline` throws on some mixes of int32 and int64 indices, such as a symbolic pad
 // before TOPI's `layout_transform`.

@@ -2,6 +2,7 @@
 
 #include "rewrite/directives.h"
 #include "rewrite/exact_floats.h"
+#include "rewrite/pinned_divisions.h"
 #include "rewrite/sum_loops.h"
 #include "tir/walk.h"
 
@@ -29,7 +30,7 @@ tir::Function WithKernel(const BlockAnalysis& analysis, const tir::Stmt& code) {
   }
   const tir::Block block = analysis.site.block();
   const tir::Block kernel =
-      tir::Block::Make(block.name(), {}, regions, KeepFloatsExact(ExpandSums(code)),
+      tir::Block::Make(block.name(), {}, regions, PinDivisions(KeepFloatsExact(ExpandSums(code))),
                        block.annotations().Without(kPolicyKey));
   const tir::Stmt realize = tir::Realize::Make({}, tir::BoolConstant(true), kernel);
   const tir::Function& function = analysis.site.function;

@@ -189,7 +189,10 @@ void CheckControlFlow(const tir::For& nest) {
     const Kind kind = node.kind();
     if (kind == Kind::kWhile || kind == Kind::kBreak || kind == Kind::kContinue ||
         kind == Kind::kReturn || kind == Kind::kAttr) {
-      throw Refusal("the nest holds a " + node.type_name());
+      throw Refusal(
+          kind == Kind::kAttr
+              ? "the nest holds a cross-thread reduction, or some other attribute statement"
+              : "the nest holds a " + node.type_name());
     }
     if (kind == Kind::kFor && node.To<tir::For>().IsPipelined())
       throw Refusal("the nest is software-pipelined");

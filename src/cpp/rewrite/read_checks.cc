@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/read_bounds.h"
+#include "rewrite/pinned_divisions.h"
 #include "rewrite/refusal.h"
 #include "rewrite/resolver.h"
 
@@ -98,10 +99,10 @@ std::vector<tir::Stmt> SizeAssertions(const BlockAnalysis& analysis) {
     const auto in_signature = [&known](core::SymbolId id) { return known.count(id) != 0; };
     if (!std::all_of(symbols.begin(), symbols.end(), in_signature)) continue;
     if (!asserted.insert(required).second) continue;
-    assertions.push_back(tir::AssertValue(translator.Emit(required),
-                                          "block " + Quoted(analysis.site.block().name()) +
-                                              " cannot pad " + DescribeAxis(found, translator) +
-                                              ": the axis is empty, or too short for this pad"));
+    const std::string message = "block " + Quoted(analysis.site.block().name()) + " cannot pad " +
+                                DescribeAxis(found, translator) +
+                                ": the axis is empty, or too short for this pad";
+    assertions.push_back(PinDivisions(tir::AssertValue(translator.Emit(required), message)));
   }
   return assertions;
 }

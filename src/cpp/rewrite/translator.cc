@@ -239,6 +239,8 @@ tir::Expr Translator::EmitSum(const core::Expr& expr, tir::DataType dtype) const
 
 tir::Expr Translator::EmitAtom(const core::Atom& atom, tir::DataType dtype) const {
   if (atom->op == Op::kSymbol) return tir::Cast(dtype, VarOf(atom->symbol));
+  // Facts can leave this in a branch that is never taken, and TVM would refuse to compile it.
+  if (atom->IsDivision() && atom->b == 0) return tir::IntConstant(dtype, 0);
   const tir::Expr a = EmitSum(atom->a, dtype);
   const tir::Expr b = EmitSum(atom->b, dtype);
   if (atom->op == Op::kSelect) {

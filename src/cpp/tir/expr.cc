@@ -218,6 +218,8 @@ Expr FloatConstant(DataType dtype, double value) {
   return detail::Make<Expr>("ir.FloatImm", dtype.raw, value);
 }
 
+Expr Reinterpret(const Expr& value) { return CallOp("tirx.reinterpret", value, {value}); }
+
 Expr Magnitude(const Expr& value) { return CallOp("tirx.fabs", value, {value}); }
 
 std::optional<double> FoldToFloat(const Expr& expr) {

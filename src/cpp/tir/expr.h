@@ -178,6 +178,8 @@ Expr BroadcastValue(const Expr& broadcast);
 // Picks lanes out of the concatenation of `vectors`.
 Expr Shuffle(const std::vector<Expr>& vectors, const std::vector<int64_t>& picks);
 Expr FloatConstant(DataType dtype, double value);
+// A call that returns its operand.
+Expr Reinterpret(const Expr& value);
 // A call of `fabs`, even on a constant.
 Expr Magnitude(const Expr& value);
 // The float that TVM's simplifier reduces `expr` to, if any.
