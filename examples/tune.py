@@ -60,7 +60,7 @@ def main() -> None:
             strategy=ms.search_strategy.EvolutionarySearch(population_size=64),
         )
     tuned = padsched.meta_schedule.compile_tir(database, function, target)
-    tuned.trace.show(black_format=False)
+    print(database.get_all_tuning_records()[0].trace)
     for label, mod in (("optimize", padsched.optimize(function, target)), ("tuned", tuned.mod)):
         print(f"{label}: {check_and_time(mod, target) * 1e6:.1f} us, and equal to numpy")
 

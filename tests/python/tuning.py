@@ -28,8 +28,8 @@ def depthwise(mode="reflect", window=3):
 
 
 def dense(mode="reflect"):
-    x, padded = _padded((1, 16, 8, 32), 1, mode)
-    w = te.placeholder((8, 16, 3, 3), "float32", "w")
+    x, padded = _padded((1, 32, 8, 32), 1, mode)
+    w = te.placeholder((8, 32, 3, 3), "float32", "w")
     return te.create_prim_func([x, w, topi.nn.conv2d_nchw(padded, w, 1, 0, 1)])
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from tvm import IRModule
 from tvm.s_tir import meta_schedule as ms
-from tvm.s_tir.meta_schedule.logging import get_logger, get_logging_func
+from tvm.s_tir.meta_schedule.logging import get_logger, get_loggers_from_work_dir, get_logging_func
 from tvm.target import Target
 
 from padsched._target import as_target, is_cpu
@@ -25,6 +25,19 @@ def tuning_target(target: Any) -> Target:
         needed = _CUDA_LIMITS
     missing = {key: value for key, value in needed.items() if key not in target.attrs}
     return Target({**target.export(), **missing}) if missing else target
+
+
+def task_loggers(work_dir: str, names: list[str]) -> list[Any]:
+    """Start TVM's logging, which fails if the application has put a handler on TVM's logger."""
+    logger = get_logger("tvm.s_tir.meta_schedule")
+    foreign = [h for h in logger.handlers if not (h.name or "").startswith(logger.name)]
+    for handler in foreign:
+        logger.removeHandler(handler)
+    try:
+        return list(get_loggers_from_work_dir(work_dir, names))
+    finally:
+        for handler in foreign:
+            logger.addHandler(handler)
 
 
 def load_tensor_intrinsics() -> None:

@@ -104,24 +104,15 @@ def best_function(database: ms.Database, function: PrimFunc, target: Any) -> Pri
 def compile_tir(database: ms.Database, mod: IRModule | PrimFunc, target: Any) -> Schedule | None:
     """The fastest recorded schedule of `mod`, already cut, or None if it has no record.
 
-    Pass the result's `mod` to plain `tvm.compile`. Its `trace` shows the record. In a module of
-    several functions, each that has a record is replaced, and the trace is empty.
+    Pass the result's `mod` to plain `tvm.compile`. The cut is no instruction, so its `trace` is
+    empty. In a module of several functions, each that has a record is replaced.
     """
     if not isinstance(database, ms.Database):
         raise TypeError(f"expected a MetaSchedule Database, got {type(database).__name__}")
-    target = as_target(target)
     result = (as_workload(mod) if isinstance(mod, PrimFunc) else as_module(mod)).clone()
-    functions = dict(prim_funcs(result))
-    records = []
-    for name, function in functions.items():
-        if record := _best_record(database, as_workload(function), target):
-            result.update_func(result.get_global_var(name), _apply(record, function, target))
-            records.append(record)
-    if not records:
-        return None
-    sch = Schedule(result, enable_check=False)
-    if len(functions) == 1:
-        trace = records[0].trace
-        for inst in trace.insts:
-            sch.trace.append(inst, trace.get_decision(inst))
-    return sch
+    has_record = False
+    for name, function in list(prim_funcs(result)):
+        if (best := best_function(database, function, target)) is not None:
+            result.update_func(result.get_global_var(name), best)
+            has_record = True
+    return Schedule(result, enable_check=False) if has_record else None

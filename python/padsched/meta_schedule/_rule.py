@@ -208,7 +208,7 @@ def _design_spaces(
         return [sch]
     spaces = []
     if unscheduled is not None and len(functions := dict(prim_funcs(unscheduled))) == 1:
-        original = Dataflow(*functions.values(), flow)
+        original = Dataflow(next(iter(functions.values())), flow)
         spaces = _kernel_spaces(unscheduled, original, device) if _is_open(original) else []
     # For a pad on its own, the other rules have nothing to add.
     if spaces and all(stage.is_pad and stage.is_move for stage in flow.stages):

@@ -7,7 +7,6 @@ from typing import Any, Literal
 import tvm
 from tvm import IRModule
 from tvm.s_tir import meta_schedule as ms
-from tvm.s_tir.meta_schedule.logging import get_loggers_from_work_dir
 from tvm.s_tir.meta_schedule.utils import cpu_count, fork_seed
 from tvm.target import Target
 from tvm.tirx import PrimFunc
@@ -16,7 +15,7 @@ from padsched import _ffi_api
 from padsched._lookup import as_module, prim_funcs
 from padsched._target import is_cpu
 from padsched.meta_schedule._builder import LocalBuilder
-from padsched.meta_schedule._context import new_context, tuning_target
+from padsched.meta_schedule._context import new_context, task_loggers, tuning_target
 from padsched.meta_schedule._database import as_workload, open_database
 from padsched.meta_schedule._extra import require
 from padsched.meta_schedule._features import PaddingFeatures
@@ -112,7 +111,7 @@ def tune_tir(
 
     if not isinstance(strategy, BaselinesFirst):
         strategy = BaselinesFirst(strategy)
-    loggers = get_loggers_from_work_dir(work_dir, names)
+    loggers = task_loggers(work_dir, names)
     tasks = [
         new_context(
             as_workload(functions[name]),
