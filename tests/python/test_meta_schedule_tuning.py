@@ -11,6 +11,7 @@ import pytest
 import stencils
 import tvm
 from padsched import meta_schedule
+from padsched.meta_schedule._context import new_context
 from tuning import (
     CPU,
     GPU,
@@ -90,6 +91,21 @@ def test_a_run_spends_its_budget_and_measures_both_baselines(work_dir):
     assert {"padsched.schedule": 1, "padsched.uncut": 1} in roots
 
 
+@pytest.mark.parametrize("batch", [1, 3, 64])
+def test_the_last_trial_times_optimize_again(batch):
+    mod, strategy = tvm.IRModule({"main": lone_pad()}), meta_schedule.BaselinesFirst("replay-trace")
+    context = new_context(mod, CPU, meta_schedule.space_generator(CPU), strategy)
+    context.pre_tuning(9, batch)
+    roots = []
+    while candidates := context.generate_measure_candidates():
+        roots += [root_annotations(candidate.sch.mod) for candidate in candidates]
+        results = [ms.runner.RunnerResult([1.0], None) for _ in candidates]
+        context.notify_runner_results(candidates, results)
+    assert len(roots) == 9
+    assert roots[-1] == {"padsched.schedule": 1}
+    assert roots.count(roots[-1]) == 2
+
+
 SHIP = """
 import hashlib, sys, padsched, tvm
 database = tvm.s_tir.meta_schedule.database.JSONDatabase(work_dir=sys.argv[1])
@@ -144,6 +160,14 @@ def test_the_stored_database_still_opens(index):
     tvm.ir.assert_structural_equal(cut_for(plain, record.target), cut, True)
     is_ours = root_annotations(plain)["padsched.schedule"] == 1
     assert is_ours == ("DepthwiseConv2d_update" not in cut.script())
+
+
+def test_compiling_leaves_the_function_as_it_was():
+    database = open_records(STORED)
+    function = database.get_all_tuning_records()[0].workload.mod["main"]
+    before = function.script()
+    assert meta_schedule.compile_tir(database, function, CPU) is not None
+    assert function.script() == before
 
 
 def test_a_record_serves_only_its_kind_of_target():

@@ -83,7 +83,9 @@ def _best_record(
 
 
 def _apply(record: ms.database.TuningRecord, function: PrimFunc, target: Target) -> PrimFunc:
-    sch = Schedule(as_workload(function))
+    # Held in a variable: a schedule that alone owns its module edits `function`'s body in place.
+    workload = as_workload(function)
+    sch = Schedule(workload)
     record.trace.apply_to_schedule(sch, remove_postproc=False)
     # The record's target also has the number of cores that the kernel was shaped for.
     if record.target and is_same_machine(record.target, target):

@@ -7,10 +7,14 @@ from tvm.ir.utils import derived_object
 from tvm.s_tir import Schedule
 from tvm.s_tir import meta_schedule as ms
 
-from padsched._choices import Scheduler, scheduler_of
+from padsched._choices import Scheduler, choices_of, scheduler_of
 from padsched._lookup import prim_funcs
 from padsched.meta_schedule._context import LOGGER, new_context
 from padsched.meta_schedule._database import is_same_machine, valid_records
+
+# From this budget on, the last trial times `optimize`'s choice again. Noise mostly slows a kernel
+# down, and one unlucky timing would let a slower candidate win.
+_TRIALS_FOR_REMATCH = 8
 
 
 def _is_baseline(space: Schedule) -> bool:
@@ -30,6 +34,7 @@ class BaselinesFirst(ms.search_strategy.PySearchStrategy):  # type: ignore[misc]
         is_made = isinstance(strategy, ms.SearchStrategy)
         self._inner: ms.SearchStrategy = strategy if is_made else ms.SearchStrategy.create(strategy)
         self._baselines: list[ms.MeasureCandidate] = []
+        self._rematch: list[ms.MeasureCandidate] = []
         self._seen: set[int] = set()
         self._trials_left = 0
 
@@ -51,8 +56,11 @@ class BaselinesFirst(ms.search_strategy.PySearchStrategy):  # type: ignore[misc]
         if database is not None:
             self._resume(database, cost_model)
         known = len(self._seen)
-        baselines = [self._finish(space) for space in design_spaces if _is_baseline(space)]
-        self._baselines = self._unseen([b for b in baselines if b is not None])
+        finished = [self._finish(space) for space in design_spaces if _is_baseline(space)]
+        baselines = [candidate for candidate in finished if candidate is not None]
+        self._baselines = self._unseen(baselines)
+        defaults = [b for b in baselines if not choices_of(b.sch.mod["main"]).uncut]
+        self._rematch = defaults[:1] if max_trials >= _TRIALS_FOR_REMATCH else []
         searched = [space for space in design_spaces if not _is_baseline(space)] or design_spaces
         self._inner.pre_tuning(
             max_trials + known, num_trials_per_iter, searched, database, cost_model
@@ -66,7 +74,9 @@ class BaselinesFirst(ms.search_strategy.PySearchStrategy):  # type: ignore[misc]
             if proposed is None:
                 break
             if candidates := self._unseen(proposed):
-                return candidates[: self._trials_left]
+                if len(candidates) < self._trials_left:
+                    return candidates
+                return candidates[: self._trials_left - len(self._rematch)] + self._rematch
             self._inner.notify_runner_results([], [])
         return None
 
