@@ -38,4 +38,7 @@ install(TARGETS padsched LIBRARY DESTINATION padsched/lib)
 if(PADSCHED_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests/cpp)
+else()
+  # Not in the build that clang-tidy reads, as it cannot load another compiler's.
+  target_precompile_headers(padsched PRIVATE src/cpp/tir/walk.h <algorithm> <map> <numeric> <set>)
 endif()

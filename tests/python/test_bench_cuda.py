@@ -310,8 +310,9 @@ def race(case, group, times, mode="reflect", dtype="float32"):
     ]
 
 
-def outcomes(records):
-    return [verdict["outcome"] for verdict in report.conclusions(records)["verdicts"]]
+def outcomes(records, groups=("small", "large", "filter")):
+    verdicts = zip(report.TARGETS, report.conclusions(records)["verdicts"], strict=True)
+    return [verdict["outcome"] for target, verdict in verdicts if target.group in groups]
 
 
 @pytest.mark.parametrize("fastest", ["torch eager", "padsched wide/auto"])
@@ -338,6 +339,11 @@ def test_the_small_case_is_held_to_anyones_constant_pad(fastest, time, outcome):
 def test_verdicts_on_large_cases(times, dtype, expected):
     records = race("a", "large", {"padsched": 60}) + race("b", "large", times, dtype=dtype)
     assert outcomes(records) == ["incomplete", *expected, "incomplete"]
+
+
+@pytest.mark.parametrize(("time", "outcome"), [(124, "met"), (126, "missed")])
+def test_gradients_are_judged_against_the_copy(time, outcome):
+    assert outcomes(race("a", "gradient", {"padsched": time}), ["gradient"])[0] == outcome
 
 
 def test_filters_are_judged_and_candidates_ranked():

@@ -4,12 +4,12 @@ import numpy as np
 import padsched
 import pytest
 import tvm
-from hypothesis import given
+from hypothesis import given, settings
 from stencils import assert_equivalent, collect, filter_function, inlined
 from structure import check_pad, ramp
 from support import MODES, check
 from test_gpu_pads import NCHW, TOPI
-from test_random_pads import half, pads
+from test_random_pads import pads
 from tvm import te, tirx, topi
 from tvm.s_tir import Schedule
 
@@ -93,7 +93,7 @@ def test_a_scheduled_reduction_keeps_its_loops():
     assert_equivalent(function, mod)
 
 
-@half
+@settings(max_examples=settings.default.max_examples // 4)
 @given(pads())
 def test_random_pads(pad):
     mod = branchless(

@@ -30,7 +30,8 @@ def test_examples_run(name, tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", PAGES)
 def test_links_lead_somewhere(name):
     page = PAGES[name]
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+    prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
         destination = page.parent / path if path else page
         assert destination.exists(), path
         assert not anchor or anchor in anchors(destination), f"{path}#{anchor}"

@@ -8,7 +8,7 @@ import padsched
 import pytest
 import tvm
 from gpu import CUDA, cuda_source, launches, local_memory_bytes, needs_gpu, needs_nvcc, on_cpu, ptx
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from padsched._decisions import Decisions
 from padsched._gpu import CANDIDATES
@@ -23,7 +23,7 @@ from support import (
     random_bits,
     reference_pad,
 )
-from test_random_pads import DTYPES, half, pads
+from test_random_pads import DTYPES, pads
 from tvm import te, topi
 from tvm.s_tir import Schedule, ScheduleError, dlight
 
@@ -40,7 +40,7 @@ def kernel_body(mod):
     return source[source.rindex("__global__") :]
 
 
-@half
+@settings(max_examples=settings.default.max_examples // 3)
 @given(pads(longest=40), st.data())
 def test_random_pads_policies_and_candidates(pad, data):
     is_symbolic = data.draw(

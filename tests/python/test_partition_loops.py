@@ -207,6 +207,14 @@ def test_auto_cuts_the_rows_of_a_large_image_but_not_its_window():
     assert all(decision.reason for decision in made.values())
 
 
+def test_a_blocks_policies_survive_decompose_reduction():
+    sch = inlined(FILTER)
+    sch.annotate(sch.get_sblock("out"), "padsched.partition", [0, 2, 0, 0])
+    sch.decompose_reduction("out", sch.get_loops("out")[1])
+    assert len(bodies(cut(sch.mod))) == 3
+    assert_cut_is_right(FILTER, sch)
+
+
 def test_auto_leaves_a_small_window_whole():
     sch = inlined(filter_function((500, 500), (5, 5)))
     set_policies(sch, sch.get_loops("out")[:2], ["never", "never"])

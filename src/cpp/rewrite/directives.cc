@@ -28,6 +28,15 @@ std::vector<core::Policy> Decode(const tir::Annotations& annotations, size_t cou
   return policies;
 }
 
+// `decompose_reduction` gives its new block the old one's list, but only the spatial iterators.
+bool IsSplitOffInit(const tir::Block& block) {
+  const std::string name = block.name();
+  const std::string suffix = "_init";
+  const auto codes = block.annotations().Integers(kPolicyKey);
+  return name.size() > suffix.size() && name.substr(name.size() - suffix.size()) == suffix &&
+         codes && codes->size() > block.iterators().size();
+}
+
 }  // namespace
 
 std::optional<core::Policy> PolicyOf(const tir::For& loop,
@@ -36,6 +45,7 @@ std::optional<core::Policy> PolicyOf(const tir::For& loop,
     return Decode(loop.annotations(), 1, "loop " + Quoted(loop.var().name()))[0];
   }
   if (!realize || !realize->block().annotations().Has(kPolicyKey)) return std::nullopt;
+  if (IsSplitOffInit(realize->block())) return std::nullopt;
   const std::vector<tir::Expr> bindings = realize->bindings();
   const std::vector<core::Policy> policies = Decode(realize->block().annotations(), bindings.size(),
                                                     "block " + Quoted(realize->block().name()));
