@@ -82,9 +82,10 @@ def _interleaved(stage: Stage, lanes: int, choices: Choices) -> int:
 
 
 def _straight_steps(stage: Stage) -> int:
-    """Each class of row lengths repeats the edges, of which a 3-D gradient has too many."""
-    is_copy = _taps(stage) == 1 and all(use.taps <= 9 for use in stage.inputs)
-    return _STRAIGHT_STEPS if is_copy else 0
+    """Each class of row lengths repeats the edges, which is too much code past a 3x3 window."""
+    if any(use.taps > 9 for use in stage.inputs):
+        return 0
+    return _STRAIGHT_STEPS if _taps(stage) == 1 else 1
 
 
 def _threads(

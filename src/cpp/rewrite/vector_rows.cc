@@ -286,12 +286,18 @@ class RowEmitter {
     std::vector<std::optional<tir::Stmt>> steps;
     for (int64_t i = 0; i < head; ++i)
       steps.push_back(Step(row, store, range.begin + i * step, step, facts));
+    const core::Expr needed = core::FloorDiv(range.Extent() - 1, step) + 1 - head - tail;
+    // The last of those may reach into the tail's steps, but not into the edge itself. If it would,
+    // it moves inward, outside the loop so that the others keep their constant stride.
+    const bool may_reach_edge = (tail - 1) * step + 1 < after;
+    const core::Expr clear = core::FloorDiv(range.Extent() - after, step) - head;
     const core::Iterator counter =
-        Counter("step", core::FloorDiv(range.Extent() - 1, step) + 1 - head - tail);
-    core::Expr start = range.begin + (counter.Value() + head) * step;
-    // The last steady step may reach into the tail's steps, but not into the edge itself.
-    if ((tail - 1) * step + 1 < after) start = core::Min(start, steady.end - step);
-    steps.push_back(SteadyLoop(row, store, counter, start, step, steady, facts));
+        Counter("step", may_reach_edge ? core::Min(needed, clear) : needed);
+    steps.push_back(SteadyLoop(row, store, counter, range.begin + (counter.Value() + head) * step,
+                               step, steady, facts));
+    if (may_reach_edge)
+      steps.push_back(SteadyLoop(row, store, Counter("step", needed - clear), steady.end - step,
+                                 step, steady, facts));
     for (int64_t i = tail; i > 0; --i)
       steps.push_back(Step(row, store, range.end - i * step, step, facts));
     return AllOf(steps);
