@@ -208,11 +208,12 @@ def test_auto_cuts_the_rows_of_a_large_image_but_not_its_window():
 
 
 def test_a_blocks_policies_survive_decompose_reduction():
-    sch = inlined(FILTER)
+    function = filter_function((30, 64))
+    sch = inlined(function)
     sch.annotate(sch.get_sblock("out"), "padsched.partition", [0, 2, 0, 0])
     sch.decompose_reduction("out", sch.get_loops("out")[1])
     assert len(bodies(cut(sch.mod))) == 3
-    assert_cut_is_right(FILTER, sch)
+    assert_cut_is_right(function, sch)
 
 
 def test_auto_leaves_a_small_window_whole():
