@@ -28,8 +28,7 @@ tir::Function UnwrapGradients(const tir::Function& function) {
     const auto inner = realize ? Wrapped(realize->block()) : std::nullopt;
     if (!realize || !inner || !realize->predicate().IsTrue()) return tir::Rebuild(node, visit);
     const tir::Block wrapper = realize->block();
-    const tir::Stmt nest =
-        tir::Replace(wrapper.body(), {{inner->id(), inner->WithName(wrapper.name())}});
+    tir::Stmt nest = tir::Replace(wrapper.body(), {{inner->id(), inner->WithName(wrapper.name())}});
     // With no other block in the function, TE has made the wrapper its root.
     if (node.SameAs(top)) return realize->WithBlock(wrapper.WithName("root").WithBody(nest));
     return nest;
