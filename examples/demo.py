@@ -1,5 +1,6 @@
 """Decomposes a reflect pad, checks it against numpy, and times it beside stock TVM and a copy."""
 
+import os
 import statistics
 
 import numpy as np
@@ -24,7 +25,7 @@ def median_microseconds(calls: dict[str, tuple[tvm.IRModule, list]]) -> dict[str
 
 
 def main() -> None:
-    tvm.get_global_func("runtime.config_threadpool")(1, 1)  # One thread, for every contender.
+    os.environ["TVM_NUM_THREADS"] = "1"  # One thread, for every contender.
     x = te.placeholder(SHAPE, name="x")
     stock = te.create_prim_func([x, topi.nn.reflect_pad(x, WIDTHS, name="pad")])
 
