@@ -35,10 +35,6 @@ def _lanes(stage: Stage, target: Target, choices: Choices) -> int:
     return max(lanes * 2 if stage.widest_bits > stage.element_bits else lanes, 1)
 
 
-def _taps(stage: Stage) -> int:
-    return max((use.steady_taps for use in stage.inputs), default=1)
-
-
 def _row_loop(stage: Stage, lanes: int) -> int:
     """Short innermost axes join the row before them: an image's channels, or a whole tiny plane."""
     row = len(stage.extents) - 1
@@ -50,7 +46,7 @@ def _row_loop(stage: Stage, lanes: int) -> int:
             break
         elements *= extent
         vectors = elements // gcd(elements, lanes) if elements < lanes else ceil(elements / lanes)
-        if vectors * _taps(stage) > _MOST_LOADS_PER_STEP or vectors > _MOST_VECTORS_PER_STEP:
+        if vectors * stage.steady_taps > _MOST_LOADS_PER_STEP or vectors > _MOST_VECTORS_PER_STEP:
             break
         if (stage.extents[-1] or lanes) < 2 * lanes or (
             shares_weights and elements == stage.extents[-1]
@@ -61,7 +57,7 @@ def _row_loop(stage: Stage, lanes: int) -> int:
 
 def _rows_per_step(stage: Stage, row_loop: int, target: Target, choices: Choices) -> int:
     """Adjacent rows of a stencil share most of their loads, if there are registers to hold them."""
-    taps = _taps(stage)
+    taps = stage.steady_taps
     has_channels = any(extent != 1 for extent in stage.extents[row_loop + 1 :])
     if has_channels:
         return 1
@@ -75,7 +71,7 @@ def _wide_pixels(stage: Stage) -> int:
 
 def _interleaved(stage: Stage, lanes: int, choices: Choices) -> int:
     """A long sum is bound by the latency of its additions, and by reloading its weights."""
-    taps, row = _taps(stage), stage.extents[-1]
+    taps, row = stage.steady_taps, stage.extents[-1]
     if taps < 6 or not stage.rounds_each_operation:
         return 1
     return choices.interleave or (4 if taps > 12 or (row is not None and row <= 2 * lanes) else 2)
@@ -85,7 +81,7 @@ def _straight_steps(stage: Stage) -> int:
     """Each class of row lengths repeats the edges, which is too much code past a 3x3 window."""
     if any(use.taps > 9 for use in stage.inputs):
         return 0
-    return _STRAIGHT_STEPS if _taps(stage) == 1 else 1
+    return _STRAIGHT_STEPS if stage.steady_taps == 1 else 1
 
 
 def _threads(

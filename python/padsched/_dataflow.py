@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tvm.s_tir import SBlock
-from tvm.tirx import PrimFunc
+from tvm.tirx import PrimFunc, Stmt
 
 from padsched import _ffi_api
 from padsched._partition import POLICY_KEY, Partition
@@ -43,6 +43,11 @@ class Stage:
     def is_kernel(self) -> bool:
         """Whether it is one store for each element, or unrolls to that."""
         return self.is_unscheduled and (self.is_single_store or self.window is not None)
+
+    @property
+    def steady_taps(self) -> int:
+        """Of the input that the interior loads most often."""
+        return max((use.steady_taps for use in self.inputs), default=1)
 
     def use_of(self, producer: "Stage") -> Input | None:
         uses = (i for i in self.inputs if any(i.buffer.same_as(o) for o in producer.outputs))
@@ -84,6 +89,16 @@ class Dataflow:
 
     def is_output(self, stage: Stage) -> bool:
         return any(out.same_as(param) for out in stage.outputs for param in self.function.params)
+
+    def can_schedule_pads(self) -> bool:
+        """Whether every pad is a kernel, and every block can be found by its name."""
+        has_unique_names = len({stage.name for stage in self.stages}) == len(self.stages)
+        return has_unique_names and all(stage.is_kernel for stage in self.stages if stage.is_pad)
+
+    def size_assertions(self) -> list[Stmt]:
+        """Raises `ScheduleError` for a block that reads out of bounds at any size."""
+        checks = (_ffi_api.check_reads(self.function, stage.block) for stage in self.stages)
+        return [assertion for check in checks for assertion in check]
 
     def connected_to_pads(self) -> set[str]:
         """The pads, and the kernels that feed them or are fed by them, directly or not."""

@@ -47,7 +47,7 @@ def _power_of_two_up_to(limit: int) -> int:
 
 
 def _shape(stage: Stage, target: Target, choices: GpuChoices) -> dict[str, int]:
-    taps = max((use.steady_taps for use in stage.inputs), default=1)
+    taps = stage.steady_taps
     vector_bytes = choices.vector_bytes or _VECTOR_BYTES
     elements = _power_of_two_up_to(_MOST_TAPS_PER_THREAD // taps)
     lanes = min(_power_of_two_up_to(vector_bytes * 8 // stage.element_bits), elements)

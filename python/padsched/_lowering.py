@@ -20,6 +20,11 @@ def marked_as_cut(function: PrimFunc) -> PrimFunc:
     return function.with_attr(_IS_CUT, True)
 
 
+def marked_as_scheduled(function: PrimFunc) -> PrimFunc:
+    """Cut, and closed to TVM's default schedules too."""
+    return marked_as_cut(function).with_attr("tirx.is_scheduled", True)
+
+
 def partition_loops(function: PrimFunc, target: Target, decisions: Decisions) -> PrimFunc:
     if is_cut(function) or choices_of(function).uncut:
         return function

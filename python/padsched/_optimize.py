@@ -13,19 +13,14 @@ from padsched._dataflow import Dataflow
 from padsched._decisions import Decisions, Placement
 from padsched._gpu_default import default_schedule, schedule_by_default
 from padsched._lookup import as_module, prim_funcs
-from padsched._lowering import is_cut, marked_as_cut, partition_loops
+from padsched._lowering import is_cut, marked_as_scheduled, partition_loops
 from padsched._target import as_target, is_cpu, is_cuda
-
-
-def _can_schedule(flow: Dataflow) -> bool:
-    has_unique_names = len({stage.name for stage in flow.stages}) == len(flow.stages)
-    return has_unique_names and all(stage.is_kernel for stage in flow.stages if stage.is_pad)
 
 
 def _schedule(
     flow: Dataflow, target: Target, decisions: Decisions, choices: _gpu.GpuChoices
 ) -> PrimFunc:
-    if _can_schedule(flow):
+    if flow.can_schedule_pads():
         names = flow.connected_to_pads()
         if is_cuda(target):
             return _gpu.schedule_blocks(flow, names, target, decisions, choices)
@@ -40,8 +35,7 @@ def _schedule(
 def _cut_as_tuned(function: PrimFunc, target: Target, decisions: Decisions) -> PrimFunc:
     if is_cuda(target):
         function = _ffi_api.make_branchless(function)
-    cut = partition_loops(function, target, decisions)
-    return marked_as_cut(cut).with_attr("tirx.is_scheduled", True)
+    return marked_as_scheduled(partition_loops(function, target, decisions))
 
 
 def optimize_function(
@@ -61,15 +55,11 @@ def optimize_function(
             tuned.threads or None, tuned.vector_bytes or None, tuned.rows or None
         )
     flow = Dataflow(function)
-    assertions = [
-        assertion
-        for stage in flow.stages
-        for assertion in _ffi_api.check_reads(flow.function, stage.block)
-    ]
+    assertions = flow.size_assertions()
     if not assertions and not any(stage.is_pad for stage in flow.stages):
         return default_schedule(function, target) if is_cuda(target) else function
     function = _ffi_api.prepend(_schedule(flow, target, decisions, choices), assertions)
-    return marked_as_cut(function).with_attr("tirx.is_scheduled", True)
+    return marked_as_scheduled(function)
 
 
 def cut_function(function: PrimFunc, target: Target, decisions: Decisions) -> PrimFunc:

@@ -12,7 +12,7 @@ from padsched._dataflow import Dataflow, Stage
 from padsched._decisions import Decisions
 from padsched._folding import _HEAVY_REUSE, fold_pads
 from padsched._lookup import prim_funcs
-from padsched._lowering import is_cut, marked_as_cut
+from padsched._lowering import is_cut, marked_as_scheduled
 from padsched._optimize import optimize_function
 from padsched._target import is_cpu
 
@@ -76,21 +76,16 @@ def schedule_function(function: PrimFunc, target: Target, decisions: Decisions) 
         return function
     flow = Dataflow(function)
     pads = [stage for stage in flow.stages if stage.is_pad]
-    is_plain = (
-        is_schedulable(function)
-        and len({stage.name for stage in flow.stages}) == len(flow.stages)
-        and all(pad.is_kernel for pad in pads)
-    )
+    is_plain = is_schedulable(function) and flow.can_schedule_pads()
     if pads and relax.analysis.has_reshape_pattern(function):
         return function  # TVM turns it into a view.
     if not (is_cpu(target) and is_plain):
         return optimize_function(function, target, decisions) if pads else function
-    assertions = [a for s in flow.stages for a in _ffi_api.check_reads(flow.function, s.block)]
+    assertions = flow.size_assertions()
     if not (pads or assertions or _copies(flow)):
         return function
     scheduled = _schedule_for_cpu(flow, target, decisions)
-    scheduled = marked_as_cut(_ffi_api.prepend(scheduled, assertions))
-    return scheduled.with_attr("tirx.is_scheduled", True)
+    return marked_as_scheduled(_ffi_api.prepend(scheduled, assertions))
 
 
 def schedule_pads(mod: IRModule, target: Target) -> IRModule:
