@@ -7,7 +7,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 CPP_FILES := $(wildcard src/cpp/*/* tests/cpp/*.cc tests/cpp/*.h)
 LIBRARY_INPUTS := $(wildcard src/cpp/*/* python/padsched/*.py) CMakeLists.txt
 
-.PHONY: demo test test-cpp test-python test-install lint format bench bench-cuda clean
+.PHONY: demo test test-cpp test-python test-install fuzz lint format bench bench-cuda clean
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -23,6 +23,9 @@ test-python: .venv/with-test
 
 test-install: .venv/installed
 	bash tests/install.sh
+
+fuzz: .venv/with-test
+	$(BIN)/python -m tests.fuzz $(FUZZ)
 
 lint: .venv/with-lint build/cpp/build.ninja
 	$(BIN)/ruff check .

@@ -6,6 +6,8 @@ from dataclasses import dataclass, fields
 from tvm.s_tir import SBlock, SBlockRealize, ScheduleError
 from tvm.tirx import PrimFunc
 
+from padsched import _ffi_api
+
 PREFIX = "padsched."
 SCHEDULE_KEY = "padsched.schedule"
 PLACEMENT_KEY = "padsched.placement"
@@ -74,6 +76,13 @@ def scheduler_of(function: PrimFunc) -> Scheduler | None:
 
 def storage_of(block: SBlock) -> Storage:
     return Storage(_code(block, PLACEMENT_KEY))
+
+
+def check_choices(function: PrimFunc) -> None:
+    """Refuse a code of another release, also where nothing would have asked for it."""
+    for block in _ffi_api.blocks(function):
+        for key in _ALLOWED:
+            _code(block, key)
 
 
 def choices_of(function: PrimFunc) -> Choices:

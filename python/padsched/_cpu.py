@@ -1,8 +1,11 @@
 """The CPU schedule: how each kernel is spread over threads and vectors."""
 
+from contextlib import suppress
 from math import ceil, gcd, prod
 
-from tvm.s_tir import Schedule, ScheduleError
+from tvm.error import InternalError
+from tvm.s_tir import Schedule
+from tvm.s_tir.schedule import LoopRV
 from tvm.target import Target
 from tvm.tirx import PrimFunc
 
@@ -11,6 +14,7 @@ from padsched._choices import Choices, choices_of
 from padsched._dataflow import Dataflow, Stage
 from padsched._decisions import Decisions
 from padsched._folding import fold_pads
+from padsched._lookup import TVM_REFUSALS
 from padsched._lowering import partition_loops
 from padsched._target import core_count, vector_bits
 
@@ -136,8 +140,18 @@ def _build_kernel(flow: Dataflow, stage: Stage, target: Target, decisions: Decis
     return Dataflow(function, flow)
 
 
+def _fuse_outermost(sch: Schedule, loops: list[LoopRV]) -> LoopRV:
+    """As many of `loops` as TVM can fuse. It throws on some mixes of symbolic extents."""
+    for count in range(len(loops), 1, -1):
+        with suppress(InternalError):
+            return sch.fuse(*loops[:count])
+    return loops[0]
+
+
 def _schedule_large_reduction(flow: Dataflow, stage: Stage) -> Dataflow:
     """Threads outside and rows inside, for a consumer such as a dense convolution."""
+    if not stage.is_independent:
+        return flow
     sch = Schedule(flow.function)
     loops = sch.get_loops(stage.name)
     is_spatial = [it.iter_type == it.DataPar for it in stage.block.iter_vars]
@@ -147,9 +161,9 @@ def _schedule_large_reduction(flow: Dataflow, stage: Stage) -> Dataflow:
         return flow
     try:
         sch.reorder(*spatial[:-1], *reducing, spatial[-1])
-        sch.parallel(sch.fuse(*spatial[:-1]))
+        sch.parallel(_fuse_outermost(sch, spatial[:-1]))
         sch.decompose_reduction(stage.name, reducing[0])
-    except ScheduleError:
+    except TVM_REFUSALS:
         return flow  # Such as for loops with policies, which TVM does not fuse.
     return Dataflow(sch.mod["main"], flow)
 
@@ -167,9 +181,11 @@ def schedule_blocks(
     for stage in remaining:
         if stage.is_single_store:
             flow = _build_kernel(flow, flow.named(stage.name), target, decisions)
+    function = flow.function
     if any(flow.insists_on_cuts(stage) for stage in flow.stages):
-        return partition_loops(flow.function, target, decisions)
-    return flow.function
+        function = partition_loops(function, target, decisions)
+    # A fold may have reached a block that is no kernel.
+    return _ffi_api.keep_values_exact(function)
 
 
 def schedule_kernels(function: PrimFunc, target: Target) -> PrimFunc:

@@ -25,10 +25,12 @@ class Stage:
     """See `BlockSummary` in the C++ library for the meaning of each field."""
 
     block: SBlock
+    nest: Stmt
     name: str
     is_pad: bool
     is_unscheduled: bool
     is_single_store: bool
+    is_independent: bool
     is_move: bool
     is_identity: bool
     rounds_each_operation: bool
@@ -54,23 +56,23 @@ class Stage:
         return next(uses, None)
 
 
-def _summarize(function: PrimFunc, block: SBlock) -> Stage:
+def _summarize(function: PrimFunc, block: SBlock, nest: Stmt) -> Stage:
     fields = dict(_ffi_api.summarize_block(function, block))
     fields["name"] = str(fields["name"])
     fields["inputs"] = tuple(Input(**record) for record in fields["inputs"])
     fields["outputs"] = tuple(fields["outputs"])
     fields["extents"] = tuple(fields["extents"])
-    return Stage(block=block, **fields)
+    return Stage(block=block, nest=nest, **fields)
 
 
 class Dataflow:
     def __init__(self, function: PrimFunc, earlier: "Dataflow | None" = None) -> None:
-        """Blocks that are unchanged since `earlier` are not analysed again."""
-        known = {stage.block: stage for stage in earlier.stages} if earlier else {}
+        """`earlier` is the same function before a rewrite. What that left alone is not analysed."""
+        known = {(stage.block, stage.nest): stage for stage in earlier.stages} if earlier else {}
         self.function = function = _ffi_api.unwrap_gradients(function)
         self.stages: list[Stage] = [
-            known.get(block) or _summarize(function, block)
-            for block in _ffi_api.blocks(function)[1:]
+            known.get((block, nest)) or _summarize(function, block, nest)
+            for block, nest in _ffi_api.blocks_in_nests(function)
         ]
 
     def named(self, name: str) -> Stage:

@@ -34,6 +34,7 @@ class Placement:
 class Decisions:
     placements: list[Placement] = field(default_factory=list)
     nests: list[NestReport] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     def add_nests(self, records: Sequence[_ffi_api.Record]) -> None:
         for record in records:

@@ -51,7 +51,7 @@ def _rehearse(
         return Outcome(name, label, (), (), refusal=str(error))
     placements = tuple(p for p in decisions.placements if block in (None, p.block))
     nests = tuple(nest for nest in decisions.nests if block in (None, nest.block))
-    return Outcome(name, label, placements, nests, refusal=None)
+    return Outcome(name, label, placements, nests, refusal=None, notes=tuple(decisions.notes))
 
 
 def explain(

@@ -15,6 +15,7 @@ def _function(name: str) -> Any:
 
 
 blocks: Callable[[PrimFunc], Sequence[SBlock]] = _function("blocks")
+blocks_in_nests: Callable[[PrimFunc], Sequence[tuple[SBlock, Stmt]]] = _function("blocks_in_nests")
 loops_around: Callable[[PrimFunc, SBlock], Sequence[For]] = _function("loops_around")
 decompose_padding: Callable[[Schedule | None, PrimFunc, SBlock, int | None], Sequence[str]] = (
     _function("decompose_padding")
@@ -35,6 +36,9 @@ make_branchless: Callable[[PrimFunc], PrimFunc] = _function("make_branchless")
 summarize_block: Callable[[PrimFunc, SBlock], Record] = _function("summarize_block")
 check_reads: Callable[[PrimFunc, SBlock], Sequence[Stmt]] = _function("check_reads")
 prepend: Callable[[PrimFunc, Sequence[Stmt]], PrimFunc] = _function("prepend")
+arguments_may_overlap: Callable[[PrimFunc], bool | None] = _function("arguments_may_overlap")
+with_fallback: Callable[[PrimFunc, PrimFunc], PrimFunc] = _function("with_fallback")
+keep_values_exact: Callable[[PrimFunc], PrimFunc] = _function("keep_values_exact")
 unroll_window: Callable[[PrimFunc, SBlock], PrimFunc] = _function("unroll_window")
 make_sum: Callable[[Any, Any, Any, Any], Any] = _function("make_sum")
 expand_sums: Callable[[Stmt], Stmt] = _function("expand_sums")

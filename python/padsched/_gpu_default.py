@@ -10,6 +10,7 @@ from tvm.tirx import PrimFunc
 from padsched import _ffi_api
 from padsched._dataflow import Dataflow
 from padsched._decisions import Decisions, Placement
+from padsched._lookup import TVM_REFUSALS
 from padsched._lowering import partition_loops
 
 _THREADS = 256
@@ -29,8 +30,8 @@ def default_schedule(function: PrimFunc, target: Target) -> PrimFunc:
         return function
     gpu = dlight.gpu
     for rule in gpu.Matmul(), gpu.GEMV(), gpu.Reduction(), gpu.GeneralReduction(), gpu.Fallback():
-        # Some rules fail an assertion on a padded index where they mean to decline.
-        with suppress(AssertionError, ScheduleError), target:
+        # Some rules fail a check on a padded index where they mean to decline.
+        with suppress(AssertionError, ValueError, *TVM_REFUSALS), target:
             result = dlight.ApplyDefaultSchedule(rule)(IRModule({"main": function}))["main"]
             if not result.same_as(function):
                 return result
@@ -40,7 +41,7 @@ def default_schedule(function: PrimFunc, target: Target) -> PrimFunc:
 def _bind_outer_loops(function: PrimFunc, name: str) -> PrimFunc:
     """Spread as many outer loops of a block over threads as TVM finds independent."""
     for count in range(len(Schedule(function).get_loops(name)), 0, -1):
-        with suppress(ScheduleError):
+        with suppress(*TVM_REFUSALS):
             sch = Schedule(function)
             blocks, threads = sch.split(sch.fuse(*sch.get_loops(name)[:count]), [None, _THREADS])
             sch.bind(blocks, "blockIdx.x")
@@ -75,4 +76,5 @@ def schedule_by_default(function: PrimFunc, target: Target, decisions: Decisions
             is_folded = pad.name not in kept
             place = "its consumer, under TVM's default schedule" if is_folded else reason
             decisions.placements.append(Placement(pad.name, is_folded, place))
-    return partition_loops(_ffi_api.make_branchless(scheduled), target, decisions)
+    cut = partition_loops(_ffi_api.make_branchless(scheduled), target, decisions)
+    return _ffi_api.keep_values_exact(cut)

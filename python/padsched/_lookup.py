@@ -5,11 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from tvm import IRModule
+from tvm.error import InternalError
 from tvm.s_tir import SBlock, Schedule, ScheduleError
 from tvm.s_tir.schedule import LoopRV, SBlockRV
 from tvm.tirx import PrimFunc
 
 from padsched import _ffi_api
+
+# A stock primitive's analysis may fail a check of its own where it means to decline.
+TVM_REFUSALS = (ScheduleError, InternalError)
 
 
 @dataclass(frozen=True)

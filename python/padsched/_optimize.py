@@ -8,12 +8,13 @@ from tvm.target import Target
 from tvm.tirx import PrimFunc
 
 from padsched import _cpu, _ffi_api, _gpu
-from padsched._choices import Scheduler, choices_of, scheduler_of
+from padsched._choices import Scheduler, check_choices, choices_of, scheduler_of
 from padsched._dataflow import Dataflow
 from padsched._decisions import Decisions, Placement
 from padsched._gpu_default import default_schedule, schedule_by_default
 from padsched._lookup import as_module, prim_funcs
 from padsched._lowering import is_cut, marked_as_scheduled, partition_loops
+from padsched._overlap import with_disjoint_arguments
 from padsched._target import as_target, is_cpu, is_cuda
 
 
@@ -24,7 +25,9 @@ def _schedule(
         names = flow.connected_to_pads()
         if is_cuda(target):
             return _gpu.schedule_blocks(flow, names, target, decisions, choices)
-        return _cpu.schedule_blocks(flow, names, target, decisions)
+        return with_disjoint_arguments(
+            flow, lambda flow: _cpu.schedule_blocks(flow, names, target, decisions), decisions
+        )
     if is_cuda(target):
         return schedule_by_default(flow.function, target, decisions)
     reason = "its loops keep the schedule that they have"
@@ -46,6 +49,7 @@ def optimize_function(
 ) -> PrimFunc:
     if is_cut(function) or not isinstance(function.body, SBlockRealize):
         return function
+    check_choices(function)
     if (scheduler := scheduler_of(function)) is not None:
         plain = _ffi_api.restore_plain_loops(function) if scheduler == Scheduler.PADSCHED else None
         if plain is None:

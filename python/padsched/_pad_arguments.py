@@ -11,6 +11,9 @@ from tvm import tirx
 # A Python integer, or an integer expression of TVM's.
 Size = Any
 
+# Both sides and a mirror's period must fit in 64 bits together.
+_WIDEST = 2**59
+
 _MODES = {
     "constant": "constant",
     "zeros": "constant",
@@ -47,6 +50,8 @@ def _parse_width(width: Any) -> Size:
     if isinstance(width, np.ndarray) and width.ndim == 0:
         width = width.item()
     if isinstance(width, numbers.Integral | tirx.IntImm) and not isinstance(width, bool):
+        if abs(int(width)) > _WIDEST:
+            raise ValueError(f"the pad width {width} is too large: the limit is {_WIDEST}")
         return int(width)
     if isinstance(width, tvm.ir.Expr) and getattr(width.ty, "dtype", None) in ("int32", "int64"):
         return width
@@ -60,15 +65,24 @@ def _parse_pair(widths: Any) -> tuple[Size, Size]:
     return _parse_width(sides[0]), _parse_width(sides[-1])
 
 
+def _parse_widths_by_axis(pad_width: Mapping[Any, Any], rank: int) -> list[tuple[Size, Size]]:
+    keys: dict[int, Any] = {}
+    for key in pad_width:
+        if not isinstance(key, numbers.Integral) or isinstance(key, bool):
+            raise TypeError(f"a key of pad_width must be the number of an axis: {key!r}")
+        if not -rank <= int(key) < rank:
+            raise ValueError(f"pad_width names axis {key}, but the input has rank {rank}")
+        axis = int(key) % rank
+        if axis in keys:
+            raise ValueError(f"pad_width names axis {axis} twice, as {keys[axis]} and as {key}")
+        keys[axis] = key
+    return [_parse_pair(pad_width[keys[axis]]) if axis in keys else (0, 0) for axis in range(rank)]
+
+
 def parse_widths(pad_width: Any, rank: int) -> list[tuple[Size, Size]]:
     """`(before, after)` for each axis, from any form that `numpy.pad` takes."""
     if isinstance(pad_width, Mapping):
-        pairs: list[tuple[Size, Size]] = [(0, 0)] * rank
-        for axis, widths in pad_width.items():
-            if not -rank <= axis < rank:
-                raise ValueError(f"pad_width names axis {axis}, but the input has rank {rank}")
-            pairs[axis] = _parse_pair(widths)
-        return pairs
+        return _parse_widths_by_axis(pad_width, rank)
     if not _is_sequence(pad_width) or (len(pad_width) and not any(map(_is_sequence, pad_width))):
         return [_parse_pair(pad_width)] * rank
     if len(pad_width) not in (1, rank):

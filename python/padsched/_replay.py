@@ -9,7 +9,7 @@ from tvm.s_tir.schedule import Instruction, Trace
 from padsched import _ffi_api
 from padsched._decompose import DEFAULT_DEPTH, MARKER
 from padsched._lookup import check_schedule, find_block
-from padsched._trace_json import trace_from_json
+from padsched._trace_json import check_instruction, trace_from_json
 
 
 def _apply(trace: Trace, sch: Schedule) -> None:
@@ -36,6 +36,8 @@ def replay(trace: Trace | Sequence[Any] | str, sch: Schedule) -> None:
     if isinstance(trace, Trace):
         # A copy, since it may be the very trace that replaying appends to.
         trace = Trace(list(trace.insts), dict(trace.decisions))
+        for instruction in trace.insts:
+            check_instruction(instruction)
     else:
         trace = trace_from_json(trace)
     rehearsal = Schedule(sch.mod, enable_check=sch.state.enable_check)

@@ -47,6 +47,7 @@ class Outcome:
     placements: tuple[Placement, ...]
     nests: tuple[NestReport, ...]
     refusal: str | None
+    notes: tuple[str, ...] = ()
 
 
 def _describe_outcome(outcome: Outcome) -> list[str]:
@@ -59,6 +60,7 @@ def _describe_outcome(outcome: Outcome) -> list[str]:
         else f"{title} stores `{placement.block}`: {placement.reason}."
         for placement in outcome.placements
     ]
+    lines += [f"{title} {note}." for note in outcome.notes]
     for nest in outcome.nests:
         bodies = "1 body" if nest.bodies == 1 else f"{nest.bodies} bodies"
         lines.append(f"{title} emits {bodies} for block `{nest.block}`")

@@ -1,20 +1,38 @@
 """What the schedules and the cost model need to know of a target."""
 
 import os
+from functools import cache
 from typing import Any
 
+from tvm import IRModule, get_global_func
+from tvm.error import InternalError
 from tvm.target import Target
 from tvm.target.codegen import target_has_features
 from tvm.tirx import PrimFunc
 
 
+@cache
+def _check_triple(triple: str) -> None:
+    """Asking LLVM for the features of a machine that it does not know ends the process."""
+    try:
+        get_global_func("target.build.llvm")(
+            IRModule(), Target({"kind": "llvm", "mtriple": triple})
+        )
+    except InternalError as error:
+        raise ValueError(f"LLVM has no code generator for the mtriple {triple!r}") from error
+
+
 def as_target(target: Any) -> Target:
-    return target if isinstance(target, Target) else Target(target)
+    target = target if isinstance(target, Target) else Target(target)
+    for machine in (target, target.host):
+        if machine is not None and machine.kind.name == "llvm":
+            _check_triple(str(machine.attrs.get("mtriple", "")))
+    return target
 
 
 def target_of(function: PrimFunc) -> Target:
     """The function's own target, or the current one, or else a plain CPU."""
-    return function.attrs.get("target") or Target.current(allow_none=True) or Target("llvm")
+    return as_target(function.attrs.get("target") or Target.current(allow_none=True) or "llvm")
 
 
 def is_cpu(target: Target) -> bool:

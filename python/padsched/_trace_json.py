@@ -13,6 +13,11 @@ from tvm.s_tir.schedule import Instruction, InstructionKind, LoopRV, SBlockRV, T
 _SERIALIZED_ATTRIBUTE = {"TransformLayout": 2, "TransformBlockLayout": 0}
 
 
+# TVM reads through a missing operand, and ends the process. Only these may be left out.
+_OPTIONAL_FACTORS = ("Split", "LoopPartition")
+_OPTIONAL_ATTRIBUTE = {"TransformLayout": 2}
+
+
 def _is_list(value: object) -> bool:
     return isinstance(value, Sequence) and not isinstance(value, str)
 
@@ -54,6 +59,17 @@ def _decode_input(value: Any, variables: dict[str, Any]) -> Any:
     return variables[value]
 
 
+def _has_null(value: Any) -> bool:
+    return any(map(_has_null, value)) if _is_list(value) else value is None
+
+
+def check_instruction(instruction: Instruction) -> None:
+    kind, inputs = str(instruction.kind.name), list(instruction.inputs)
+    attrs = [a for i, a in enumerate(instruction.attrs) if i != _OPTIONAL_ATTRIBUTE.get(kind)]
+    if _has_null([inputs[:1] if kind in _OPTIONAL_FACTORS else inputs, attrs]):
+        raise ValueError(f"an input or attribute of a `{kind}` instruction is null")
+
+
 def _decode_instruction(record: Any, variables: dict[str, Any]) -> Instruction:
     kind, inputs, attrs, outputs = record
     inputs = _decode_input(inputs, variables)
@@ -63,15 +79,22 @@ def _decode_instruction(record: Any, variables: dict[str, Any]) -> Instruction:
         attrs[position] = tvm.ir.load_json(attrs[position])
     created = [_new_variable(name) for name in outputs]
     variables.update(zip(outputs, created, strict=True))
-    return Instruction(InstructionKind.get(kind), inputs, attrs, created)
+    instruction = Instruction(InstructionKind.get(kind), inputs, attrs, created)
+    check_instruction(instruction)
+    return instruction
 
 
 def trace_from_json(stored: Any) -> Trace:
     """`stored` is what `Trace.as_json` returns, or that as JSON text."""
     try:
-        records, decisions = json.loads(stored) if isinstance(stored, str) else stored
+        records, decisions = (
+            json.loads(stored.lstrip("\ufeff")) if isinstance(stored, str) else stored
+        )
         variables: dict[str, Any] = {"None": None}
         instructions = [_decode_instruction(record, variables) for record in records]
-        return Trace(instructions, {instructions[int(i)]: _plain(made) for i, made in decisions})
+        made = {int(position): _plain(decision) for position, decision in decisions}
+        if not all(0 <= position < len(instructions) for position in made):
+            raise ValueError("a decision belongs to no instruction")
+        return Trace(instructions, {instructions[i]: decision for i, decision in made.items()})
     except (TypeError, ValueError, IndexError, AttributeError, RuntimeError) as error:
         raise ValueError(f"not a Trace or its as_json() form: {error}") from error

@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -63,6 +64,13 @@ def _nvcc(source, *flags):
         done = subprocess.run(["nvcc", *flags, path, "-o", out], capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return out.read_bytes(), done.stderr
+
+
+def use_pip_toolkit(monkeypatch):
+    """Points TVM's NVRTC at the headers of the `cuda` extra, as docs/cuda.md tells users to."""
+    root = Path(sysconfig.get_path("purelib"), "nvidia", "cu13")
+    monkeypatch.setenv("CUDA_PATH", str(root))
+    monkeypatch.setenv("TVM_CUDA_NVRTC_EXTRA_OPTS", f"-I{root}/include/cccl")
 
 
 def ptx(source, arch="sm_90"):

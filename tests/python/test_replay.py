@@ -127,15 +127,17 @@ def test_a_simplified_trace_keeps_its_cuts(recipe):
 
 @pytest.mark.parametrize("recipe", RECIPES)
 @pytest.mark.parametrize("simplified", [False, True])
-def test_stock_replay_is_right_or_an_error(recipe, simplified):
+def test_stock_replay_is_right_unless_it_asks_for_an_edge(recipe, simplified):
     original, replayed = fresh(), fresh()
     recipe(original)
     trace = original.trace.simplified(remove_postproc=False) if simplified else original.trace
-    try:
+    names = [str(inst.attrs[0]) for inst in trace.insts if inst.kind.name == "GetSBlock"]
+    if edges := [name for name in names if "_axis" in name]:
+        with pytest.raises(ScheduleError, match=f"Cannot find a block with the name: {edges[0]}"):
+            Trace.apply_json_to_schedule(trace.as_json(), replayed)
+    else:
         Trace.apply_json_to_schedule(trace.as_json(), replayed)
-    except ScheduleError:
-        return
-    check_pad(replayed.mod, SHAPE, WIDTHS, "reflect")
+        check_pad(replayed.mod, SHAPE, WIDTHS, "reflect")
 
 
 STORED = """[[

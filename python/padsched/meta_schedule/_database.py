@@ -1,7 +1,5 @@
-"""Opens tuning databases, and turns their records back into the code that was timed."""
+"""Turns the records of a tuning database back into the code that was timed."""
 
-import json
-from pathlib import Path
 from typing import Any
 
 import tvm_ffi
@@ -17,32 +15,8 @@ from padsched._lookup import as_module, prim_funcs
 from padsched._lowering import marked_as_cut
 from padsched._optimize import cut_function
 from padsched._target import as_target
-from padsched.meta_schedule._context import LOGGER
 
 _MACHINE_ATTRS = ("mtriple", "mcpu", "mattr", "arch")
-
-
-def _mend_last_line(path: Path) -> None:
-    """A run that is killed as it writes leaves half a line, and TVM then opens none of the file."""
-    if not path.is_file():
-        return
-    text = path.read_bytes()
-    last = text.rpartition(b"\n")[2]
-    if not last:
-        return
-    with path.open("ab") as file:
-        try:
-            json.loads(last)
-            file.write(b"\n")
-        except ValueError:
-            LOGGER.warning("Dropping the unfinished last line of %s", path)
-            file.truncate(len(text) - len(last))
-
-
-def open_database(work_dir: str, module_equality: str) -> ms.Database:
-    for name in ("database_workload.json", "database_tuning_record.json"):
-        _mend_last_line(Path(work_dir, name))
-    return ms.database.JSONDatabase(work_dir=work_dir, module_equality=module_equality)
 
 
 def as_workload(function: PrimFunc) -> IRModule:

@@ -7,7 +7,7 @@ from typing import Any
 import tvm_ffi
 from tvm import IRModule
 from tvm.ir.utils import derived_object
-from tvm.s_tir import Schedule, ScheduleError
+from tvm.s_tir import Schedule
 from tvm.s_tir import meta_schedule as ms
 from tvm.s_tir.schedule import SBlockRV
 from tvm.tirx import PrimFunc
@@ -23,10 +23,10 @@ from padsched._choices import (
     scheduler_of,
 )
 from padsched._dataflow import Dataflow, Stage
-from padsched._lookup import find_block, prim_funcs
+from padsched._lookup import TVM_REFUSALS, find_block, prim_funcs
 from padsched._lowering import is_cut
 from padsched._partition import POLICY_KEY, Partition
-from padsched._target import is_cpu
+from padsched._target import as_target, is_cpu
 from padsched.meta_schedule._boundaries import Boundary, find_boundaries, other_placements
 
 _RULE_KEY = "schedule_rule"
@@ -122,7 +122,7 @@ def _schedule_plainly(sch: Schedule, stage: Stage, device: str) -> None:
         blocks, threads = sch.split(elements, [None, _PLAIN_THREADS])
         sch.bind(blocks, "blockIdx.x")
         sch.bind(threads, "threadIdx.x")
-    elif len(spatial) > 1 and (stage.is_single_store or not all(is_spatial)):
+    elif len(spatial) > 1 and stage.is_independent:
         sch.parallel(sch.fuse(*spatial[:-1]))
 
 
@@ -163,7 +163,7 @@ def _kernel_spaces(mod: IRModule, flow: Dataflow, device: str) -> list[Schedule]
         for sch in spaces:
             for stage in flow.stages:
                 _schedule_plainly(sch, stage, device)
-    except ScheduleError:
+    except TVM_REFUSALS:
         return []  # A block whose iterations depend on each other.
     return spaces
 
@@ -208,7 +208,7 @@ def _design_spaces(
         return [sch]
     spaces = []
     if unscheduled is not None and len(functions := dict(prim_funcs(unscheduled))) == 1:
-        original = Dataflow(next(iter(functions.values())), flow)
+        original = Dataflow(next(iter(functions.values())))
         spaces = _kernel_spaces(unscheduled, original, device) if _is_open(original) else []
     # For a pad on its own, the other rules have nothing to add.
     if spaces and all(stage.is_pad and stage.is_move for stage in flow.stages):
@@ -235,7 +235,8 @@ class PartitionPadding(ms.schedule_rule.PyScheduleRule):  # type: ignore[misc]
     def _initialize_with_tune_context(self, context: ms.TuneContext) -> None:
         if context.target is None:
             raise ValueError("PartitionPadding needs a TuneContext that has a target")
-        self._device = "cpu" if is_cpu(context.target) else context.target.kind.name
+        target = as_target(context.target)
+        self._device = "cpu" if is_cpu(target) else target.kind.name
         self._mod = context.mod
 
     def apply(self, sch: Schedule, block: SBlockRV) -> list[Schedule]:

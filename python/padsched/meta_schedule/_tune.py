@@ -16,9 +16,10 @@ from padsched._lookup import as_module, prim_funcs
 from padsched._target import is_cpu
 from padsched.meta_schedule._builder import LocalBuilder
 from padsched.meta_schedule._context import new_context, task_loggers, tuning_target
-from padsched.meta_schedule._database import as_workload, open_database
+from padsched.meta_schedule._database import as_workload
 from padsched.meta_schedule._extra import require
 from padsched.meta_schedule._features import PaddingFeatures
+from padsched.meta_schedule._files import open_database
 from padsched.meta_schedule._space import with_padding
 from padsched.meta_schedule._strategy import BaselinesFirst
 

@@ -10,6 +10,8 @@ from tvm import tirx
 from padsched._pad_arguments import Size
 
 _INT32_MAX = 2**31 - 1
+# Their bytes must fit in 64 bits.
+_MOST_ELEMENTS = 2**60
 
 
 def at_least_zero(value: Size) -> Size:
@@ -43,6 +45,11 @@ class Axis:
 
     def check(self, axis: int) -> None:
         if not isinstance(self.size, int):
+            widths = [abs(w) for w in (self.before, self.after) if isinstance(w, int)]
+            if self.size.ty.dtype == "int32" and sum(widths) > _INT32_MAX:
+                raise ValueError(
+                    f"the pad of axis {axis} is too large for its size `{self.size}`, an int32"
+                )
             return
         crop = sum(-w for w in (self.before, self.after) if isinstance(w, int) and w < 0)
         if crop > self.size:
@@ -122,6 +129,8 @@ def may_be_positive(width: Size) -> bool:
 def choose_index_type(sizes: Sequence[Size], axes: Sequence[Axis]) -> str:
     """int64 if an operand has it, or if an offset or a period may not fit in 32 bits."""
     padded = [axis.padded_size for axis in axes]
+    if (count := prod(size for size in padded if isinstance(size, int))) > _MOST_ELEMENTS:
+        raise ValueError(f"the padded tensor is too large to address: it has {count} elements")
     if any(not isinstance(size, int) and size.ty.dtype == "int64" for size in [*sizes, *padded]):
         return "int64"
     for shape in ([axis.size for axis in axes], padded):

@@ -10,10 +10,11 @@ from tvm.tirx import PrimFunc
 
 from padsched import _ffi_api
 from padsched._lookup import prim_funcs
-from padsched.relax._graph import Rewriter, as_int, op_name, shape_of
+from padsched.relax._graph import as_int, op_name, shape_of
 from padsched.relax._indices import match_take
 from padsched.relax._kernels import is_schedulable
 from padsched.relax._pads import AxisPad, Pad, build_pad, crop, match_pad
+from padsched.relax._rewriter import Rewriter
 from padsched.relax._scatters import Scatters
 
 # The TOPI pads that stand for ONNX's `reflect` and `wrap`, and for torch's `circular`. All three
@@ -48,6 +49,9 @@ class _Finder(Rewriter):
     def _rewritten(self, var: relax.Var, value: Any) -> Any:
         if op_name(value) == "relax.call_tir":
             return self._from_function(value)
+        # These forms are followed back to a tensor, which must still hold what it held.
+        if self.memory.is_overwritten(var):
+            return None
         if op_name(value) == "relax.take":
             return self._from_take(var, value)
         if not self.builder_.current_block_is_dataflow():

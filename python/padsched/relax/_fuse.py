@@ -16,11 +16,12 @@ from tvm.tirx import PrimFunc
 from padsched._dataflow import Dataflow
 from padsched._decisions import Decisions
 from padsched._folding import fold_pads
-from padsched.relax._graph import Rewriter, op_name, shape_of, users_in
+from padsched.relax._graph import op_name, shape_of, users_in
 from padsched.relax._kernels import is_schedulable, stages_to_schedule
 from padsched.relax._legalize import DESCRIPTION
 from padsched.relax._merge import Kernel, Merged, Pair
 from padsched.relax._outcomes import Outcomes, bytes_of
+from padsched.relax._rewriter import Rewriter
 
 # Each pad multiplies the pieces of its kernel, and with them the time to compile it.
 _MOST_PADS = 4
@@ -144,6 +145,7 @@ class _Fuser(Rewriter):
             """Merge a binding into its consumer. Returns the reason against it, if there is one."""
             consumers = list(dict.fromkeys(home(user.var) for user in users[var]))
             reason = _reason_to_keep(var, users[var], consumers, groups)
+            reason = reason or self._overwrite_before(consumers[0], var, groups[var])
             reason = reason or self._merge(groups[var], var, groups[consumers[0]])
             if reason is None:
                 homes[var] = consumers[0]
@@ -167,6 +169,13 @@ class _Fuser(Rewriter):
             else:
                 self._report(var, pad, "stored", reason + also, saved)
         return self._rebuilt(block, groups, homes)
+
+    def _overwrite_before(self, consumer: relax.Var, var: relax.Var, group: _Group) -> str | None:
+        for arg in group.kernel.args:
+            if self.memory.is_overwritten(arg, after=var, before=consumer):
+                name = f"`{arg.name}`" if isinstance(arg, relax.Var) else "its input"
+                return f"an in-place call before `{consumer.name}` may overlap and overwrite {name}"
+        return None
 
     def _is_light(self, producer: _Group) -> bool:
         stages = self._flow(producer.kernel.function).stages

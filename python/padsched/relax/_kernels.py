@@ -8,12 +8,14 @@ from tvm.target import Target
 from tvm.tirx import PrimFunc
 
 from padsched import _cpu, _ffi_api
+from padsched._choices import check_choices
 from padsched._dataflow import Dataflow, Stage
 from padsched._decisions import Decisions
 from padsched._folding import _HEAVY_REUSE, fold_pads
 from padsched._lookup import prim_funcs
 from padsched._lowering import is_cut, marked_as_scheduled
 from padsched._optimize import optimize_function
+from padsched._overlap import with_disjoint_arguments
 from padsched._target import is_cpu
 
 _MOST_SYMBOLIC_TAPS = 16
@@ -84,7 +86,10 @@ def schedule_function(function: PrimFunc, target: Target, decisions: Decisions) 
     assertions = flow.size_assertions()
     if not (pads or assertions or _copies(flow)):
         return function
-    scheduled = _schedule_for_cpu(flow, target, decisions)
+    check_choices(function)
+    scheduled = with_disjoint_arguments(
+        flow, lambda flow: _schedule_for_cpu(flow, target, decisions), decisions
+    )
     return marked_as_scheduled(_ffi_api.prepend(scheduled, assertions))
 
 

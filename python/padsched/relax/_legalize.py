@@ -8,8 +8,9 @@ from tvm import IRModule, relax, te
 from tvm.relax.expr_functor import mutator
 
 from padsched import ops
-from padsched.relax._graph import Rewriter, op_name, shape_of, structural_key
+from padsched.relax._graph import op_name, shape_of, structural_key
 from padsched.relax._pads import CROPS_FIRST, PAD, AxisPad, Pad, mode_and_widths, naming_errors
+from padsched.relax._rewriter import Rewriter
 
 DESCRIPTION = "padsched.pad"
 # TVM's `kOpaque`. FuseOps would put the pad in a kernel whether or not it can be folded there.

@@ -6,9 +6,10 @@ from typing import Any
 from tvm import IRModule, relax
 from tvm.relax.expr_functor import mutator
 
-from padsched.relax._graph import Rewriter, as_int, op_name, shape_of, slice_starts, users_in
+from padsched.relax._graph import as_int, op_name, shape_of, slice_starts, users_in
 from padsched.relax._outcomes import Outcomes, bytes_of
 from padsched.relax._pads import PAD, AxisPad, Pad, build_pad, naming_errors, read_pad
+from padsched.relax._rewriter import Rewriter
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +65,8 @@ class _Simplifier(Rewriter):
             "relax.permute_dims": self._permute,
         }
         rule = rules.get(op_name(value) or "")
-        if rule is None or shape_of(value) is None:
+        # Each rule reads an earlier tensor, or lets it stand for the result.
+        if rule is None or shape_of(value) is None or self.memory.is_overwritten(var):
             return None
         with naming_errors(var, self.function_name):
             return rule(var, value)

@@ -19,6 +19,19 @@ Array<ObjectRef> Blocks(const ObjectRef& function) {
   return blocks;
 }
 
+// Each block below the root, with the statement of the root's body that holds it.
+Array<Array<ObjectRef>> BlocksInNests(const ObjectRef& function) {
+  Array<Array<ObjectRef>> pairs;
+  const std::vector<rewrite::BlockSite> sites = rewrite::BlocksOf(tir::Function(function));
+  for (size_t i = 1; i < sites.size(); ++i) {
+    const std::vector<tir::Stmt>& path = sites[i].path;
+    const bool has_root = path.size() > 2 && tir::Realize::Matches(path[0]);
+    const tir::Stmt& nest = has_root ? path[tir::Seq::Matches(path[2]) ? 3 : 2] : path[0];
+    pairs.push_back({sites[i].block().object(), nest.object()});
+  }
+  return pairs;
+}
+
 Array<ObjectRef> LoopsAround(const ObjectRef& function, const ObjectRef& block) {
   Array<ObjectRef> loops;
   for (const tir::For& loop : SiteOf(function, block).Loops()) loops.push_back(loop.object());
@@ -79,6 +92,7 @@ Array<Record> ReportRegions(const ObjectRef& function, const Optional<String>& b
 TVM_FFI_STATIC_INIT_BLOCK() {
   tvm::ffi::reflection::GlobalDef()
       .def("padsched.blocks", Blocks)
+      .def("padsched.blocks_in_nests", BlocksInNests)
       .def("padsched.loops_around", LoopsAround)
       .def("padsched.decompose_padding", DecomposePadding)
       .def("padsched.report_regions", ReportRegions);

@@ -7,11 +7,14 @@
 #include "rewrite/branchless_pass.h"
 #include "rewrite/cpu_kernel.h"
 #include "rewrite/directives.h"
+#include "rewrite/exact_values.h"
 #include "rewrite/gpu_kernel.h"
 #include "rewrite/inline_block.h"
 #include "rewrite/instance.h"
+#include "rewrite/overlap.h"
 #include "rewrite/read_checks.h"
 #include "rewrite/unroll_window.h"
+#include "tir/walk.h"
 
 namespace padsched::ffi {
 namespace {
@@ -59,6 +62,7 @@ Record SummarizeBlock(const ObjectRef& function, const ObjectRef& block) {
           {"is_pad", summary.is_pad},
           {"is_unscheduled", summary.is_unscheduled},
           {"is_single_store", summary.is_single_store},
+          {"is_independent", summary.is_independent},
           {"is_move", summary.is_move},
           {"is_identity", summary.is_identity},
           {"rounds_each_operation", summary.rounds_each_operation},
@@ -98,6 +102,32 @@ ObjectRef Prepend(const ObjectRef& function, const Array<ObjectRef>& statements)
   std::vector<tir::Stmt> body(statements.begin(), statements.end());
   body.push_back(root.block().body());
   return original.WithBody(root.WithBlock(root.block().WithBody(tir::Seq::Make(body)))).object();
+}
+
+// Nothing if they may, and no test can tell.
+Optional<bool> ArgumentsMayOverlap(const ObjectRef& function) {
+  const auto test = rewrite::DisjointArguments(tir::Function(function));
+  return test ? Optional<bool>(!test->condition.IsTrue()) : std::nullopt;
+}
+
+// `function`, which runs as `original` where the arguments overlap.
+ObjectRef WithFallback(const ObjectRef& function, const ObjectRef& original) {
+  const auto test = rewrite::DisjointArguments(tir::Function(original));
+  if (!test) return original;
+  const tir::Function fast(function);
+  const auto root = fast.body().To<tir::Realize>();
+  const auto copy =
+      tir::Duplicate(rewrite::WithoutPolicies(tir::Function(original).body())).To<tir::Realize>();
+  const tir::Stmt slow = copy.WithBlock(
+      copy.block().WithName("arguments_overlap").WithAnnotations(tir::Annotations::Empty()));
+  const tir::Stmt body =
+      tir::Seq::Make({test->setup, tir::If::Make(test->condition, root.block().body(), slow)});
+  return fast.WithBody(root.WithBlock(root.block().WithBody(body))).object();
+}
+
+ObjectRef KeepValuesExact(const ObjectRef& function) {
+  const tir::Function original(function);
+  return original.WithBody(rewrite::KeepValuesExact(original.body())).object();
 }
 
 ObjectRef UnrollWindow(const ObjectRef& function, const ObjectRef& block) {
@@ -168,6 +198,9 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def("padsched.summarize_block", SummarizeBlock)
       .def("padsched.check_reads", CheckReads)
       .def("padsched.prepend", Prepend)
+      .def("padsched.arguments_may_overlap", ArgumentsMayOverlap)
+      .def("padsched.with_fallback", WithFallback)
+      .def("padsched.keep_values_exact", KeepValuesExact)
       .def("padsched.inline_block", InlineBlock)
       .def("padsched.unroll_window", UnrollWindow)
       .def("padsched.build_cpu_kernel", BuildCpuKernel)

@@ -84,6 +84,7 @@ void Describe(const BlockAnalysis& analysis, BlockSummary& summary) {
   summary.is_pad = analysis.IsPad() || (!analysis.axes.empty() &&
                                         analysis.site.block().annotations().Has(kGradientKey));
   summary.is_unscheduled = !analysis.axes.empty() && IsUnscheduled(analysis);
+  summary.is_independent = HasIndependentUpdates(analysis);
   summary.window = WindowSize(analysis);
   for (const core::Iterator& axis : analysis.axes)
     summary.extents.push_back(axis.range.Extent().AsConstant());

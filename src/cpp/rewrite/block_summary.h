@@ -24,6 +24,7 @@ struct BlockSummary {
   bool is_pad = false;  // A load in it has boundary logic, or it is a pad's gradient.
   bool is_unscheduled = false;
   bool is_single_store = false;  // Of a pure value, to a place of its own for each iteration.
+  bool is_independent = false;   // Its spatial iterations may run in any order.
   bool is_move = false;          // That value is a load or a constant, picked by position.
   bool is_identity = false;
   bool rounds_each_operation = true;

@@ -6,6 +6,7 @@
 #include "core/branchless.h"
 #include "core/checked.h"
 #include "core/simplify.h"
+#include "rewrite/exact_values.h"
 #include "rewrite/refusal.h"
 #include "rewrite/translator.h"
 #include "tir/walk.h"
@@ -110,7 +111,7 @@ class Rewriter {
     if (condition.SameAs(choice.condition()) && if_true.SameAs(choice.if_true()) &&
         if_false.SameAs(choice.if_false()))
       return choice;
-    // A literal that came out from behind its guard could be folded unsoundly: see exact_floats.h.
+    // A literal that came out from behind its guard could be folded unsoundly: see exact_values.h.
     if (condition.IsTrue() && if_true.kind() == Kind::kLoad) return if_true;
     return tir::Choice::Make(condition.AsInt() ? choice.condition() : condition, if_true, if_false,
                              choice.is_lazy());
@@ -149,7 +150,7 @@ tir::Function MakeBranchless(const tir::Function& function) {
     Translator translator;
     const core::Facts facts = translator.SignatureFacts(function);
     const auto body = Rewriter(translator).Visit(function.body(), facts).To<tir::Stmt>();
-    return body.SameAs(function.body()) ? function : function.WithBody(body);
+    return body.SameAs(function.body()) ? function : function.WithBody(KeepValuesExact(body));
   } catch (const Refusal&) {
     return function;
   } catch (const core::Overflow&) {

@@ -37,50 +37,6 @@ tir::Stmt WithBranchlessIndices(const tir::Stmt& body, const core::Facts& facts,
   return rewrite(body).To<tir::Stmt>();
 }
 
-bool IsParameter(const BlockAnalysis& analysis, const tir::Buffer& buffer) {
-  const std::vector<tir::Var> params = analysis.site.function.params();
-  return std::any_of(params.begin(), params.end(),
-                     [&buffer](const tir::Var& param) { return param.SameAs(buffer); });
-}
-
-// Where an access lies in its buffer at a typical iteration. Nothing if that is not known.
-std::optional<int64_t> TypicalOffset(const BlockAnalysis& analysis, size_t position) {
-  const core::Access& access = analysis.survey.nest.accesses[position];
-  const std::vector<tir::Expr> shape = analysis.survey.buffers[position].shape();
-  if (!analysis.steady.Holds(access.guard)) return std::nullopt;
-  core::Expr offset;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    const auto size = analysis.translator->Lift(shape[axis]);
-    const auto& index = access.indices[axis];
-    if (!size || !index) return std::nullopt;
-    offset = offset * analysis.steady.Sample(*size) + analysis.steady.Sample(*index);
-  }
-  return offset.constant();
-}
-
-// TVM gives an inner buffer the memory of another, if each load of that is at the store's offset.
-bool MayTakeOver(const BlockAnalysis& analysis, const tir::Buffer& input) {
-  const std::vector<tir::Buffer>& buffers = analysis.survey.buffers;
-  if (IsParameter(analysis, buffers[0]) || IsParameter(analysis, input)) return false;
-  const auto stored = TypicalOffset(analysis, 0);
-  for (size_t i = 1; i < buffers.size() && stored; ++i) {
-    if (buffers[i].SameAs(input) && TypicalOffset(analysis, i).value_or(*stored) != *stored)
-      return false;
-  }
-  return true;
-}
-
-// Overlapping vectors compute some elements twice, which is wrong if the output is also an input.
-bool MayRunInPlace(const BlockAnalysis& analysis) {
-  const auto& accesses = analysis.survey.nest.accesses;
-  for (size_t i = 1; i < accesses.size(); ++i) {
-    const bool may_alias =
-        !analysis.site.function.IsAliasFree() && accesses[i].indices == accesses[0].indices;
-    if (may_alias || MayTakeOver(analysis, analysis.survey.buffers[i])) return true;
-  }
-  return false;
-}
-
 // A loop with a policy is not unrolled into the row around it.
 size_t RowLoop(const BlockAnalysis& analysis, size_t wanted) {
   size_t row_loop = wanted;
@@ -123,7 +79,7 @@ tir::Function BuildCpuKernel(const BlockAnalysis& analysis, const KernelShape& s
                              const core::Machine& machine, std::vector<NestReport>& reports) {
   Translator& translator = *analysis.translator;
   const size_t row_loop = RowLoop(analysis, shape.row_loop);
-  const bool has_vectors = shape.row.lanes > 1 && !MayRunInPlace(analysis);
+  const bool has_vectors = shape.row.lanes > 1;
   const std::vector<tir::For> loops =
       DirectedLoops(analysis, has_vectors ? std::optional(row_loop) : std::nullopt);
   const core::Cond ordinary = core::OrdinarySizes(analysis.survey.nest, analysis.axes,

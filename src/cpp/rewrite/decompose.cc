@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "rewrite/allocations.h"
+#include "rewrite/overlap.h"
 #include "rewrite/pieces.h"
 #include "rewrite/refusal.h"
 #include "tir/schedule.h"
@@ -40,10 +41,8 @@ DecomposedFunction Assemble(const BlockAnalysis& analysis, const Decomposition& 
 
 // The function as lowering sizes its buffers, if that depends on this block.
 std::optional<tir::Function> PlannedIfAffected(const BlockAnalysis& analysis) {
-  const std::vector<tir::Var> params = analysis.site.function.params();
-  const auto is_param = [&params](const tir::Buffer& buffer) {
-    return std::any_of(params.begin(), params.end(),
-                       [&](const tir::Var& p) { return p.SameAs(buffer); });
+  const auto is_param = [&analysis](const tir::Buffer& buffer) {
+    return IsArgument(buffer, analysis.site.function);
   };
   const auto& buffers = analysis.survey.buffers;
   if (std::all_of(buffers.begin(), buffers.end(), is_param)) return std::nullopt;

@@ -46,14 +46,21 @@ class Planner {
 
   Decomposition Plan(std::optional<size_t> depth) {
     const size_t first = depth.value_or(FirstPaddedLoop());
-    const size_t first_own = std::max(first, loops_.size() - analysis_->site.OwnLoopCount());
+    const std::vector<core::AxisCut> cuts = ChooseAxes(first);
+    size_t first_own = std::max(first, loops_.size() - analysis_->site.OwnLoopCount());
+    if (const size_t in_order = FirstLoopThatKeepsOrder(cuts);
+        in_order > first_own && MayRunInPlace(*analysis_)) {
+      first_own = in_order;
+      plan_.notes.emplace_back(
+          "The pieces share their outer loops to keep the order of the elements, as the input and "
+          "the output may overlap. `tirx.noalias` rules that out");
+    }
     plan_.own_loops.assign(loops_.begin() + static_cast<std::ptrdiff_t>(first_own), loops_.end());
     for (const tir::For& loop : plan_.own_loops) {
       if (analysis_->translator->LiftLoop(loop)) continue;
       throw Refusal("its loop " + Quoted(loop.var().name()) +
                     " has a step, or bounds that depend on data");
     }
-    const std::vector<core::AxisCut> cuts = ChooseAxes(first);
     if (cuts.empty()) {
       std::string reasons;
       for (const std::string& note : plan_.notes) reasons += ". " + note;
@@ -80,6 +87,21 @@ class Planner {
       }
     }
     return loops_.size();
+  }
+
+  // Pieces that own only the loops from here inward visit the elements in the block's order.
+  size_t FirstLoopThatKeepsOrder(const std::vector<core::AxisCut>& cuts) const {
+    Translator& translator = *analysis_->translator;
+    for (size_t loop = loops_.size(); loop-- > 0;) {
+      std::vector<int64_t> slopes;
+      for (const core::AxisCut& cut : cuts) {
+        const core::Expr binding = translator.Lift(bindings_[cut.axis]).value_or(0);
+        if (Walks(loop, cut.axis))
+          slopes.push_back(binding.Slope(translator.SymbolOf(loops_[loop].var())).value_or(0));
+      }
+      if (!slopes.empty()) return slopes.size() == 1 && slopes[0] > 0 ? loop : loop + 1;
+    }
+    return 0;
   }
 
   // The padded axes that the loops from `first` inward may cut, outermost first.

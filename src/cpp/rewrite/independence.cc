@@ -2,38 +2,51 @@
 
 #include <algorithm>
 
+#include "core/injective.h"
+#include "rewrite/overlap.h"
 #include "rewrite/refusal.h"
+#include "tir/walk.h"
 
 namespace padsched::rewrite {
 namespace {
 
 using tir::Kind;
 
-// The buffer that owns the memory, behind the local names that enclosing blocks give it.
-tir::Buffer Storage(tir::Buffer buffer, const BlockSite& site) {
-  for (auto stmt = site.path.rbegin(); stmt != site.path.rend(); ++stmt) {
-    if (stmt->kind() != Kind::kBlock) continue;
-    for (const tir::MatchBuffer& match : stmt->To<tir::Block>().matches()) {
-      if (match.buffer().SameAs(buffer)) buffer = match.source();
-    }
+// An index that depends on data tells nothing apart, and is left out.
+std::vector<core::Expr> PlaceOf(const BlockAnalysis& analysis, size_t access) {
+  const auto& indices = analysis.survey.nest.accesses[access].indices;
+  const std::vector<tir::Expr> strides = analysis.survey.buffers[access].strides();
+  std::vector<core::Expr> place;
+  for (const auto& index : indices) {
+    if (index) place.push_back(*index);
   }
-  return buffer;
+  // Constant strides may lay rows over each other. Others are the caller's to choose well.
+  const auto is_constant = [](const tir::Expr& stride) { return stride.AsInt().has_value(); };
+  if (strides.empty() || place.size() != strides.size() ||
+      !std::all_of(strides.begin(), strides.end(), is_constant))
+    return place;
+  core::Expr offset;
+  for (size_t i = 0; i < place.size(); ++i)
+    offset = offset + place[i] * strides[i].AsInt().value_or(0);
+  return {offset};
 }
 
-// Whether `store` plainly gives each value of `axis` a place of its own.
-bool Separates(const core::Access& store, const core::Iterator& axis) {
-  std::vector<core::Atom> parts;
-  for (const auto& index : store.indices) {
-    if (!index) continue;
-    if (index->Slope(axis.symbol).value_or(0) != 0) return true;
-    for (const core::Term& term : index->terms()) {
-      if (term.atom->op == core::Op::kProduct && term.atom->DependsOn(axis.symbol)) return true;
-      if (term.atom->IsDivision() && term.atom->DependsOn(axis.symbol)) parts.push_back(term.atom);
-    }
+void CheckOwnPlaces(const BlockAnalysis& analysis, size_t store) {
+  const std::vector<tir::IterVar> iterators = analysis.site.block().iterators();
+  const std::vector<core::Expr> place = PlaceOf(analysis, store);
+  std::vector<core::Iterator> spatial;
+  for (size_t i = 0; i < iterators.size(); ++i) {
+    const core::Iterator& axis = analysis.axes[i];
+    const auto moves = [&axis](const core::Expr& index) { return index.DependsOn(axis.symbol); };
+    if (iterators[i].IsSpatial() || std::any_of(place.begin(), place.end(), moves))
+      spatial.push_back(axis);
   }
-  const auto is_remainder = [](const core::Atom& part) { return part->IsRemainder(); };
-  return axis.range.Extent() == 1 || (std::any_of(parts.begin(), parts.end(), is_remainder) &&
-                                      !std::all_of(parts.begin(), parts.end(), is_remainder));
+  if (const auto axis = core::CollidingAxis(place, spatial, analysis.facts)) {
+    throw Refusal("several values of its iterator " +
+                  Quoted(analysis.translator->VarOf(spatial[*axis].symbol).name()) +
+                  " may write the same element of " +
+                  Quoted(analysis.survey.buffers[store].name()));
+  }
 }
 
 }  // namespace
@@ -67,26 +80,61 @@ void CheckPlainBody(const BlockAnalysis& analysis) {
   });
 }
 
-void CheckIndependentIterations(const BlockAnalysis& analysis) {
+void CheckIndependentIterations(const BlockAnalysis& analysis, bool may_update) {
   const auto& accesses = analysis.survey.nest.accesses;
+  const std::vector<tir::Buffer>& buffers = analysis.survey.buffers;
   for (size_t i = 0; i < accesses.size(); ++i) {
     if (!accesses[i].is_store) continue;
-    const tir::Buffer written = Storage(analysis.survey.buffers[i], analysis.site);
+    const std::string name = Quoted(buffers[i].name());
     for (size_t other = 0; other < accesses.size(); ++other) {
-      if (!Storage(analysis.survey.buffers[other], analysis.site).SameAs(written)) continue;
-      if (!accesses[other].is_store)
-        throw Refusal("it both reads and writes " + Quoted(written.name()));
-      if (accesses[other].indices != accesses[i].indices) {
-        throw Refusal("it writes " + Quoted(written.name()) + " at several indices");
+      const bool is_first_use = accesses[other].buffer == other;
+      const bool is_itself = buffers[other].SameAs(buffers[i]);
+      if (is_first_use && !is_itself &&
+          OverlapOf(buffers[other], buffers[i], analysis.site.function) == Overlap::kShared) {
+        throw Refusal("it both " + std::string(accesses[other].is_store ? "writes " : "reads ") +
+                      Quoted(buffers[other].name()) + " and writes " + name +
+                      ", which may overlap");
       }
+      if (!is_itself) continue;
+      const bool is_same_place = accesses[other].indices == accesses[i].indices;
+      if (!accesses[other].is_store && !(may_update && is_same_place))
+        throw Refusal("it both reads and writes " + name);
+      if (!is_same_place) throw Refusal("it writes " + name + " at several indices");
     }
-    for (const core::Iterator& axis : analysis.axes) {
-      if (Separates(accesses[i], axis)) continue;
-      throw Refusal("several values of its iterator " +
-                    Quoted(analysis.translator->VarOf(axis.symbol).name()) +
-                    " may write the same element of " + Quoted(written.name()));
+    CheckOwnPlaces(analysis, i);
+  }
+}
+
+bool HasIndependentUpdates(const BlockAnalysis& analysis) {
+  const auto update = analysis.body.As<tir::Store>();
+  const auto init = analysis.site.block().init().value_or(analysis.body).As<tir::Store>();
+  if (!update || !init || !init->buffer().SameAs(update->buffer())) return false;
+  const std::vector<tir::Call> calls = tir::Collect<tir::Call>(analysis.site.block());
+  if (std::any_of(calls.begin(), calls.end(), std::mem_fn(&tir::Call::MayWriteState))) return false;
+  for (const tir::Load& load : tir::Collect<tir::Load>(*init)) {
+    if (analysis.site.block().init() &&
+        OverlapOf(load.buffer(), init->buffer(), analysis.site.function) == Overlap::kShared)
+      return false;
+  }
+  try {
+    CheckIndependentIterations(analysis, /*may_update=*/true);
+  } catch (const Refusal&) {
+    return false;
+  }
+  return true;
+}
+
+bool MayRunInPlace(const BlockAnalysis& analysis) {
+  const auto& accesses = analysis.survey.nest.accesses;
+  const std::vector<tir::Buffer>& buffers = analysis.survey.buffers;
+  for (size_t i = 0; i < accesses.size(); ++i) {
+    for (size_t other = 0; other < accesses.size() && accesses[i].is_store; ++other) {
+      if (accesses[other].indices != accesses[i].indices &&
+          MayBeOneTensor(buffers[i], buffers[other], analysis.site.function))
+        return true;
     }
   }
+  return false;
 }
 
 }  // namespace padsched::rewrite

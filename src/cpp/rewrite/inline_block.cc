@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "rewrite/directives.h"
+#include "rewrite/exact_values.h"
 #include "rewrite/instance.h"
 #include "rewrite/kernel_block.h"
+#include "rewrite/overlap.h"
 #include "rewrite/refusal.h"
 #include "tir/walk.h"
 
@@ -14,6 +16,18 @@ namespace {
 bool Contains(const std::vector<tir::Buffer>& buffers, const tir::Node& wanted) {
   return std::any_of(buffers.begin(), buffers.end(),
                      [&wanted](const tir::Buffer& buffer) { return buffer.SameAs(wanted); });
+}
+
+void CheckUnwritten(const std::vector<tir::Buffer>& buffers, const tir::Store& store,
+                    const tir::Function& function) {
+  const std::string write = "another block writes " + Quoted(store.buffer().name());
+  for (const tir::Buffer& buffer : buffers) {
+    const Overlap overlap = OverlapOf(buffer, store.buffer(), function);
+    if (overlap == Overlap::kNone) continue;
+    if (buffer.SameAs(store.buffer())) throw Refusal(write);
+    throw Refusal(write + ", which may overlap " + Quoted(buffer.name()) +
+                  (overlap == Overlap::kArguments ? " as the function lacks `tirx.noalias`" : ""));
+  }
 }
 
 void CheckInlinable(const BlockAnalysis& analysis, const tir::Store& store) {
@@ -35,15 +49,12 @@ void CheckInlinable(const BlockAnalysis& analysis, const tir::Store& store) {
       is_later = true;
       return false;
     }
-    const auto other = node.As<tir::Store>();
-    if (other && (other->buffer().SameAs(store.buffer()) ||
-                  (is_later && Contains(inputs, other->buffer())))) {
-      throw Refusal("another block writes " + Quoted(other->buffer().name()));
+    if (const auto other = node.As<tir::Store>()) {
+      CheckUnwritten({store.buffer()}, *other, analysis.site.function);
+      if (is_later) CheckUnwritten(inputs, *other, analysis.site.function);
     }
     if (const auto call = node.As<tir::Call>(); call && !call->IsPure())
       throw Refusal("the function makes a call that may touch its buffers");
-    if (const auto block = node.As<tir::Block>(); block && !block->matches().empty())
-      throw Refusal("the function has an alias of a buffer");
     return true;
   });
 }
@@ -118,6 +129,7 @@ tir::Function InlineBlock(const BlockAnalysis& analysis) {
   CheckInlinable(analysis, store);
   if (!tir::DefinitionsUnder(store).empty()) throw Refusal("it names values with `let`");
   const tir::Function& function = analysis.site.function;
+  const tir::Expr value = AsIfStored(store.value());
   const tir::Stmt rest =
       tir::Replace(function.body(), {{analysis.site.Loops().at(0).id(), tir::NoOp()}});
   const auto realize =
@@ -126,7 +138,7 @@ tir::Function InlineBlock(const BlockAnalysis& analysis) {
         const auto load = node.As<tir::Load>();
         if (!load || !load->buffer().SameAs(store.buffer())) return node;
         if (!(load->dtype() == store.value().dtype())) throw Refusal("it is read in vectors");
-        return InstanceOf(store.value(), analysis, load->indices());
+        return InstanceOf(value, analysis, load->indices());
       }).To<tir::Realize>();
   if (tir::Mentions(realize.block().body(), store.buffer()))
     throw Refusal("its buffer is used other than by loads");

@@ -1,7 +1,10 @@
 #include "rewrite/kernel_block.h"
 
+#include <algorithm>
+
 #include "rewrite/directives.h"
-#include "rewrite/exact_floats.h"
+#include "rewrite/exact_values.h"
+#include "rewrite/overlap.h"
 #include "rewrite/pinned_divisions.h"
 #include "rewrite/sum_loops.h"
 #include "tir/walk.h"
@@ -28,12 +31,21 @@ tir::Function WithKernel(const BlockAnalysis& analysis, const tir::Stmt& code) {
     (buffer.SameAs(output) ? regions.writes : regions.reads)
         .push_back(tir::BufferRegion::Whole(buffer));
   }
+  const tir::Function& function = analysis.site.function;
+  tir::Stmt body = PinDivisions(KeepValuesExact(ExpandSums(code)));
+  // TVM may give the output the memory of an inner buffer that the kernel is the last to read. Its
+  // check sees neither the accesses through views nor that vectors overlap.
+  const auto is_inner = [&function](const tir::BufferRegion& region) {
+    return !IsArgument(region.buffer(), function);
+  };
+  if (is_inner(regions.writes.at(0)) &&
+      std::any_of(regions.reads.begin(), regions.reads.end(), is_inner)) {
+    body = tir::ExternScope(body);
+  }
   const tir::Block block = analysis.site.block();
   const tir::Block kernel =
-      tir::Block::Make(block.name(), {}, regions, PinDivisions(KeepFloatsExact(ExpandSums(code))),
-                       block.annotations().Without(kPolicyKey));
+      tir::Block::Make(block.name(), {}, regions, body, block.annotations().Without(kPolicyKey));
   const tir::Stmt realize = tir::Realize::Make({}, tir::BoolConstant(true), kernel);
-  const tir::Function& function = analysis.site.function;
   return function.WithBody(
       tir::Replace(function.body(), {{analysis.site.Loops().at(0).id(), realize}}));
 }

@@ -15,7 +15,7 @@
 #include "core/checked.h"
 #include "rewrite/allocations.h"
 #include "rewrite/directives.h"
-#include "rewrite/exact_floats.h"
+#include "rewrite/exact_values.h"
 #include "rewrite/loop_judge.h"
 #include "rewrite/refusal.h"
 #include "rewrite/resolver.h"
@@ -263,7 +263,7 @@ tir::Function PartitionLoops(const tir::Function& function, const core::Machine&
     NestReport report{NameOf(*nest), {}, 1};
     const tir::Stmt cut = PartitionNest(*nest, scope, machine, translator, report);
     if (!report.loops.empty()) reports.push_back(report);
-    return cut.SameAs(node) ? cut : tir::WithZeroBasedLoops(KeepFloatsExact(cut));
+    return cut.SameAs(node) ? cut : KeepValuesExact(tir::WithZeroBasedLoops(cut));
   };
   const auto body = visit(planned.body()).To<tir::Stmt>();
   if (body.SameAs(planned.body())) return function;

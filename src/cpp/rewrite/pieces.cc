@@ -11,7 +11,7 @@
 
 #include "core/simplify.h"
 #include "rewrite/directives.h"
-#include "rewrite/exact_floats.h"
+#include "rewrite/exact_values.h"
 #include "rewrite/resolver.h"
 #include "rewrite/sum_loops.h"
 
@@ -213,9 +213,10 @@ class PieceBuilder {
           var, tir::Range::Make(translator_->Emit(domains_[axis].begin, var.dtype()),
                                 translator_->Emit(domains_[axis].Extent(), var.dtype()))));
     }
-    const tir::Stmt body = KeepFloatsExact(ExpandSums(BodyIn(*analysis_, piece_->region)));
-    return WithExactRegions(
-        tir::Block::Make(piece_->name, iterators, {}, body, original.annotations()), *translator_);
+    const tir::Stmt body = ExpandSums(BodyIn(*analysis_, piece_->region));
+    const tir::Block block =
+        tir::Block::Make(piece_->name, iterators, {}, body, original.annotations());
+    return WithExactRegions(block, *translator_).WithBody(KeepValuesExact(body));
   }
 
   tir::Stmt Guarded(const std::vector<tir::Expr>& bindings, const tir::Expr& predicate,

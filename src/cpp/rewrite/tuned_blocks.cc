@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "rewrite/directives.h"
+#include "tir/schedule.h"
 #include "tir/walk.h"
 
 namespace padsched::rewrite {
@@ -55,6 +56,27 @@ std::vector<tir::Stmt> StatementsOf(const tir::Stmt& body) {
   return sequence ? sequence->statements() : std::vector{body};
 }
 
+// Whether the nest only takes its blocks through their domains, so that any loops would serve.
+bool IsReplaceable(const tir::Stmt& nest) {
+  bool is_plain = true;
+  tir::Walk(nest, [&is_plain](const tir::Node& node) {
+    if (tir::IsExpr(node) || tir::Realize::Matches(node)) return false;
+    const auto loop = node.As<tir::For>();
+    is_plain &= !tir::IsStmt(node) || tir::Seq::Matches(node) || (loop && loop->HasUnitStep());
+    return true;
+  });
+  for (const std::vector<tir::Stmt>& path : tir::BlockPaths(nest)) {
+    const auto realize = path.back().To<tir::Realize>();
+    std::vector<tir::For> loops;
+    for (const tir::Stmt& stmt : path) {
+      if (const auto loop = stmt.As<tir::For>()) loops.push_back(*loop);
+    }
+    for (const tir::For& loop : loops) is_plain &= !tir::Mentions(realize.block(), loop.var());
+    is_plain = is_plain && tir::CoversDomainOnce(loops, realize);
+  }
+  return is_plain;
+}
+
 std::vector<tir::Block> BlocksUnder(const tir::Stmt& nest) {
   std::vector<tir::Block> blocks;
   for (const std::vector<tir::Stmt>& path : tir::BlockPaths(nest))
@@ -75,12 +97,14 @@ std::optional<tir::Function> RestorePlainLoops(const tir::Function& function) {
       restored.push_back(nests[i]);
       continue;
     }
+    if (!IsReplaceable(nests[i])) return std::nullopt;
     std::optional<tir::Block> block;
     if (blocks.size() == 2) block = Rejoin(blocks[0], blocks[1]);
     if (blocks.size() == 1) {
       // An `init` that shares no loop with its update is a nest of its own.
       const auto next = i + 1 < nests.size() ? BlocksUnder(nests[i + 1]) : blocks;
-      if (next.size() == 1) block = Rejoin(blocks[0], next[0]);
+      if (next.size() == 1 && i + 1 < nests.size() && IsReplaceable(nests[i + 1]))
+        block = Rejoin(blocks[0], next[0]);
       if (block) ++i;
       block = block.value_or(blocks[0]);
     }

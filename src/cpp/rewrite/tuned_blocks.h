@@ -8,7 +8,8 @@
 namespace padsched::rewrite {
 
 // Gives each block one serial loop for each iterator again, and each reduction its `init`. Nothing,
-// unless each loop nest of the function holds one block, or the two halves of one reduction.
+// unless each loop nest of the function holds one block, or the two halves of one reduction, and
+// runs each point of its domain once.
 std::optional<tir::Function> RestorePlainLoops(const tir::Function& function);
 
 // TVM copies a block's annotations to the blocks that it derives from it, such as an `init`. Their

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "rewrite/directives.h"
-#include "rewrite/exact_floats.h"
+#include "rewrite/independence.h"
 #include "rewrite/resolver.h"
 
 namespace padsched::rewrite {
@@ -35,6 +35,7 @@ std::optional<int64_t> WindowSize(const BlockAnalysis& analysis) {
                               tir::Load::Make(update->buffer(), update->indices()))) {
     return std::nullopt;
   }
+  if (!HasIndependentUpdates(analysis)) return std::nullopt;
   int64_t size = 1;
   const std::vector<tir::IterVar> iterators = block.iterators();
   const std::vector<tir::For> loops = analysis.site.Loops();
@@ -90,8 +91,7 @@ tir::Function UnrollWindow(const BlockAnalysis& analysis) {
     tap.emplace(accumulator.id(), value);
     value = tir::Replace(update.value(), tap);
   }
-  const tir::Stmt body =
-      KeepFloatsExact(tir::Store::Make(update.buffer(), update.indices(), value));
+  const tir::Stmt body = tir::Store::Make(update.buffer(), update.indices(), value);
   const tir::Block unrolled =
       tir::Block::Make(block.name(), spatial, {}, body, block.annotations().Without(kPolicyKey));
   tir::AccessRegions regions{{}, block.regions().writes};

@@ -72,6 +72,7 @@ class Vectorizer {
     if (const auto sum = expr.As<tir::Sum>()) return Total(*sum, sources);
     const Kind kind = expr.kind();
     if (kind == Kind::kVar || kind == Kind::kIntImm || kind == Kind::kFloatImm) return expr;
+    if (tir::IsOpaque(expr) && tir::Collect<tir::Var>(expr).empty()) return expr;
     if (kind == Kind::kLet || kind == Kind::kOther || kind == Kind::kBroadcast)
       throw NotVectorizable();
 

@@ -23,11 +23,6 @@ bool IsCallTo(const Node& node, const char* name) {
   return node.kind() == Kind::kCall && node.To<Call>().callee() == name;
 }
 
-Expr CallOp(const std::string& name, const Expr& typed_like, const std::vector<Expr>& arguments) {
-  return detail::Make<Expr>("ir.Call", TypeOf(typed_like), CallGlobal("ir.GetOp", name), arguments,
-                            nullptr, std::vector<Node>{});
-}
-
 std::optional<int64_t> OpAttribute(const Call& call, const char* name) {
   const Node op = Field<Node>(call, "op");
   if (op.type_name() != "ir.Op") return std::nullopt;
@@ -47,6 +42,11 @@ DataType Expr::dtype() const {
 std::optional<int64_t> Expr::AsInt() const {
   if (kind() != Kind::kIntImm) return std::nullopt;
   return ReadField(*this, "value").try_cast<int64_t>();
+}
+
+std::optional<double> Expr::AsFloat() const {
+  if (kind() != Kind::kFloatImm) return std::nullopt;
+  return ReadField(*this, "value").cast<double>();
 }
 
 Expr Expr::WithDataType(DataType dtype) const { return detail::With(*this, "ty", PrimType(dtype)); }
@@ -84,11 +84,13 @@ DataType Buffer::element_type() const {
 
 std::vector<Expr> Buffer::shape() const { return ListField<Expr>(TypeOf(*this), "shape"); }
 
-bool Buffer::IsDense() const {
-  const Node type = TypeOf(*this);
-  return ListField<Expr>(type, "strides").empty() && ReadField(type, "layout") == nullptr &&
-         Field<Expr>(type, "elem_offset").IsFalse();
-}
+std::vector<Expr> Buffer::strides() const { return ListField<Expr>(TypeOf(*this), "strides"); }
+
+Expr Buffer::offset() const { return Field<Expr>(TypeOf(*this), "elem_offset"); }
+
+bool Buffer::HasLayout() const { return ReadField(TypeOf(*this), "layout") != nullptr; }
+
+bool Buffer::IsDense() const { return strides().empty() && !HasLayout() && offset().IsFalse(); }
 
 bool Buffer::IsSharedByThreads() const {
   const auto scope = ReadField(TypeOf(*this), "storage_scope").cast<std::string>();
@@ -170,6 +172,11 @@ bool Call::MayWriteState() const {
 
 bool Call::TakesVectors() const { return OpAttribute(*this, "TVectorizable").value_or(0) != 0; }
 
+bool Call::FoldsLiterals() const {
+  const std::string name = callee().substr(callee().rfind('.') + 1);
+  return name == "ceil" || name == "log2" || name == "clz";
+}
+
 Expr IntConstant(DataType dtype, int64_t value) {
   return detail::Make<Expr>("ir.IntImm", dtype.raw, value);
 }
@@ -218,18 +225,25 @@ Expr FloatConstant(DataType dtype, double value) {
   return detail::Make<Expr>("ir.FloatImm", dtype.raw, value);
 }
 
+Expr CallOp(const std::string& name, const Expr& typed_like, const std::vector<Expr>& arguments) {
+  return detail::Make<Expr>("ir.Call", TypeOf(typed_like), CallGlobal("ir.GetOp", name), arguments,
+                            nullptr, std::vector<Node>{});
+}
+
 Expr Reinterpret(const Expr& value) { return CallOp("tirx.reinterpret", value, {value}); }
 
-Expr Magnitude(const Expr& value) { return CallOp("tirx.fabs", value, {value}); }
+Expr Opaque(const Expr& scalar) { return Shuffle({scalar}, {0}); }
 
-std::optional<double> FoldToFloat(const Expr& expr) {
+bool IsOpaque(const Node& node) {
+  if (node.type_name() != "prim.Shuffle") return false;
+  const std::vector<Expr> sources = ListField<Expr>(node, "vectors");
+  return sources.size() == 1 && sources[0].dtype().lanes() == 1;
+}
+
+Expr Simplified(const Expr& expr) {
   constexpr int64_t kSteps = 2;
-  const auto folded = expr.kind() == Kind::kFloatImm
-                          ? expr
-                          : FromAny<Expr>(CallGlobal("sym.AnalyzerSimplify",
-                                                     CallGlobal("sym.Analyzer"), expr, kSteps));
-  if (folded.kind() != Kind::kFloatImm) return std::nullopt;
-  return ReadField(folded, "value").cast<double>();
+  return FromAny<Expr>(
+      CallGlobal("sym.AnalyzerSimplify", CallGlobal("sym.Analyzer"), expr, kSteps));
 }
 
 }  // namespace padsched::tir

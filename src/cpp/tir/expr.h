@@ -14,6 +14,8 @@ struct DataType {
   DLDataType raw{kDLOpaqueHandle, 0, 0};
 
   static constexpr DataType Int(int bits) { return {{kDLInt, static_cast<uint8_t>(bits), 1}}; }
+  static DataType UInt(int bits) { return {{kDLUInt, static_cast<uint8_t>(bits), 1}}; }
+  static DataType Float(int bits) { return {{kDLFloat, static_cast<uint8_t>(bits), 1}}; }
   static DataType Bool() { return {{kDLBool, 8, 1}}; }
 
   int bits() const { return raw.bits; }
@@ -22,7 +24,10 @@ struct DataType {
   // The types whose arithmetic TVM treats as that of the integers.
   bool IsIndex() const { return raw.code == kDLInt && bits() >= 32 && lanes() == 1; }
   bool IsInteger() const { return raw.code == kDLInt || raw.code == kDLUInt; }
+  bool IsUnsigned() const { return raw.code == kDLUInt; }
   bool IsFloat() const { return raw.code == kDLFloat || raw.code == kDLBfloat; }
+  // Those of 8 bits and fewer too, of which TVM has no vectors.
+  bool IsAnyFloat() const { return IsFloat() || raw.code > kDLBool; }
   // TVM computes in other floats, such as bfloat16, as float32, and rounds only when it stores.
   bool RoundsEachOperation() const { return raw.code == kDLFloat || IsInteger() || IsBool(); }
   DataType WithLanes(int lanes) const {
@@ -41,6 +46,7 @@ class Expr : public Node {
   // An opaque handle type for what is no scalar or vector, such as a buffer.
   DataType dtype() const;
   std::optional<int64_t> AsInt() const;
+  std::optional<double> AsFloat() const;
   bool IsTrue() const { return AsInt().value_or(0) != 0; }
   bool IsFalse() const { return AsInt() == 0; }
   // Unchecked: for a node whose operands have changed to match.
@@ -69,6 +75,9 @@ class Buffer : public Var {
   DataType element_type() const;
   int alignment() const;  // In bytes.
   std::vector<Expr> shape() const;
+  std::vector<Expr> strides() const;  // Empty if it is row-major.
+  Expr offset() const;                // Of its first element, in elements.
+  bool HasLayout() const;             // Whether something other than strides places its elements.
   // Row-major, with no gaps and no offset.
   bool IsDense() const;
   // A buffer of one axis, to be declared over the same memory.
@@ -104,6 +113,9 @@ class Load : public Expr {
 
   Buffer buffer() const { return detail::Field<Buffer>(*this, "source"); }
   std::vector<Expr> indices() const { return detail::ListField<Expr>(*this, "indices"); }
+  Load WithIndices(const std::vector<Expr>& all) const {
+    return detail::With(*this, "indices", all);
+  }
 };
 
 class Binary : public Expr {
@@ -153,6 +165,8 @@ class Call : public Expr {
   bool IsPure() const;
   bool MayWriteState() const;
   bool TakesVectors() const;
+  // Whether TVM's simplifier computes it for literal operands.
+  bool FoldsLiterals() const;
 };
 
 class Let : public Expr {
@@ -178,11 +192,15 @@ Expr BroadcastValue(const Expr& broadcast);
 // Picks lanes out of the concatenation of `vectors`.
 Expr Shuffle(const std::vector<Expr>& vectors, const std::vector<int64_t>& picks);
 Expr FloatConstant(DataType dtype, double value);
+// A call of one of TVM's operators, whose result has the type of `typed_like`.
+Expr CallOp(const std::string& name, const Expr& typed_like, const std::vector<Expr>& arguments);
 // A call that returns its operand.
 Expr Reinterpret(const Expr& value);
-// A call of `fabs`, even on a constant.
-Expr Magnitude(const Expr& value);
-// The float that TVM's simplifier reduces `expr` to, if any.
-std::optional<double> FoldToFloat(const Expr& expr);
+// The same scalar, as a shuffle of one lane. No pass of TVM sees through that, and every code
+// generator emits the scalar alone.
+Expr Opaque(const Expr& scalar);
+bool IsOpaque(const Node& node);
+// By TVM's own simplifier, so for index arithmetic only.
+Expr Simplified(const Expr& expr);
 
 }  // namespace padsched::tir

@@ -120,6 +120,11 @@ bool IsExpr(const Node& node) {
   return IsInstance(node.object().type_index(), kExpr);
 }
 
+bool IsStmt(const Node& node) {
+  static const int32_t kStmt = TypeIndex("tirx.Stmt");
+  return IsInstance(node.object().type_index(), kStmt);
+}
+
 bool StructurallyEqual(const Node& a, const Node& b) {
   return ffi::StructuralEqual::Equal(a.object(), b.object());
 }

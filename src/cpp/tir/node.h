@@ -111,6 +111,7 @@ class Node {
 };
 
 bool IsExpr(const Node& node);
+bool IsStmt(const Node& node);
 bool StructurallyEqual(const Node& a, const Node& b);
 
 // The node with `transform` applied to each child. It is the same node if no child changes.

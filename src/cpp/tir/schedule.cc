@@ -42,6 +42,30 @@ void CheckSchedulable(const Function& function) {
              0, true);
 }
 
+bool CoversDomainOnce(const std::vector<For>& loops, const Realize& realize) {
+  constexpr int64_t kBijective = 0;
+  AnyMap ranges;
+  for (const For& loop : loops)
+    ranges.Set(loop.var().object(), Range::Make(loop.min(), loop.extent()).object());
+  const auto map = FromAny<Node>(CallGlobal("sym.DetectIterMap", realize.bindings(), ranges,
+                                            realize.predicate(), kBijective, true, nullptr));
+  const std::vector<Node> sums = detail::ListField<Node>(map, "indices");
+  const std::vector<IterVar> iterators = realize.block().iterators();
+  const ffi::Any analyzer = CallGlobal("sym.Analyzer");
+  const auto equal = [&analyzer](const Expr& a, const Expr& b) {
+    return CallGlobal("sym.AnalyzerCanProveEqual", analyzer, a, Cast(a.dtype(), b)).cast<bool>();
+  };
+  const auto covers = [&equal](const Node& sum, const IterVar& iterator) {
+    const Range domain = iterator.domain();
+    const std::vector<Node> parts = detail::ListField<Node>(sum, "args");
+    if (!equal(detail::Field<Expr>(sum, "base"), domain.min())) return false;
+    if (parts.size() != 1) return parts.empty() && domain.extent().AsInt() == 1;
+    return detail::Field<Expr>(parts[0], "scale").AsInt() == 1 &&
+           equal(detail::Field<Expr>(parts[0], "extent"), domain.extent());
+  };
+  return std::equal(sums.begin(), sums.end(), iterators.begin(), iterators.end(), covers);
+}
+
 Function PlanAllocations(const Function& function) {
   ffi::Any module = CallGlobal("ir.Module_FromExpr", function, AnyMap());
   for (const ffi::Any& pass : {CallGlobal("s_tir.transform.CanonicalizeLoop"),

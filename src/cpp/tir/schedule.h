@@ -22,6 +22,9 @@ class Schedule : public Node {
 // Throws what TVM would throw if it analysed `function` for a schedule.
 void CheckSchedulable(const Function& function);
 
+// Whether TVM finds that `loops` take the block through each point of its domain exactly once.
+bool CoversDomainOnce(const std::vector<For>& loops, const Realize& realize);
+
 // The start of TVM's lowering: each buffer is placed and shrunk, and blocks lose their iterators.
 Function PlanAllocations(const Function& function);
 

@@ -195,6 +195,35 @@ Stmt DeclareView(const Buffer& view, const Buffer& buffer) {
   return detail::Make<Stmt>("tirx.DeclBuffer", view, CallGlobal("tirx.BufferData", buffer));
 }
 
+// Through the union in a TVMFFIAny, as BF16StorageLegalize throws on a `reinterpret` of a pointer.
+Addresses AddressesOf(const std::vector<Buffer>& buffers) {
+  constexpr int64_t kUnionValue = 15;  // TVM's TVMStructFieldKind.
+  const auto number = [](auto value) {
+    return IntConstant(DataType::Int(32), static_cast<int64_t>(value));
+  };
+  const auto pointer = [](const Buffer& buffer) {
+    return FromAny<Expr>(CallGlobal("tirx.BufferData", buffer));
+  };
+  const Expr stack = CallOp("tirx.tvm_stack_alloca", pointer(buffers.at(0)),
+                            {Text("tvm_ffi_any"), number(buffers.size())});
+  const auto slots =
+      detail::Make<Var>("ir.Var", std::string("addresses"), Field<Node>(stack, "ty"));
+  std::vector<Stmt> setup{Bind::Make(slots, stack)};
+  std::vector<Expr> values;
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    setup.push_back(Evaluate(CallOp("tirx.tvm_struct_set", number(0),
+                                    {slots, number(i), number(kUnionValue), pointer(buffers[i])})));
+    values.push_back(CallOp("tirx.tvm_struct_get", IntConstant(DataType::Int(64), 0),
+                            {slots, number(i), number(kUnionValue)}));
+  }
+  return {Seq::Make(setup), values};
+}
+
+Stmt ExternScope(const Stmt& code) {
+  return detail::Make<Stmt>("tirx.AttrStmt", 0, std::string("extern_scope"),
+                            IntConstant(DataType::Int(32), 0), code);
+}
+
 std::vector<Var> DefinitionsIn(const Node& node) {
   switch (node.kind()) {
     case Kind::kFor:

@@ -145,6 +145,9 @@ class Store : public Stmt {
   Buffer buffer() const { return detail::Field<Buffer>(*this, "buffer"); }
   std::vector<Expr> indices() const { return detail::ListField<Expr>(*this, "indices"); }
   Expr value() const { return detail::Field<Expr>(*this, "value"); }
+  Store WithIndices(const std::vector<Expr>& all) const {
+    return detail::With(*this, "indices", all);
+  }
 };
 
 class If : public Stmt {
@@ -181,6 +184,16 @@ class Bind : public Stmt {
   Expr value() const { return detail::Field<Expr>(*this, "value"); }
 };
 
+// Gives memory that exists already another name, for the rest of its sequence.
+class Declaration : public Stmt {
+ public:
+  using Stmt::Stmt;
+  static bool Matches(const Node& node) { return node.kind() == Kind::kDeclBuffer; }
+
+  Buffer buffer() const { return detail::Field<Buffer>(*this, "buffer"); }
+  Expr pointer() const { return detail::Field<Expr>(*this, "data"); }
+};
+
 class Function : public Node {
  public:
   using Node::Node;
@@ -200,6 +213,16 @@ bool IsNoOp(const Stmt& stmt);
 Stmt AssertValue(const Expr& condition, const std::string& message);
 // Declares `view` over the memory of `buffer` for the rest of its sequence.
 Stmt DeclareView(const Buffer& view, const Buffer& buffer);
+// The int64 address of each buffer's memory, which may be read after `setup` has run.
+struct Addresses {
+  Stmt setup;
+  std::vector<Expr> values;
+};
+Addresses AddressesOf(const std::vector<Buffer>& buffers);
+
+// Tells TVM's storage planning that `code` may do anything with the buffers that it touches.
+Stmt ExternScope(const Stmt& code);
+
 // The variables and buffers that this very node defines.
 std::vector<Var> DefinitionsIn(const Node& node);
 

@@ -1,0 +1,1 @@
+"""Generates whole programs, and checks what padsched makes of them. See docs/testing.md."""

@@ -1,0 +1,209 @@
+"""What we emit must still be right after TVM's own passes have rewritten it."""
+
+import numpy as np
+import padsched
+import pytest
+import tvm
+from gpu import CUDA, on_cpu
+from support import HOST, assert_same_bits, call, check, numpy_dtype
+from tvm import te, tirx, topi
+from tvm.s_tir import Schedule
+
+NAN = float("nan")
+
+
+def inlined(function):
+    sch = Schedule(function)
+    sch.compute_inline("pad")
+    return sch
+
+
+def partitioned(function):
+    sch = inlined(function)
+    padsched.partition(sch, sch.get_loops("y")[0], "always")
+    return padsched.transform.PartitionLoops()(sch.mod)
+
+
+def decomposed(function):
+    sch = inlined(function)
+    padsched.decompose_padding(sch, "y")
+    return sch.mod
+
+
+ROUTES = {
+    "optimize": lambda function: padsched.optimize(function, HOST),
+    "cuda": lambda function: on_cpu(padsched.optimize(function, CUDA)),
+    "partition": partitioned,
+    "decompose": decomposed,
+}
+
+
+def three_taps(x, formula, mode, fill=0):
+    """`formula` of three rows in a row, of which the first two may be padding."""
+    source = te.placeholder(x.shape, x.dtype.name, "x")
+    p = padsched.ops.pad(source, {0: (2, 0)}, mode, fill)
+    y = te.compute(x.shape, lambda i, j: formula(p[i, j], p[i + 1, j], p[i + 2, j]), "y")
+    rows = np.full_like(x[:2], fill) if mode == "constant" else x[[0, 0]]
+    padded = np.concatenate([rows, x])
+    return te.create_prim_func([source, y]), (padded[:-2], padded[1:-1], padded[2:])
+
+
+# The formula in TVM and in numpy, then the pad's mode and value.
+FLOAT_RULES = {
+    "x == x": (lambda a, b, c: tirx.EQ(a, b), lambda a, b, c: a == b, "replicate", 0),
+    "x - x": (lambda a, b, c: a - b, None, "replicate", 0),
+    "(x + y) - y": (lambda a, b, c: (c + b) - a, None, "constant", 2.0**26),
+    "x * 0": (lambda a, b, c: c * a, None, "constant", 0),
+    "x + 0": (lambda a, b, c: a + c, None, "constant", 0),
+    "x - -0.0": (lambda a, b, c: c - a, None, "constant", -0.0),
+    "0 / x": (lambda a, b, c: a / c, None, "constant", 0),
+    "x / 0": (lambda a, b, c: c / a, None, "constant", 0),
+    "x <= y or y < x": (
+        lambda a, b, c: tirx.Or(a <= c, c < b),
+        lambda a, b, c: (a <= c) | (c < b),
+        "replicate",
+        0,
+    ),
+    "select(c, x, y) - y": (
+        lambda a, b, c: tirx.Select(c > 1, c, a) - b,
+        lambda a, b, c: np.where(c > 1, c, a) - b,
+        "replicate",
+        0,
+    ),
+    "min with a literal NaN": (
+        lambda a, b, c: tirx.Min(a, tirx.const(1, a.dtype)),
+        lambda a, b, c: np.where(a < 1, a, 1),
+        "constant",
+        NAN,
+    ),
+    "cast of a literal": (
+        lambda a, b, c: a.astype("float16").astype(a.dtype),
+        lambda a, b, c: a.astype("float16").astype(a.dtype),
+        "constant",
+        0.1,
+    ),
+}
+
+
+def assert_same_floats(actual, expected):
+    actual, expected = actual.astype("float64"), expected.astype("float64")
+    assert_same_bits(*(np.where(np.isnan(array), NAN, array) for array in (actual, expected)))
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("rule", FLOAT_RULES)
+def test_a_cut_exposes_no_float_rule(rule, route):
+    formula, reference, mode, fill = FLOAT_RULES[rule]
+    x = np.tile(np.array([NAN, np.inf, -0.0, 0.0, 3, -1, 0.5, 7], "float32"), (5, 3))
+    function, taps = three_taps(x, formula, mode, fill)
+    with np.errstate(all="ignore"):
+        expected = (reference or formula)(*taps)
+    kernel = tvm.compile(ROUTES[route](function), HOST)
+    assert_same_floats(call(kernel, [x], x.shape, expected.dtype), expected)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float64"])
+@pytest.mark.parametrize("rule", ["x == x", "x - x", "x * 0"])
+def test_other_floats(rule, dtype):
+    formula, reference, mode, fill = FLOAT_RULES[rule]
+    x = np.tile(np.array([NAN, np.inf, -0.0, 3], numpy_dtype(dtype)), (5, 6))
+    function, taps = three_taps(x, formula, mode, fill)
+    with np.errstate(all="ignore"):
+        expected = (reference or formula)(*taps)
+    kernel = tvm.compile(padsched.optimize(function, HOST), HOST)
+    assert_same_floats(call(kernel, [x], x.shape, expected.dtype), expected)
+
+
+INTEGER_RULES = {
+    "0 - literal": (lambda a, b, c: a - tirx.Max(b, tirx.const(3, "uint8")), "constant", 0),
+    "x - (x + 3)": (lambda a, b, c: a - (b + tirx.const(3, "uint8")), "replicate", 0),
+    "narrowing": (lambda a, b, c: a.astype("int8").astype("int32"), "constant", 200),
+    "wrapping": (lambda a, b, c: tirx.Max((a + c).astype("int32"), 9), "constant", 200),
+    "x // 0": (lambda a, b, c: tirx.if_then_else(a * c > 0, c // a, c), "constant", 0),
+}
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("rule", INTEGER_RULES)
+def test_a_cut_exposes_no_integer_rule(rule, route):
+    x = np.arange(5 * 51, dtype="uint8").reshape(51, 5).T.copy()
+    function, _ = three_taps(x, *INTEGER_RULES[rule])
+    expected = call(tvm.compile(function, HOST), [x], x.shape, str(function.params[1].dtype))
+    check(ROUTES[route](function), [x], expected, target=HOST)
+
+
+def test_a_negation_is_not_folded_into_a_comparison():
+    x = te.placeholder((4, 20), name="x")
+    p = padsched.ops.pad(x, 1, "replicate")
+    is_small = te.compute(p.shape, lambda *i: p[i] < 2.0, "is_small")
+    function = te.create_prim_func([x, te.compute(p.shape, lambda *i: tirx.Not(is_small[i]))])
+    check(padsched.optimize(function, HOST), [np.full((4, 20), NAN, "f4")], np.ones((6, 22), bool))
+
+
+def test_a_folded_byte_wraps_around_in_c(tmp_path):
+    x = te.placeholder((40,), "uint8", "x")
+    p = padsched.ops.pad(x, 1, "constant", 200)
+    total = te.compute(x.shape, lambda i: p[i] + p[i + 2], "total")
+    half = te.compute(x.shape, lambda i: total[i] >> tirx.const(1, "uint8"), "half")
+    mod = padsched.optimize(te.create_prim_func([x, half]), "c")
+    tvm.compile(mod, "c").export_library(path := str(tmp_path / "kernel.so"))
+    data = np.arange(100, 140, dtype="uint8")
+    padded = np.pad(data, 1, constant_values=200)
+    result = call(tvm.runtime.load_module(path)["main"], [data], data.shape, "uint8")
+    assert_same_bits(result, (padded[:-2] + padded[2:]) >> 1)
+
+
+def test_the_test_in_a_folded_stage_stays_behind_the_pads_guard():
+    x = te.placeholder((16,), name="x")
+    relu = te.compute(x.shape, lambda i: tirx.if_then_else(x[i] > 0, x[i], 0.0), "relu")
+    sch = Schedule(te.create_prim_func([x, padsched.ops.pad(relu, 2**20)]))
+    padsched.disallow_partitioning(sch, "pad")
+    data = np.arange(-8, 8, dtype="float32")
+    mod = padsched.optimize(sch.mod, HOST)
+    check(mod, [data], np.pad(np.maximum(data, 0), 2**20), target=HOST)
+    assert " and T.float32(0.0) < x" not in tvm.tirx.transform.StmtSimplify()(mod).script()
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("columns", [1, 17])
+@pytest.mark.parametrize(("shift", "divisor"), [(7, 3), (9, 4), (8, 2)])
+def test_a_falling_index_that_is_divided(shift, divisor, columns, route):
+    x = te.placeholder((15, columns), "int32", "x")
+    p = te.compute((18, columns), lambda i, j: x[te.max((shift - i) // divisor, 0), j], "pad")
+    y = te.compute(p.shape, lambda i, j: p[i, j] * 3 - p[i, j * j % columns], "y")
+    data = np.arange(15 * columns, dtype="int32").reshape(15, columns) ** 2
+    rows = data[np.maximum((shift - np.arange(18)) // divisor, 0)]
+    expected = rows * 3 - rows[:, np.arange(columns) ** 2 % columns]
+    check(ROUTES[route](te.create_prim_func([x, y])), [data], expected, target=HOST)
+
+
+@pytest.mark.parametrize("route", ["optimize", "cuda"])
+@pytest.mark.parametrize(("rows", "widths"), [(te.var("n"), (1, 1)), (6, (1, -1))], ids=str)
+def test_two_live_temporaries_get_memory_of_their_own(rows, widths, route):
+    x, k = te.placeholder((rows, 32, 300), name="x"), te.reduce_axis((0, 300), "k")
+    total = te.compute((rows, 32), lambda i, j: te.sum(x[i, j, k], k), "total")
+    p = padsched.ops.pad(total, {0: widths})
+    function = te.create_prim_func([x, te.compute((4, *p.shape), lambda c, i, j: p[i, j], "y")])
+    data = np.random.default_rng(0).integers(1, 4, (6, 32, 300)).astype("float32")
+    expected = np.stack([np.pad(data.sum(2), [(1, 1), (0, 0)])[: 6 + sum(widths)]] * 4)
+    check(ROUTES[route](function), [data], expected, target=HOST)
+
+
+def test_a_pad_between_two_convolutions_of_symbolic_size():
+    x = te.placeholder((1, 4, te.var("h"), te.var("w")), name="x")
+    first, second = te.placeholder((4, 4, 1, 1), name="a"), te.placeholder((4, 4, 1, 3), name="b")
+    p = padsched.ops.pad(topi.nn.conv2d_nchw(x, first, 1, 0, 1), {2: 1, 3: 1}, "circular")
+    function = te.create_prim_func([x, first, second, topi.nn.conv2d_nchw(p, second, 1, 0, 1)])
+    shapes = (1, 4, 10, 20), (4, 4, 1, 1), (4, 4, 1, 3)
+    inputs = [np.random.default_rng(0).integers(1, 4, shape).astype("f4") for shape in shapes]
+    expected = call(tvm.compile(function, HOST), inputs, (1, 4, 12, 20), "float32")
+    check(padsched.optimize(function, HOST), inputs, expected, target=HOST)
+
+
+def test_loops_that_tvm_cannot_fuse():
+    x = te.placeholder((2, te.var("n"), 5, 32, te.var("m")), name="x")
+    p, k = padsched.ops.pad(x, {1: 1}, "replicate"), te.reduce_axis((0, x.shape[4]), "k")
+    total = te.compute(list(p.shape)[:4], lambda *i: te.sum(p(*i, k), k), "total")
+    data = np.random.default_rng(0).integers(1, 9, (2, 3, 5, 32, 4)).astype("float32")
+    mod = padsched.optimize(te.create_prim_func([x, total]), HOST)
+    check(mod, [data], data[:, [0, 0, 1, 2, 2]].sum(4), target=HOST)
