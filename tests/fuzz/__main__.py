@@ -11,12 +11,13 @@ from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
 from dataclasses import fields
 
 from tests.fuzz import routes
-from tests.fuzz.check import check
+from tests.fuzz.check import check_all
 from tests.fuzz.generate import generate, host_cpus
 from tests.fuzz.program import Program
 from tests.fuzz.shrink import shrink
 from tests.fuzz.stages import Pad
 
+_BATCH = 30
 _SCRIPT = """# seed {seed}: {symptom}. {detail}
 from math import inf, nan
 from tests.fuzz.check import check
@@ -37,11 +38,12 @@ def _script(program, verdict):
     )
 
 
-def _check_seed(seed, shown):
-    program = generate(seed, host_cpus())
-    verdict = check(program)
-    report = _script(*shrink(program, verdict)) if verdict.kind in shown else ""
-    return program.route, verdict.kind, report
+def _check_seeds(seeds, shown):
+    programs = [generate(seed, host_cpus()) for seed in seeds]
+    return [
+        (p.route, verdict.kind, _script(*shrink(p, verdict)) if verdict.kind in shown else "")
+        for p, verdict in zip(programs, check_all(programs), strict=True)
+    ]
 
 
 def _results(seeds, options):
@@ -50,12 +52,12 @@ def _results(seeds, options):
     shown = ("ours", "tvm") if options.show_tvm else ("ours",)
     with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("fork")) as pool:
         running = set()
-        for seed in itertools.takewhile(lambda _: time.monotonic() < deadline, seeds):
-            running.add(pool.submit(_check_seed, seed, shown))
-            if len(running) > options.jobs:
+        while time.monotonic() < deadline and (batch := list(itertools.islice(seeds, _BATCH))):
+            running.add(pool.submit(_check_seeds, batch, shown))
+            if len(running) == options.jobs:
                 done, running = wait(running, return_when=FIRST_COMPLETED)
-                yield from (future.result() for future in done)
-        yield from (future.result() for future in running)
+                yield from (result for future in done for result in future.result())
+        yield from (result for future in running for result in future.result())
 
 
 def _options():

@@ -111,9 +111,33 @@ def _difference(outputs, expected):
     return None
 
 
+def _expected(all_cases):
+    return [output for _, outputs in all_cases for _ in range(2) for output in outputs]
+
+
+def _is_right(program):
+    all_cases = cases(program)
+    try:
+        is_aliased = program.aliasing == "real"
+        expected = _run(program, False, all_cases) if is_aliased else _expected(all_cases)
+        return _difference(_run(program, True, all_cases), expected) is None
+    except Exception:
+        return False
+
+
+def check_all(programs):
+    """Those on as many threads share a process, unless something goes wrong in it."""
+    right = set()
+    for threads in {program.threads for program in programs}:
+        batch = [program for program in programs if program.threads == threads]
+        seeds = isolated(lambda batch: [p.seed for p in batch if _is_right(p)], batch)
+        right |= set() if isinstance(seeds, Verdict) else set(seeds)
+    return [Verdict("right") if program.seed in right else check(program) for program in programs]
+
+
 def check(program):
     all_cases = cases(program)
-    expected = [output for _, outputs in all_cases for _ in range(2) for output in outputs]
+    expected = _expected(all_cases)
     ours = isolated(_run, program, True, all_cases)
     if program.aliasing != "real" and _difference(ours, expected) is None:
         return Verdict("right")

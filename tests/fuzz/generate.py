@@ -203,6 +203,8 @@ def generate(seed, cpus):
         is_wild="float" in dtype and rng.random() < 0.6,
         route=route,
         cpu=rng.choice(cpus),
+        # LLVM's optimizer takes most of the time, and TVM's own passes run without it too.
+        llvm_level=rng.choice([0, 0, 2]),
         threads=rng.choice([1, 2]),
         seed=seed,
     )

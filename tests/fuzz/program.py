@@ -27,6 +27,7 @@ class Program:
     aliasing: str = "promised"
     """Or "unpromised" to drop `tirx.noalias`, or "real" to return into the input's memory too."""
     cpu: str = "x86-64"
+    llvm_level: int = 2
     threads: int = 1
     seed: int = 0
 

@@ -22,7 +22,9 @@ _WHERE_POSSIBLE = 3
 def target_of(program):
     if program.route == "c":
         return tvm.target.Target("c")
-    return tvm.target.Target({"kind": "llvm", "mcpu": program.cpu, "num-cores": 2})
+    return tvm.target.Target(
+        {"kind": "llvm", "mcpu": program.cpu, "num-cores": 2, "opt-level": program.llvm_level}
+    )
 
 
 def _set_policies(sch, rng, share):
