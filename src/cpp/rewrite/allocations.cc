@@ -47,12 +47,18 @@ std::optional<std::string> FindGrownBuffer(const tir::Function& before,
   return std::nullopt;
 }
 
-tir::Function KeepAllocationSizes(const tir::Function& planned, const tir::Function& cut) {
+std::optional<tir::Function> KeepAllocationSizes(const tir::Function& planned,
+                                                 const tir::Function& cut) {
+  const auto lowers_alike = [&planned](const tir::Function& function) {
+    try {
+      return !FindGrownBuffer(planned, tir::PlanAllocations(function));
+    } catch (const tir::TvmError&) {
+      return false;  // Its bounds on a cut loop's accesses may overflow.
+    }
+  };
   const std::vector<tir::Block> blocks = tir::Collect<tir::Block>(planned.body());
   const auto allocates = [](const tir::Block& block) { return !block.allocations().empty(); };
-  if (std::none_of(blocks.begin(), blocks.end(), allocates) ||
-      !FindGrownBuffer(planned, tir::PlanAllocations(cut)))
-    return cut;
+  if (std::none_of(blocks.begin(), blocks.end(), allocates) || lowers_alike(cut)) return cut;
   const auto pin = [](const tir::Node& node) -> tir::Node {
     const auto block = node.As<tir::Block>();
     if (!block) return node;
@@ -68,7 +74,8 @@ tir::Function KeepAllocationSizes(const tir::Function& planned, const tir::Funct
     body.push_back(block->body());
     return block->WithBody(tir::Seq::Make(body));
   };
-  return cut.WithBody(tir::RewriteUpwards(cut.body(), pin).To<tir::Stmt>());
+  const tir::Function pinned = cut.WithBody(tir::RewriteUpwards(cut.body(), pin).To<tir::Stmt>());
+  return lowers_alike(pinned) ? std::optional(pinned) : std::nullopt;
 }
 
 }  // namespace padsched::rewrite

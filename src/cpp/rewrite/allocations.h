@@ -14,6 +14,8 @@ std::optional<std::string> FindGrownBuffer(const tir::Function& before, const ti
 
 // `cut` is `planned` with its loops cut. TVM sizes buffers once more when it lowers that, and may
 // overestimate the accesses of a cut loop. If so, this pins each buffer to the size that it has.
-tir::Function KeepAllocationSizes(const tir::Function& planned, const tir::Function& cut);
+// Nothing if that does not help.
+std::optional<tir::Function> KeepAllocationSizes(const tir::Function& planned,
+                                                 const tir::Function& cut);
 
 }  // namespace padsched::rewrite

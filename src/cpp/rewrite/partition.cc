@@ -267,7 +267,14 @@ tir::Function PartitionLoops(const tir::Function& function, const core::Machine&
   };
   const auto body = visit(planned.body()).To<tir::Stmt>();
   if (body.SameAs(planned.body())) return function;
-  return KeepAllocationSizes(planned, function.WithBody(WithoutPolicies(body)));
+  if (auto kept = KeepAllocationSizes(planned, function.WithBody(WithoutPolicies(body))))
+    return *kept;
+  for (NestReport& report : reports) {
+    report.bodies = 1;
+    for (LoopDecision& loop : report.loops)
+      loop = {loop.loop, loop.policy, false, "TVM could not size the buffers of the cut function"};
+  }
+  return function;
 }
 
 }  // namespace padsched::rewrite
