@@ -4,8 +4,8 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-CPP_FILES := $(wildcard src/cpp/*/* tests/cpp/*.cc tests/cpp/*.h)
-LIBRARY_INPUTS := $(wildcard src/cpp/*/* python/padsched/*.py) CMakeLists.txt
+CPP_FILES := $(shell find src/cpp tests/cpp -name '*.cc' -o -name '*.h')
+LIBRARY_INPUTS := $(shell find src/cpp python -type f -not -name '*.pyc') CMakeLists.txt
 
 .PHONY: demo test test-cpp test-python test-install fuzz lint format bench bench-cuda clean
 

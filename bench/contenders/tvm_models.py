@@ -19,7 +19,7 @@ import padsched
 import torch
 import tvm
 import tvm_ffi
-from padsched._cpu import schedule_kernels
+from padsched._schedule.backends.cpu.vector_kernel import schedule_kernels
 from tvm import relax, te, topi
 from tvm.relax.frontend.onnx import from_onnx
 from tvm.relax.frontend.torch import from_exported_program

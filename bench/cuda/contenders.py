@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 import tvm
-from padsched._gpu import CANDIDATES
+from padsched._schedule.backends.cuda.thread_kernel import CANDIDATES
 
 from bench.cuda import tvm_ops
 from bench.cuda.cases import Task

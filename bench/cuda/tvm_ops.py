@@ -5,9 +5,10 @@ from collections.abc import Callable
 import numpy as np
 import padsched
 import tvm
-from padsched import _ffi_api, _gpu
-from padsched._decisions import Decisions
-from padsched._optimize import optimize_function
+from padsched._base import ffi_api
+from padsched._base.decisions import Decisions
+from padsched._schedule.backends.cuda import thread_kernel as _gpu
+from padsched._schedule.driver import optimize_function
 from tvm import te, tirx, topi
 from tvm.s_tir import Schedule, ScheduleError, dlight
 
@@ -127,7 +128,7 @@ def candidate(task: Task, name: str, policy: str) -> tvm.IRModule:
     """One of padsched's schedules, with `policy` on the output's loops over the padded axes."""
     sch = Schedule(_function(task, padsched_form))
     if policy != "auto":
-        loops = sch.get_loops(_ffi_api.blocks(sch.mod["main"])[-1].name_hint)
+        loops = sch.get_loops(ffi_api.blocks(sch.mod["main"])[-1].name_hint)
         for axis in task.pad.axes:
             padsched.partition(sch, loops[axis], policy)
     try:

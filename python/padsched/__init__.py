@@ -1,16 +1,16 @@
 """Reflect, replicate, symmetric and circular padding at copy speed in Apache TVM."""
 
 # First, as it checks TVM's version before anything imports TVM.
-from padsched import _library  # noqa: F401
+from padsched._base import library  # noqa: F401
 
 # isort: split
 from padsched import dlight, meta_schedule, ops, relax, transform
-from padsched._decompose import Pieces, can_decompose_padding, decompose_padding
 from padsched._explain import explain
-from padsched._optimize import optimize
-from padsched._partition import Partition, disallow_partitioning, partition
-from padsched._replay import replay
-from padsched._report import Report
+from padsched._primitives.decompose import Pieces, can_decompose_padding, decompose_padding
+from padsched._primitives.partition import Partition, disallow_partitioning, partition
+from padsched._primitives.replay import replay
+from padsched._report.report import Report
+from padsched._schedule.driver import optimize
 
 __all__ = [
     "Partition",

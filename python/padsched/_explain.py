@@ -9,8 +9,8 @@ from tvm.s_tir.schedule import SBlockRV
 from tvm.target import Target
 from tvm.tirx import PrimFunc
 
-from padsched._decisions import Decisions
-from padsched._lookup import (
+from padsched._base.decisions import Decisions
+from padsched._base.lookup import (
     FoundBlock,
     all_blocks,
     as_module,
@@ -18,10 +18,10 @@ from padsched._lookup import (
     missing_block,
     prim_funcs,
 )
-from padsched._optimize import cut_function, optimize_function
-from padsched._regions import report_blocks
-from padsched._report import Outcome, Report
-from padsched._target import as_target, is_cpu, is_cuda, target_of
+from padsched._base.target import as_target, is_cpu, is_cuda, target_of
+from padsched._report.regions import report_blocks
+from padsched._report.report import Outcome, Report
+from padsched._schedule.driver import cut_function, optimize_function
 from padsched.relax._explain import explain_pads
 from padsched.relax._graph import relax_functions
 from padsched.relax._passes import checked_target

@@ -5,11 +5,11 @@ from tvm.s_tir.dlight import ScheduleRule
 from tvm.target import Target
 from tvm.tirx import PrimFunc
 
-from padsched._dataflow import Dataflow
-from padsched._decisions import Decisions
-from padsched._gpu import is_light
-from padsched._optimize import optimize_function
-from padsched._target import is_cuda
+from padsched._base.decisions import Decisions
+from padsched._base.target import is_cuda
+from padsched._schedule.backends.cuda.thread_kernel import is_light
+from padsched._schedule.dataflow import Dataflow
+from padsched._schedule.driver import optimize_function
 
 __all__ = ["Pad"]
 

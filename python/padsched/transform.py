@@ -6,10 +6,10 @@ import tvm
 from tvm import tirx
 from tvm.tirx import PrimFunc
 
-from padsched import _ffi_api
-from padsched._decisions import Decisions
-from padsched._optimize import cut_function
-from padsched._target import target_of
+from padsched._base import ffi_api
+from padsched._base.decisions import Decisions
+from padsched._base.target import target_of
+from padsched._schedule.driver import cut_function
 
 __all__ = ["BranchlessPadding", "PartitionLoops"]
 
@@ -39,7 +39,7 @@ def BranchlessPadding() -> tvm.transform.Pass:
     """
 
     def run(function: PrimFunc, _mod: tvm.IRModule, _context: Any) -> PrimFunc:
-        return _ffi_api.make_branchless(function)
+        return ffi_api.make_branchless(function)
 
     return tirx.transform.prim_func_pass(run, opt_level=0, name="padsched.BranchlessPadding")
 

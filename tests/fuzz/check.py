@@ -18,7 +18,7 @@ _SECONDS = 120
 
 @dataclass(frozen=True)
 class Verdict:
-    """`kind` is "right", "refused" for an ALWAYS with nothing to cut, "tvm" or "ours"."""
+    """`kind` is "right", "tvm" or "ours", or "skipped" if there was nothing to run."""
 
     kind: str
     symptom: str = ""
@@ -36,7 +36,8 @@ def isolated(function, *arguments):
                 result = function(*arguments)
             except Exception as error:
                 is_idle = isinstance(error, ScheduleError) and "policy is ALWAYS" in str(error)
-                result = Verdict("refused" if is_idle else "ours", type(error).__name__, str(error))
+                is_skipped = is_idle or isinstance(error, routes.UncheckedError)
+                result = Verdict("skipped" if is_skipped else "ours", type(error).__name__, str(error))
             with open(writer, "wb") as pipe:
                 pickle.dump(result, pipe)
         finally:
@@ -141,7 +142,7 @@ def check(program):
     ours = isolated(_run, program, True, all_cases)
     if program.aliasing != "real" and _difference(ours, expected) is None:
         return Verdict("right")
-    if isinstance(ours, Verdict) and ours.kind == "refused":
+    if isinstance(ours, Verdict) and ours.kind == "skipped":
         return ours
     stock = isolated(_run, program, False, all_cases)
     if program.aliasing == "real" and not isinstance(stock, Verdict):

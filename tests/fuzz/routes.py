@@ -14,9 +14,13 @@ from tvm.s_tir import meta_schedule as ms
 
 from tests.fuzz.stages import WEIGHTS_SHAPE, Pad, sources_of
 from tests.fuzz.steps import apply_steps, leaf_blocks
-from tests.python.gpu import CUDA, on_cpu
+from tests.python.helpers.gpu import CUDA, on_cpu
 
 _WHERE_POSSIBLE = 3
+
+
+class UncheckedError(Exception):
+    """The program compiles, but cannot run here."""
 
 
 def target_of(program):
@@ -33,7 +37,7 @@ def _set_policies(sch, rng, share):
             if rng.random() >= share or "padsched.partition" in sch.get(loop).annotations:
                 continue
             if rng.random() < 0.3:
-                padsched.partition(sch, loop, rng.choices(["never", "always"], [20, 1])[0])
+                padsched.partition(sch, loop, rng.choices(["never", "always"], [60, 1])[0])
             else:
                 sch.annotate(loop, "padsched.partition", _WHERE_POSSIBLE)
 
@@ -159,6 +163,9 @@ def build(program, is_touched):
     if program.route == "relax":
         return _model_kernel(program, is_touched)
     mod = scheduled(program, is_touched)
+    if program.route == "cuda" and 'scope="shared' in mod.script():
+        tvm.compile(mod, CUDA)
+        raise UncheckedError("threads that share memory cannot run one after another")
     kernel = tvm.compile(on_cpu(mod) if program.route == "cuda" else mod, target_of(program))
     if program.route != "c":
         return kernel

@@ -7,7 +7,7 @@ from padsched.meta_schedule._rule import PartitionPadding
 from padsched.meta_schedule._space import space_generator
 from padsched.meta_schedule._strategy import BaselinesFirst
 from padsched.meta_schedule._tune import tune_tir
-from padsched.relax._tuning import tune_relax
+from padsched.meta_schedule._tune_relax import tune_relax
 
 __all__ = [
     "BaselinesFirst",

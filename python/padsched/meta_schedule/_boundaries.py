@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from padsched import _ffi_api
-from padsched._choices import Storage
-from padsched._dataflow import Dataflow, Stage
-from padsched._decisions import Decisions
-from padsched._folding import fold_pads
+from padsched._base import ffi_api
+from padsched._base.decisions import Decisions
+from padsched._schedule.choices import Storage
+from padsched._schedule.dataflow import Dataflow, Stage
+from padsched._schedule.folding import fold_pads
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,11 @@ def find_boundaries(flow: Dataflow) -> list[Boundary]:
         if not current.is_pad:
             continue
         iterators = stage.block.iter_vars
-        found = list(_ffi_api.boundary_iterators(inlined.function, current.block))
+        found = list(ffi_api.boundary_iterators(inlined.function, current.block))
         spatial = tuple(i for i in found if iterators[i].iter_type == iterators[i].DataPar)
         boundaries.append(Boundary(stage, spatial, tuple(i for i in found if i not in spatial)))
         if current.is_unscheduled and current.is_single_store and not inlined.is_output(current):
-            result = _ffi_api.inline_block(inlined.function, current.block)
+            result = ffi_api.inline_block(inlined.function, current.block)
             if not isinstance(result, str):
                 inlined = Dataflow(result, inlined)
     return boundaries

@@ -9,7 +9,7 @@ from tvm.s_tir import meta_schedule as ms
 from tvm.s_tir.meta_schedule.logging import get_logger, get_loggers_from_work_dir, get_logging_func
 from tvm.target import Target
 
-from padsched._target import as_target, is_cpu
+from padsched._base.target import as_target, is_cpu
 
 # What every CUDA device offers.
 _CUDA_LIMITS = {"max_threads_per_block": 1024, "max_shared_memory_per_block": 48 * 1024}

@@ -10,11 +10,11 @@ from tvm.s_tir.meta_schedule.tune_context import _normalize_mod
 from tvm.target import Target
 from tvm.tirx import PrimFunc
 
-from padsched._decisions import Decisions
-from padsched._lookup import as_module, prim_funcs
-from padsched._lowering import marked_as_cut
-from padsched._optimize import cut_function
-from padsched._target import as_target
+from padsched._base.decisions import Decisions
+from padsched._base.lookup import as_module, prim_funcs
+from padsched._base.target import as_target
+from padsched._schedule.cutting import marked_as_cut
+from padsched._schedule.driver import cut_function
 
 _MACHINE_ATTRS = ("mtriple", "mcpu", "mattr", "arch")
 

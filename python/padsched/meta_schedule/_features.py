@@ -9,9 +9,9 @@ from tvm.ir.utils import derived_object
 from tvm.s_tir import meta_schedule as ms
 from tvm.tirx import PrimFunc
 
-from padsched import _ffi_api
-from padsched._choices import Choices, choices_of, scheduler_of, storage_of
-from padsched._partition import POLICY_KEY
+from padsched._base import ffi_api
+from padsched._primitives.partition import POLICY_KEY
+from padsched._schedule.choices import Choices, choices_of, scheduler_of, storage_of
 
 # The policies of this many innermost spatial axes are told apart.
 _AXES = 4
@@ -23,7 +23,7 @@ def _describe(function: PrimFunc) -> list[int]:
     if scheduler is None:
         return [0] * _COLUMNS
     storage, policies = 0, [0] * _AXES
-    for block in _ffi_api.blocks(function):
+    for block in ffi_api.blocks(function):
         storage += storage_of(block)
         codes = zip(block.iter_vars, block.annotations.get(POLICY_KEY, []), strict=False)
         spatial = [int(code) for iterator, code in codes if iterator.iter_type == iterator.DataPar]

@@ -6,7 +6,7 @@ from tvm.ir.utils import derived_object
 from tvm.s_tir import meta_schedule as ms
 from tvm.s_tir.schedule import Instruction, Trace
 
-from padsched._choices import PREFIX
+from padsched._schedule.choices import PREFIX
 
 
 def _samples_for_padsched(trace: Trace) -> list[Instruction]:

@@ -12,8 +12,11 @@ from tvm.s_tir import meta_schedule as ms
 from tvm.s_tir.schedule import SBlockRV
 from tvm.tirx import PrimFunc
 
-from padsched import _ffi_api
-from padsched._choices import (
+from padsched._base import ffi_api
+from padsched._base.lookup import TVM_REFUSALS, find_block, prim_funcs
+from padsched._base.target import as_target, is_cpu
+from padsched._primitives.partition import POLICY_KEY, Partition
+from padsched._schedule.choices import (
     PLACEMENT_KEY,
     PREFIX,
     SCHEDULE_KEY,
@@ -22,11 +25,8 @@ from padsched._choices import (
     Storage,
     scheduler_of,
 )
-from padsched._dataflow import Dataflow, Stage
-from padsched._lookup import TVM_REFUSALS, find_block, prim_funcs
-from padsched._lowering import is_cut
-from padsched._partition import POLICY_KEY, Partition
-from padsched._target import as_target, is_cpu
+from padsched._schedule.cutting import is_cut
+from padsched._schedule.dataflow import Dataflow, Stage
 from padsched.meta_schedule._boundaries import Boundary, find_boundaries, other_placements
 
 _RULE_KEY = "schedule_rule"
@@ -86,7 +86,7 @@ def _take_policies(sch: Schedule, flow: Dataflow) -> dict[str, dict[int, int]]:
         codes = dict(enumerate(map(int, stage.block.annotations.get(POLICY_KEY, []))))
         if codes:
             sch.unannotate(sch.get_sblock(stage.name), POLICY_KEY)
-        for depth, loop in enumerate(_ffi_api.loops_around(flow.function, stage.block)):
+        for depth, loop in enumerate(ffi_api.loops_around(flow.function, stage.block)):
             if stage.is_unscheduled and POLICY_KEY in loop.annotations:
                 codes[depth] = int(loop.annotations[POLICY_KEY])
                 sch.unannotate(sch.get_loops(stage.name)[depth], POLICY_KEY)
@@ -243,7 +243,7 @@ class PartitionPadding(ms.schedule_rule.PyScheduleRule):  # type: ignore[misc]
         if self._device is None:
             raise ValueError("PartitionPadding must be part of a TuneContext before it is applied")
         found = find_block(sch, block)
-        if not _ffi_api.summarize_block(found.function, found.block)["is_pad"]:
+        if not ffi_api.summarize_block(found.function, found.block)["is_pad"]:
             return [sch]
         unscheduled = sch.mod if _is_untouched(sch) else self._mod
         return _design_spaces(sch, block, self._device, unscheduled)

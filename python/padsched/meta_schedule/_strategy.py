@@ -7,8 +7,8 @@ from tvm.ir.utils import derived_object
 from tvm.s_tir import Schedule
 from tvm.s_tir import meta_schedule as ms
 
-from padsched._choices import Scheduler, choices_of, scheduler_of
-from padsched._lookup import prim_funcs
+from padsched._base.lookup import prim_funcs
+from padsched._schedule.choices import Scheduler, choices_of, scheduler_of
 from padsched.meta_schedule._context import LOGGER, new_context
 from padsched.meta_schedule._database import is_same_machine, valid_records
 

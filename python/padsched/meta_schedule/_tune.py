@@ -11,9 +11,9 @@ from tvm.s_tir.meta_schedule.utils import cpu_count, fork_seed
 from tvm.target import Target
 from tvm.tirx import PrimFunc
 
-from padsched import _ffi_api
-from padsched._lookup import as_module, prim_funcs
-from padsched._target import is_cpu
+from padsched._base import ffi_api
+from padsched._base.lookup import as_module, prim_funcs
+from padsched._base.target import is_cpu
 from padsched.meta_schedule._builder import LocalBuilder
 from padsched.meta_schedule._context import new_context, task_loggers, tuning_target
 from padsched.meta_schedule._database import as_workload
@@ -26,8 +26,8 @@ from padsched.meta_schedule._strategy import BaselinesFirst
 
 def _check_function(name: str, function: PrimFunc) -> None:
     """Refuse at once what would make every candidate fail."""
-    for block in _ffi_api.blocks(function)[1:]:
-        _ffi_api.check_reads(function, block)
+    for block in ffi_api.blocks(function)[1:]:
+        ffi_api.check_reads(function, block)
     for param in function.params:
         shape = getattr(param.ty, "shape", None)
         if shape is None or not all(isinstance(size, tvm.tirx.IntImm) for size in shape):

@@ -7,7 +7,7 @@ from typing import Any
 
 from tvm import tirx
 
-from padsched._pad_arguments import Size
+from padsched.ops._arguments import Size
 
 _INT32_MAX = 2**31 - 1
 # Their bytes must fit in 64 bits.

@@ -11,8 +11,8 @@ from typing import Any
 import tvm
 from tvm import tirx
 
-from padsched import _ffi_api
-from padsched._pad_arguments import Size
+from padsched._base import ffi_api
+from padsched.ops._arguments import Size
 from padsched.ops._axis import typed
 from padsched.ops._preimage import Condition, Preimage, Run, all_of, any_of
 
@@ -111,7 +111,7 @@ class Gather:
     def _sum(self, name: str, count: Size, term: _Term) -> Any:
         self.has_loops = True
         counter = tirx.Var(name, self._index_type)
-        return _ffi_api.make_sum(counter, self._index(count), self._nothing, term(counter))
+        return ffi_api.make_sum(counter, self._index(count), self._nothing, term(counter))
 
     def _load(self, positions: Sequence[Any]) -> Any:
         return self._dy[tuple(map(self._index, positions))]

@@ -5,7 +5,7 @@ from typing import Any
 
 from tvm import te, tirx
 
-from padsched._pad_arguments import parse_fill, parse_modes, parse_widths
+from padsched.ops._arguments import parse_fill, parse_modes, parse_widths
 from padsched.ops._axis import Axis, as_size, choose_index_type, typed
 
 

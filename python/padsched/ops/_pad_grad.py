@@ -6,8 +6,8 @@ from typing import Any
 import tvm
 from tvm import s_tir, te, tirx
 
-from padsched import _ffi_api
-from padsched._pad_arguments import Size, parse_modes, parse_widths
+from padsched._base import ffi_api
+from padsched.ops._arguments import Size, parse_modes, parse_widths
 from padsched.ops._axis import Axis, as_size, choose_index_type, typed
 from padsched.ops._gather import Gather
 from padsched.ops._preimage import Preimage
@@ -50,7 +50,7 @@ def _with_loops(
         [tirx.BufferRegion(source, [tvm.ir.Range(size) for size in dy.shape])],
         [tirx.BufferRegion(result, [_span(index, 1) for index in indices])],
         name + _INNER_SUFFIX,
-        _ffi_api.expand_sums(tirx.BufferStore(result, gather(source, indices).value, indices)),
+        ffi_api.expand_sums(tirx.BufferStore(result, gather(source, indices).value, indices)),
         annotations=_GRADIENT_MARK,
     )
     nest = s_tir.SBlockRealize(loops, True, block)

@@ -5,7 +5,7 @@ from typing import Any
 
 from tvm import tirx
 
-from padsched._pad_arguments import Size
+from padsched.ops._arguments import Size
 from padsched.ops._axis import Axis, at_least_zero, may_be_positive
 
 # A Python bool where the sizes decide it, and else an expression.

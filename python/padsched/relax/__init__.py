@@ -10,9 +10,9 @@ Importing this also gives `relax.nn.pad` a gradient, for `relax.transform.Gradie
 """
 
 from padsched.relax import _gradient, _layout  # noqa: F401
+from padsched.relax._importers.torch import from_exported_program
 from padsched.relax._passes import FindPads, FusePads, LegalizePads, SchedulePads, SimplifyPads
 from padsched.relax._pipeline import pipeline
-from padsched.relax._torch import from_exported_program
 
 __all__ = [
     "FindPads",

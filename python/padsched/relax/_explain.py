@@ -8,9 +8,9 @@ from tvm import IRModule
 from tvm.target import Target
 from tvm.tirx import PrimFunc
 
-from padsched._dataflow import Dataflow
-from padsched._decisions import Decisions
-from padsched._report import ModelPad
+from padsched._base.decisions import Decisions
+from padsched._report.report import ModelPad
+from padsched._schedule.dataflow import Dataflow
 from padsched.relax._graph import op_name, relax_functions
 from padsched.relax._kernels import is_schedulable, schedule_function
 from padsched.relax._outcomes import Outcomes

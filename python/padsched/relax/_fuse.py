@@ -13,9 +13,9 @@ from tvm import IRModule, relax
 from tvm.relax.expr_functor import mutator
 from tvm.tirx import PrimFunc
 
-from padsched._dataflow import Dataflow
-from padsched._decisions import Decisions
-from padsched._folding import fold_pads
+from padsched._base.decisions import Decisions
+from padsched._schedule.dataflow import Dataflow
+from padsched._schedule.folding import fold_pads
 from padsched.relax._graph import op_name, shape_of, users_in
 from padsched.relax._kernels import is_schedulable, stages_to_schedule
 from padsched.relax._legalize import DESCRIPTION

@@ -7,16 +7,17 @@ from tvm.s_tir import SBlockRealize, ScheduleError
 from tvm.target import Target
 from tvm.tirx import PrimFunc
 
-from padsched import _cpu, _ffi_api
-from padsched._choices import check_choices
-from padsched._dataflow import Dataflow, Stage
-from padsched._decisions import Decisions
-from padsched._folding import _HEAVY_REUSE, fold_pads
-from padsched._lookup import prim_funcs
-from padsched._lowering import is_cut, marked_as_scheduled
-from padsched._optimize import optimize_function
-from padsched._overlap import with_disjoint_arguments
-from padsched._target import is_cpu
+from padsched._base import ffi_api
+from padsched._base.decisions import Decisions
+from padsched._base.lookup import prim_funcs
+from padsched._base.target import is_cpu
+from padsched._schedule.backends.cpu import vector_kernel as _cpu
+from padsched._schedule.choices import check_choices
+from padsched._schedule.cutting import is_cut, marked_as_scheduled
+from padsched._schedule.dataflow import Dataflow, Stage
+from padsched._schedule.driver import optimize_function
+from padsched._schedule.folding import _HEAVY_REUSE, fold_pads
+from padsched._schedule.overlap import with_disjoint_arguments
 
 _MOST_SYMBOLIC_TAPS = 16
 
@@ -90,7 +91,7 @@ def schedule_function(function: PrimFunc, target: Target, decisions: Decisions) 
     scheduled = with_disjoint_arguments(
         flow, lambda flow: _schedule_for_cpu(flow, target, decisions), decisions
     )
-    return marked_as_scheduled(_ffi_api.prepend(scheduled, assertions))
+    return marked_as_scheduled(ffi_api.prepend(scheduled, assertions))
 
 
 def schedule_pads(mod: IRModule, target: Target) -> IRModule:

@@ -7,7 +7,7 @@ from typing import Any
 import tvm
 from tvm import tirx
 
-from padsched._report import ModelPad
+from padsched._report.report import ModelPad
 
 
 def _plain(size: Any) -> int | str:

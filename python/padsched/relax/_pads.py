@@ -8,8 +8,8 @@ from typing import Any
 from tvm import relax
 from tvm.tirx import PrimFunc
 
-from padsched import _ffi_api
-from padsched._pad_arguments import parse_modes
+from padsched._base import ffi_api
+from padsched.ops._arguments import parse_modes
 from padsched.relax._graph import shape_of
 
 PAD = "relax.nn.pad"
@@ -80,7 +80,7 @@ def read_pad(call: relax.Call) -> Pad | None:
 
 def match_pad(function: PrimFunc) -> Pad | None:
     """The pad that `function` is proved to be, if `relax.nn.pad` can hold its fill exactly."""
-    match = _ffi_api.match_pad(function)
+    match = ffi_api.match_pad(function)
     if match is None:
         return None
     axes = tuple(AxisPad(str(a["mode"]), a["before"], a["after"]) for a in match["axes"])

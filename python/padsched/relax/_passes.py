@@ -8,8 +8,8 @@ from tvm import IRModule
 from tvm.s_tir.meta_schedule import Database
 from tvm.target import Target
 
-from padsched._target import as_target, is_cpu, is_cuda
-from padsched.relax._find import find_pads
+from padsched._base.target import as_target, is_cpu, is_cuda
+from padsched.relax._finding.find import find_pads
 from padsched.relax._fuse import fuse_pads
 from padsched.relax._kernels import apply_database, schedule_pads
 from padsched.relax._legalize import legalize_pads

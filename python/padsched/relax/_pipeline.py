@@ -12,9 +12,9 @@ from tvm.s_tir import SBlockRealize
 from tvm.s_tir.meta_schedule import Database
 from tvm.target import Target
 
-from padsched._dataflow import Dataflow
-from padsched._lookup import prim_funcs
-from padsched._target import is_cpu
+from padsched._base.lookup import prim_funcs
+from padsched._base.target import is_cpu
+from padsched._schedule.dataflow import Dataflow
 from padsched.relax._fuse import fuse_pads
 from padsched.relax._graph import calls_in, op_name, relax_functions
 from padsched.relax._kernels import apply_database, has_pad

@@ -1,20 +1,18 @@
 // The global functions behind `decompose_padding` and the region table of `explain`.
 #include <tvm/ffi/reflection/registry.h>
 
+#include "decompose/assemble.h"
+#include "decompose/region_report.h"
 #include "ffi/errors.h"
 #include "ffi/values.h"
-#include "rewrite/decompose.h"
-#include "rewrite/region_report.h"
 #include "tir/schedule.h"
 
 namespace padsched::ffi {
 namespace {
 
-using rewrite::Quoted;
-
 Array<ObjectRef> Blocks(const ObjectRef& function) {
   Array<ObjectRef> blocks;
-  for (const auto& site : rewrite::BlocksOf(tir::Function(function)))
+  for (const auto& site : padsched::BlocksOf(tir::Function(function)))
     blocks.push_back(site.block().object());
   return blocks;
 }
@@ -22,7 +20,7 @@ Array<ObjectRef> Blocks(const ObjectRef& function) {
 // Each block below the root, with the statement of the root's body that holds it.
 Array<Array<ObjectRef>> BlocksInNests(const ObjectRef& function) {
   Array<Array<ObjectRef>> pairs;
-  const std::vector<rewrite::BlockSite> sites = rewrite::BlocksOf(tir::Function(function));
+  const std::vector<padsched::BlockSite> sites = padsched::BlocksOf(tir::Function(function));
   for (size_t i = 1; i < sites.size(); ++i) {
     const std::vector<tir::Stmt>& path = sites[i].path;
     const bool has_root = path.size() > 2 && tir::Realize::Matches(path[0]);
@@ -42,15 +40,15 @@ Array<ObjectRef> LoopsAround(const ObjectRef& function, const ObjectRef& block) 
 Array<String> DecomposePadding(const Optional<ObjectRef>& schedule, const ObjectRef& function,
                                const ObjectRef& block, const Optional<int64_t>& depth) {
   return ReportingRefusals("cannot decompose block " + Quoted(tir::Block(block).name()), [&] {
-    rewrite::Translator translator;
-    const rewrite::BlockAnalysis analysis(SiteOf(function, block), translator);
+    padsched::Translator translator;
+    const padsched::BlockAnalysis analysis(SiteOf(function, block), translator);
     std::optional<size_t> first_loop;
     if (depth.has_value()) first_loop = static_cast<size_t>(depth.value());
     if (first_loop >= analysis.site.Loops().size()) {
-      throw rewrite::Refusal("it has no loop at depth " + std::to_string(depth.value()));
+      throw padsched::Refusal("it has no loop at depth " + std::to_string(depth.value()));
     }
     const auto result =
-        rewrite::Decompose(analysis, rewrite::PlanDecomposition(analysis, first_loop));
+        padsched::AssemblePieces(analysis, padsched::PlanDecomposition(analysis, first_loop));
     if (schedule.has_value()) {
       tir::Schedule(schedule.value())
           .ReplaceRoot(analysis.site.function, result.root, result.kept_blocks);
@@ -59,7 +57,7 @@ Array<String> DecomposePadding(const Optional<ObjectRef>& schedule, const Object
   });
 }
 
-Record ToRecord(const rewrite::RegionReport& region) {
+Record ToRecord(const padsched::RegionReport& region) {
   Array<Any> ranges;
   for (const auto& range : region.ranges)
     ranges.push_back(Array<Any>{range.text, range.begin, range.end});
@@ -73,7 +71,7 @@ Array<Record> ReportRegions(const ObjectRef& function, const Optional<String>& b
   std::optional<std::string> name;
   if (block.has_value()) name = block.value();
   Array<Record> records;
-  for (const auto& report : rewrite::ReportRegions(tir::Function(function), name)) {
+  for (const auto& report : padsched::ReportRegions(tir::Function(function), name)) {
     Array<Record> regions;
     for (const auto& region : report.regions) regions.push_back(ToRecord(region));
     records.push_back({{"name", report.name},

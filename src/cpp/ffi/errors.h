@@ -4,7 +4,7 @@
 #include <string>
 
 #include "core/checked.h"
-#include "rewrite/refusal.h"
+#include "lift/refusal.h"
 
 namespace padsched::ffi {
 
@@ -17,7 +17,7 @@ auto ReportingRefusals(const std::string& context, const Action& action) {
   };
   try {
     return action();
-  } catch (const rewrite::Refusal& refusal) {
+  } catch (const padsched::Refusal& refusal) {
     throw error(refusal);
   } catch (const core::Overflow& overflow) {
     throw error(overflow);

@@ -2,8 +2,8 @@
 #include <tvm/ffi/reflection/registry.h>
 
 #include "ffi/values.h"
-#include "rewrite/gradient_block.h"
-#include "rewrite/sum_loops.h"
+#include "lift/gradient_block.h"
+#include "lift/sum_loops.h"
 
 namespace padsched::ffi {
 namespace {
@@ -15,11 +15,11 @@ ObjectRef MakeSum(const ObjectRef& counter, const ObjectRef& count, const Object
 }
 
 ObjectRef ExpandSums(const ObjectRef& code) {
-  return rewrite::ExpandSums(tir::Stmt(code)).object();
+  return padsched::ExpandSums(tir::Stmt(code)).object();
 }
 
 ObjectRef UnwrapGradients(const ObjectRef& function) {
-  return rewrite::UnwrapGradients(tir::Function(function)).object();
+  return padsched::UnwrapGradients(tir::Function(function)).object();
 }
 
 }  // namespace

@@ -1,35 +1,34 @@
 // The global functions behind `PartitionLoops` and `optimize`.
 #include <tvm/ffi/reflection/registry.h>
 
+#include "analysis/block_summary.h"
+#include "analysis/overlap.h"
+#include "analysis/read_checks.h"
 #include "ffi/errors.h"
 #include "ffi/values.h"
-#include "rewrite/block_summary.h"
-#include "rewrite/branchless_pass.h"
-#include "rewrite/cpu_kernel.h"
-#include "rewrite/directives.h"
-#include "rewrite/exact_values.h"
-#include "rewrite/gpu_kernel.h"
-#include "rewrite/inline_block.h"
-#include "rewrite/instance.h"
-#include "rewrite/overlap.h"
-#include "rewrite/read_checks.h"
-#include "rewrite/unroll_window.h"
+#include "kernel/cpu/cpu_kernel.h"
+#include "kernel/gpu/gpu_kernel.h"
+#include "lift/directives.h"
 #include "tir/walk.h"
+#include "transform/branchless.h"
+#include "transform/inline_block.h"
+#include "transform/instance.h"
+#include "transform/unroll_window.h"
+#include "workarounds/exact_values.h"
 
 namespace padsched::ffi {
 namespace {
 
-using rewrite::Quoted;
 using tir::detail::ToAny;
 
 Array<Any> WithReports(const tir::Function& function,
-                       const std::vector<rewrite::NestReport>& reports) {
+                       const std::vector<padsched::NestReport>& reports) {
   Array<Record> nests;
-  for (const rewrite::NestReport& report : reports) {
+  for (const padsched::NestReport& report : reports) {
     Array<Record> loops;
-    for (const rewrite::LoopDecision& loop : report.loops) {
+    for (const padsched::LoopDecision& loop : report.loops) {
       loops.push_back({{"loop", loop.loop},
-                       {"policy", String(rewrite::PolicyName(loop.policy))},
+                       {"policy", String(padsched::PolicyName(loop.policy))},
                        {"is_cut", loop.is_cut},
                        {"reason", loop.reason}});
     }
@@ -40,17 +39,17 @@ Array<Any> WithReports(const tir::Function& function,
 
 Array<Any> PartitionLoops(const ObjectRef& function, int vector_lanes) {
   return ReportingRefusals("", [&] {
-    std::vector<rewrite::NestReport> reports;
+    std::vector<padsched::NestReport> reports;
     const tir::Function cut =
-        rewrite::PartitionLoops(tir::Function(function), {vector_lanes}, reports);
+        padsched::PartitionLoops(tir::Function(function), {vector_lanes}, reports);
     return WithReports(cut, reports);
   });
 }
 
 Record SummarizeBlock(const ObjectRef& function, const ObjectRef& block) {
-  const rewrite::BlockSummary summary = rewrite::Summarize(SiteOf(function, block));
+  const padsched::BlockSummary summary = padsched::Summarize(SiteOf(function, block));
   Array<Record> inputs;
-  for (const rewrite::InputSummary& input : summary.inputs) {
+  for (const padsched::InputSummary& input : summary.inputs) {
     inputs.push_back({{"buffer", input.buffer.object()},
                       {"taps", input.taps},
                       {"steady_taps", input.steady_taps},
@@ -77,22 +76,22 @@ Record SummarizeBlock(const ObjectRef& function, const ObjectRef& block) {
 template <typename Action>
 auto WithAnalysis(const ObjectRef& function, const ObjectRef& block, const Action& action) {
   return ReportingRefusals("cannot optimize block " + Quoted(tir::Block(block).name()), [&] {
-    rewrite::Translator translator;
-    return action(rewrite::BlockAnalysis(SiteOf(function, block), translator));
+    padsched::Translator translator;
+    return action(padsched::BlockAnalysis(SiteOf(function, block), translator));
   });
 }
 
 // Refuses a block that reads out of bounds at any size, and returns assertions against the rest.
 Any CheckReads(const ObjectRef& function, const ObjectRef& block) {
   try {
-    rewrite::Translator translator;
-    const rewrite::BlockAnalysis unused(SiteOf(function, block), translator);
+    padsched::Translator translator;
+    const padsched::BlockAnalysis unused(SiteOf(function, block), translator);
   } catch (const std::runtime_error&) {
     return Array<Any>();  // What cannot be analysed is left as it is.
   }
-  return WithAnalysis(function, block, [](const rewrite::BlockAnalysis& analysis) {
-    rewrite::RefuseStrayReads(analysis);
-    return ToAny(rewrite::SizeAssertions(analysis));
+  return WithAnalysis(function, block, [](const padsched::BlockAnalysis& analysis) {
+    padsched::RefuseStrayReads(analysis);
+    return ToAny(padsched::SizeAssertions(analysis));
   });
 }
 
@@ -106,18 +105,18 @@ ObjectRef Prepend(const ObjectRef& function, const Array<ObjectRef>& statements)
 
 // Nothing if they may, and no test can tell.
 Optional<bool> ArgumentsMayOverlap(const ObjectRef& function) {
-  const auto test = rewrite::DisjointArguments(tir::Function(function));
+  const auto test = padsched::DisjointArguments(tir::Function(function));
   return test ? Optional<bool>(!test->condition.IsTrue()) : std::nullopt;
 }
 
 // `function`, which runs as `original` where the arguments overlap.
 ObjectRef WithFallback(const ObjectRef& function, const ObjectRef& original) {
-  const auto test = rewrite::DisjointArguments(tir::Function(original));
+  const auto test = padsched::DisjointArguments(tir::Function(original));
   if (!test) return original;
   const tir::Function fast(function);
   const auto root = fast.body().To<tir::Realize>();
   const auto copy =
-      tir::Duplicate(rewrite::WithoutPolicies(tir::Function(original).body())).To<tir::Realize>();
+      tir::Duplicate(padsched::WithoutPolicies(tir::Function(original).body())).To<tir::Realize>();
   const tir::Stmt slow = copy.WithBlock(
       copy.block().WithName("arguments_overlap").WithAnnotations(tir::Annotations::Empty()));
   const tir::Stmt body =
@@ -127,23 +126,23 @@ ObjectRef WithFallback(const ObjectRef& function, const ObjectRef& original) {
 
 ObjectRef KeepValuesExact(const ObjectRef& function) {
   const tir::Function original(function);
-  return original.WithBody(rewrite::KeepValuesExact(original.body())).object();
+  return original.WithBody(padsched::KeepValuesExact(original.body())).object();
 }
 
 ObjectRef UnrollWindow(const ObjectRef& function, const ObjectRef& block) {
-  return WithAnalysis(function, block, [](const rewrite::BlockAnalysis& analysis) {
-    return (rewrite::WindowSize(analysis) ? rewrite::UnrollWindow(analysis)
-                                          : analysis.site.function)
+  return WithAnalysis(function, block, [](const padsched::BlockAnalysis& analysis) {
+    return (padsched::WindowSize(analysis) ? padsched::UnrollWindow(analysis)
+                                           : analysis.site.function)
         .object();
   });
 }
 
 // Returns the new function, or else the reason against it.
 Any InlineBlock(const ObjectRef& function, const ObjectRef& block) {
-  return WithAnalysis(function, block, [](const rewrite::BlockAnalysis& analysis) -> Any {
+  return WithAnalysis(function, block, [](const padsched::BlockAnalysis& analysis) -> Any {
     try {
-      return rewrite::InlineBlock(analysis).object();
-    } catch (const rewrite::Refusal& refusal) {
+      return padsched::InlineBlock(analysis).object();
+    } catch (const padsched::Refusal& refusal) {
       return String(refusal.what());
     }
   });
@@ -151,13 +150,13 @@ Any InlineBlock(const ObjectRef& function, const ObjectRef& block) {
 
 template <typename Builder>
 Array<Any> BuildKernel(const ObjectRef& function, const ObjectRef& block, const Builder& build) {
-  return WithAnalysis(function, block, [&build](const rewrite::BlockAnalysis& analysis) {
-    std::vector<rewrite::NestReport> reports;
-    const rewrite::BlockSite wide = rewrite::WithWideIterators(analysis);
+  return WithAnalysis(function, block, [&build](const padsched::BlockAnalysis& analysis) {
+    std::vector<padsched::NestReport> reports;
+    const padsched::BlockSite wide = padsched::WithWideIterators(analysis);
     const tir::Function built =
         wide.function.SameAs(analysis.site.function)
             ? build(analysis, reports)
-            : build(rewrite::BlockAnalysis(wide, *analysis.translator), reports);
+            : build(padsched::BlockAnalysis(wide, *analysis.translator), reports);
     return WithReports(built, reports);
   });
 }
@@ -165,29 +164,29 @@ Array<Any> BuildKernel(const ObjectRef& function, const ObjectRef& block, const 
 Array<Any> BuildCpuKernel(const ObjectRef& function, const ObjectRef& block,
                           const Record& options) {
   const auto option = [&options](const char* name) { return options.at(name).cast<int>(); };
-  const rewrite::KernelShape shape{
+  const padsched::KernelShape shape{
       static_cast<size_t>(option("parallel_loops")),
       option("chunk"),
       static_cast<size_t>(option("row_loop")),
       {option("lanes"), option("rows_per_step"), option("straight_steps"), option("wide_pixels")},
       option("interleaved")};
   return BuildKernel(function, block, [&shape](const auto& analysis, auto& reports) {
-    return rewrite::BuildCpuKernel(analysis, shape, {shape.row.lanes}, reports);
+    return padsched::BuildCpuKernel(analysis, shape, {shape.row.lanes}, reports);
   });
 }
 
 Array<Any> BuildGpuKernel(const ObjectRef& function, const ObjectRef& block,
                           const Record& options) {
   const auto option = [&options](const char* name) { return options.at(name).cast<int>(); };
-  const rewrite::GpuShape shape{option("threads"), option("vector_bytes"), option("lanes"),
-                                option("rows"), option("is_stencil") != 0};
+  const padsched::GpuShape shape{option("threads"), option("vector_bytes"), option("lanes"),
+                                 option("rows"), option("is_stencil") != 0};
   return BuildKernel(function, block, [&shape](const auto& analysis, auto& reports) {
-    return rewrite::BuildGpuKernel(analysis, shape, reports);
+    return padsched::BuildGpuKernel(analysis, shape, reports);
   });
 }
 
 ObjectRef MakeBranchless(const ObjectRef& function) {
-  return rewrite::MakeBranchless(tir::Function(function)).object();
+  return padsched::MakeBranchless(tir::Function(function)).object();
 }
 
 }  // namespace

@@ -1,17 +1,17 @@
 // The global functions behind the Relax passes.
 #include <tvm/ffi/reflection/registry.h>
 
+#include "analysis/pad_match.h"
 #include "ffi/values.h"
-#include "rewrite/pad_match.h"
 
 namespace padsched::ffi {
 namespace {
 
 Optional<Record> MatchPad(const ObjectRef& function) {
-  const auto match = rewrite::MatchPad(tir::Function(function));
+  const auto match = padsched::MatchPad(tir::Function(function));
   if (!match) return std::nullopt;
   Array<Record> axes;
-  for (const rewrite::AxisPad& axis : match->axes) {
+  for (const padsched::AxisPad& axis : match->axes) {
     axes.push_back({{"mode", axis.mode}, {"before", axis.before}, {"after", axis.after}});
   }
   return Record{{"axes", axes}, {"fill", tir::detail::ToAny(match->fill)}};

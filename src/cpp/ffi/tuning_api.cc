@@ -2,7 +2,7 @@
 #include <tvm/ffi/reflection/registry.h>
 
 #include "ffi/values.h"
-#include "rewrite/tuned_blocks.h"
+#include "transform/tuned_blocks.h"
 
 namespace padsched::ffi {
 namespace {
@@ -11,8 +11,8 @@ namespace {
 Array<int64_t> BoundaryIterators(const ObjectRef& function, const ObjectRef& block) {
   Array<int64_t> positions;
   try {
-    rewrite::Translator translator;
-    const rewrite::BlockAnalysis analysis(SiteOf(function, block), translator);
+    padsched::Translator translator;
+    const padsched::BlockAnalysis analysis(SiteOf(function, block), translator);
     for (size_t i = 0; i < analysis.cuts.size(); ++i) {
       if (analysis.cuts[i]) positions.push_back(static_cast<int64_t>(i));
     }
@@ -23,12 +23,12 @@ Array<int64_t> BoundaryIterators(const ObjectRef& function, const ObjectRef& blo
 }
 
 Any RestorePlainLoops(const ObjectRef& function) {
-  const auto restored = rewrite::RestorePlainLoops(tir::Function(function));
+  const auto restored = padsched::RestorePlainLoops(tir::Function(function));
   return restored ? Any(restored->object()) : Any();
 }
 
 ObjectRef DropInheritedPolicies(const ObjectRef& function) {
-  return rewrite::DropInheritedPolicies(tir::Function(function)).object();
+  return padsched::DropInheritedPolicies(tir::Function(function)).object();
 }
 
 }  // namespace

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "rewrite/block_analysis.h"
-#include "rewrite/refusal.h"
+#include "analysis/block_analysis.h"
+#include "lift/refusal.h"
 
 namespace padsched::ffi {
 
@@ -25,11 +25,11 @@ inline Array<String> Strings(const std::vector<std::string>& texts) {
   return strings;
 }
 
-inline rewrite::BlockSite SiteOf(const ObjectRef& function, const ObjectRef& block) {
-  for (const auto& site : rewrite::BlocksOf(tir::Function(function))) {
+inline padsched::BlockSite SiteOf(const ObjectRef& function, const ObjectRef& block) {
+  for (const auto& site : padsched::BlocksOf(tir::Function(function))) {
     if (site.block().SameAs(tir::Node(block))) return site;
   }
-  throw rewrite::Refusal("it is not a block of this function");
+  throw padsched::Refusal("it is not a block of this function");
 }
 
 }  // namespace padsched::ffi

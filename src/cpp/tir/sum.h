@@ -1,7 +1,7 @@
 // A sum of any number of terms, as an expression.
 //
 // TVM has no such node, and cannot compile this one. It exists while a block is analysed and
-// rewritten, and rewrite/sum_loops.h turns it from and into statements.
+// rewritten, and lift/sum_loops.h turns it from and into statements.
 #pragma once
 
 #include "tir/stmt.h"

@@ -1,0 +1,1 @@
+"""The library, TVM's modules and targets, and the stored formats."""

@@ -1,0 +1,1 @@
+"""The driver that schedules and cuts a function, and all that it decides with."""

@@ -1,0 +1,80 @@
+"""The CUDA schedule for what padsched has no kernel for: TVM's own rules, or a plain binding."""
+
+from contextlib import suppress
+
+from tvm import IRModule
+from tvm.s_tir import SBlock, Schedule, ScheduleError, dlight
+from tvm.target import Target
+from tvm.tirx import PrimFunc
+
+from padsched._base import ffi_api
+from padsched._base.decisions import Decisions, Placement
+from padsched._base.lookup import TVM_REFUSALS
+from padsched._schedule.cutting import partition_loops
+from padsched._schedule.dataflow import Dataflow
+
+_THREADS = 256
+
+
+def _is_bound(function: PrimFunc, block: SBlock) -> bool:
+    return any(loop.thread_binding is not None for loop in ffi_api.loops_around(function, block))
+
+
+def _has_threads(function: PrimFunc) -> bool:
+    return any(_is_bound(function, block) for block in ffi_api.blocks(function))
+
+
+def default_schedule(function: PrimFunc, target: Target) -> PrimFunc:
+    """What TVM's own CUDA pipeline does with a function."""
+    if _has_threads(function):
+        return function
+    gpu = dlight.gpu
+    for rule in gpu.Matmul(), gpu.GEMV(), gpu.Reduction(), gpu.GeneralReduction(), gpu.Fallback():
+        # Some rules fail a check on a padded index where they mean to decline.
+        with suppress(AssertionError, ValueError, *TVM_REFUSALS), target:
+            result = dlight.ApplyDefaultSchedule(rule)(IRModule({"main": function}))["main"]
+            if not result.same_as(function):
+                return result
+    return function
+
+
+def _bind_outer_loops(function: PrimFunc, name: str) -> PrimFunc:
+    """Spread as many outer loops of a block over threads as TVM finds independent."""
+    for count in range(len(Schedule(function).get_loops(name)), 0, -1):
+        with suppress(*TVM_REFUSALS):
+            sch = Schedule(function)
+            blocks, threads = sch.split(sch.fuse(*sch.get_loops(name)[:count]), [None, _THREADS])
+            sch.bind(blocks, "blockIdx.x")
+            sch.bind(threads, "threadIdx.x")
+            return sch.mod["main"]
+    raise ScheduleError(
+        f"cannot optimize block `{name}` for CUDA: TVM cannot spread its outer loop over threads. "
+        "Pass the function unscheduled, or bind its loops before you set their policies."
+    )
+
+
+def _bind_every_block(function: PrimFunc) -> PrimFunc:
+    for name in [str(block.name_hint) for block in ffi_api.blocks(function)[1:]]:
+        block = next(b for b in ffi_api.blocks(function) if b.name_hint == name)
+        if ffi_api.loops_around(function, block) and not _is_bound(function, block):
+            function = _bind_outer_loops(function, name)
+    return function
+
+
+def schedule_by_default(function: PrimFunc, target: Target, decisions: Decisions) -> PrimFunc:
+    """TVM's schedule unless the user bound it, with branchless indices and cut as directed."""
+    reason = "its loops keep the schedule that they have"
+    scheduled = function
+    if not _has_threads(function):
+        reason = "TVM's default schedule places it"
+        scheduled = default_schedule(function, target)
+    if not _has_threads(scheduled):
+        scheduled = _bind_every_block(function)
+    kept = {str(block.name_hint) for block in ffi_api.blocks(scheduled)}
+    for pad in Dataflow(function).stages:
+        if pad.is_pad:
+            is_folded = pad.name not in kept
+            place = "its consumer, under TVM's default schedule" if is_folded else reason
+            decisions.placements.append(Placement(pad.name, is_folded, place))
+    cut = partition_loops(ffi_api.make_branchless(scheduled), target, decisions)
+    return ffi_api.keep_values_exact(cut)

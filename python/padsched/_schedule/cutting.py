@@ -1,0 +1,35 @@
+"""Runs the loop partitioner on a function, once."""
+
+from tvm.target import Target
+from tvm.tirx import PrimFunc
+
+from padsched._base import ffi_api
+from padsched._base.decisions import Decisions
+from padsched._base.target import float_lanes
+from padsched._schedule.choices import choices_of, scheduler_of
+
+# Once cut, an edge looks like any other loop, and its directives are spent.
+_IS_CUT = "padsched.is_cut"
+
+
+def is_cut(function: PrimFunc) -> bool:
+    return _IS_CUT in function.attrs
+
+
+def marked_as_cut(function: PrimFunc) -> PrimFunc:
+    return function.with_attr(_IS_CUT, True)
+
+
+def marked_as_scheduled(function: PrimFunc) -> PrimFunc:
+    """Cut, and closed to TVM's default schedules too."""
+    return marked_as_cut(function).with_attr("tirx.is_scheduled", True)
+
+
+def partition_loops(function: PrimFunc, target: Target, decisions: Decisions) -> PrimFunc:
+    if is_cut(function) or choices_of(function).uncut:
+        return function
+    if scheduler_of(function) is not None:
+        function = ffi_api.drop_inherited_policies(function)
+    result, nests = ffi_api.partition_loops(function, float_lanes(target))
+    decisions.add_nests(nests)
+    return function if result.same_as(function) else marked_as_cut(result)

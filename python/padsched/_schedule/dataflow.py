@@ -1,0 +1,112 @@
+"""A function's blocks, as the C++ analysis summarizes them, and which reads whose output."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from tvm.s_tir import SBlock
+from tvm.tirx import PrimFunc, Stmt
+
+from padsched._base import ffi_api
+from padsched._primitives.partition import POLICY_KEY, Partition
+
+
+@dataclass(frozen=True)
+class Input:
+    buffer: Any
+    taps: int
+    steady_taps: int
+    reuse: int
+    is_gathered: bool
+    has_channels_last: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """See `BlockSummary` in the C++ library for the meaning of each field."""
+
+    block: SBlock
+    nest: Stmt
+    name: str
+    is_pad: bool
+    is_unscheduled: bool
+    is_single_store: bool
+    is_independent: bool
+    is_move: bool
+    is_identity: bool
+    rounds_each_operation: bool
+    window: int | None
+    outputs: tuple[Any, ...]
+    inputs: tuple[Input, ...]
+    extents: tuple[int | None, ...]
+    element_bits: int
+    widest_bits: int
+
+    @property
+    def is_kernel(self) -> bool:
+        """Whether it is one store for each element, or unrolls to that."""
+        return self.is_unscheduled and (self.is_single_store or self.window is not None)
+
+    @property
+    def steady_taps(self) -> int:
+        """Of the input that the interior loads most often."""
+        return max((use.steady_taps for use in self.inputs), default=1)
+
+    def use_of(self, producer: "Stage") -> Input | None:
+        uses = (i for i in self.inputs if any(i.buffer.same_as(o) for o in producer.outputs))
+        return next(uses, None)
+
+
+def _summarize(function: PrimFunc, block: SBlock, nest: Stmt) -> Stage:
+    fields = dict(ffi_api.summarize_block(function, block))
+    fields["name"] = str(fields["name"])
+    fields["inputs"] = tuple(Input(**record) for record in fields["inputs"])
+    fields["outputs"] = tuple(fields["outputs"])
+    fields["extents"] = tuple(fields["extents"])
+    return Stage(block=block, nest=nest, **fields)
+
+
+class Dataflow:
+    def __init__(self, function: PrimFunc, earlier: "Dataflow | None" = None) -> None:
+        """`earlier` is the same function before a rewrite. What that left alone is not analysed."""
+        known = {(stage.block, stage.nest): stage for stage in earlier.stages} if earlier else {}
+        self.function = function = ffi_api.unwrap_gradients(function)
+        self.stages: list[Stage] = [
+            known.get((block, nest)) or _summarize(function, block, nest)
+            for block, nest in ffi_api.blocks_in_nests(function)
+        ]
+
+    def named(self, name: str) -> Stage:
+        return next(stage for stage in self.stages if stage.name == name)
+
+    def consumers(self, stage: Stage) -> list[Stage]:
+        return [other for other in self.stages if other is not stage and other.use_of(stage)]
+
+    def producers(self, stage: Stage) -> list[Stage]:
+        return [other for other in self.stages if other is not stage and stage.use_of(other)]
+
+    def insists_on_cuts(self, stage: Stage) -> bool:
+        """Whether one of its loops is marked ALWAYS."""
+        loops = ffi_api.loops_around(self.function, stage.block)
+        return any(loop.annotations.get(POLICY_KEY) == Partition.ALWAYS.value for loop in loops)
+
+    def is_output(self, stage: Stage) -> bool:
+        return any(out.same_as(param) for out in stage.outputs for param in self.function.params)
+
+    def can_schedule_pads(self) -> bool:
+        """Whether every pad is a kernel, and every block can be found by its name."""
+        has_unique_names = len({stage.name for stage in self.stages}) == len(self.stages)
+        return has_unique_names and all(stage.is_kernel for stage in self.stages if stage.is_pad)
+
+    def size_assertions(self) -> list[Stmt]:
+        """Raises `ScheduleError` for a block that reads out of bounds at any size."""
+        checks = (ffi_api.check_reads(self.function, stage.block) for stage in self.stages)
+        return [assertion for check in checks for assertion in check]
+
+    def connected_to_pads(self) -> set[str]:
+        """The pads, and the kernels that feed them or are fed by them, directly or not."""
+        reached = [stage for stage in self.stages if stage.is_pad]
+        for stage in reached:
+            if stage.is_kernel:
+                neighbours = self.producers(stage) + self.consumers(stage)
+                reached += [other for other in neighbours if other not in reached]
+        return {stage.name for stage in reached}

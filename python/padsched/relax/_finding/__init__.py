@@ -1,0 +1,1 @@
+"""Finds the pads that an importer spelt with other operators."""

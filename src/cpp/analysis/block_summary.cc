@@ -1,0 +1,129 @@
+#include "analysis/block_summary.h"
+
+#include <algorithm>
+
+#include "analysis/independence.h"
+#include "core/checked.h"
+#include "lift/gradient_block.h"
+#include "lift/refusal.h"
+#include "tir/sum.h"
+#include "transform/unroll_window.h"
+
+namespace padsched {
+namespace {
+
+bool IsMove(const tir::Expr& value, Translator& translator) {
+  const auto choice = value.As<tir::Choice>();
+  if (!choice) return value.kind() == tir::Kind::kLoad || tir::Collect<tir::Load>(value).empty();
+  return translator.MeaningOf(choice->condition()).cond && IsMove(choice->if_true(), translator) &&
+         IsMove(choice->if_false(), translator);
+}
+
+int WidestData(const tir::Node& body, Translator& translator) {
+  int bits = 0;
+  tir::Walk(body, [&](const tir::Node& node) {
+    const auto expr = node.As<tir::Expr>();
+    if (!expr) return true;
+    if (translator.Lift(*expr) || translator.MeaningOf(*expr).cond) return false;
+    if (const auto sum = expr->As<tir::Sum>()) {
+      bits = std::max({bits, sum->dtype().bits(), WidestData(sum->term(), translator)});
+      return false;
+    }
+    bits = std::max(bits, expr->dtype().bits());
+    return true;
+  });
+  return bits;
+}
+
+void CountLoads(const BlockAnalysis& analysis, InputSummary& input) {
+  // Enough to tell light reuse from heavy, and too little to overflow.
+  constexpr int64_t kPlenty = int64_t{1} << 24;
+  std::vector<core::Access> loads;
+  std::vector<core::Access> steady_loads;
+  for (size_t i = 0; i < analysis.survey.buffers.size(); ++i) {
+    const core::Access& access = analysis.survey.nest.accesses[i];
+    const auto same = [&access](const core::Access& load) {
+      return load.indices == access.indices;
+    };
+    if (access.is_store || !analysis.survey.buffers[i].SameAs(input.buffer)) continue;
+    input.is_gathered |= std::find(access.indices.begin(), access.indices.end(), std::nullopt) !=
+                         access.indices.end();
+    if (std::none_of(loads.begin(), loads.end(), same)) loads.push_back(access);
+    if (analysis.steady.Holds(access.guard) &&
+        std::none_of(steady_loads.begin(), steady_loads.end(), same)) {
+      steady_loads.push_back(access);
+    }
+  }
+  input.taps = static_cast<int64_t>(loads.size());
+  input.steady_taps = std::max<int64_t>(static_cast<int64_t>(steady_loads.size()), 1);
+  input.has_channels_last = std::all_of(loads.begin(), loads.end(), [&](const core::Access& load) {
+    return !load.indices.empty() && !analysis.axes.empty() &&
+           load.indices.back() == analysis.axes.back().Value();
+  });
+  const std::vector<tir::IterVar> iterators = analysis.site.block().iterators();
+  for (size_t i = 0; i < iterators.size(); ++i) {
+    const core::Iterator& axis = analysis.axes[i];
+    const auto moves = [&axis](const core::Access& load) {
+      return std::any_of(load.indices.begin(), load.indices.end(), [&axis](const auto& index) {
+        return !index || index->DependsOn(axis.symbol);
+      });
+    };
+    const int64_t extent =
+        std::clamp<int64_t>(analysis.steady.Sample(axis.range.Extent()), 1, kPlenty);
+    if (!iterators[i].IsSpatial()) {
+      input.taps = std::min(input.taps * extent, kPlenty);
+      input.steady_taps = std::min(input.steady_taps * extent, kPlenty);
+    } else if (std::none_of(loads.begin(), loads.end(), moves)) {
+      input.reuse = std::min(input.reuse * extent, kPlenty);
+    }
+  }
+}
+
+void Describe(const BlockAnalysis& analysis, BlockSummary& summary) {
+  Translator& translator = *analysis.translator;
+  summary.is_pad = analysis.IsPad() || (!analysis.axes.empty() &&
+                                        analysis.site.block().annotations().Has(kGradientKey));
+  summary.is_unscheduled = !analysis.axes.empty() && IsUnscheduled(analysis);
+  summary.is_independent = HasIndependentUpdates(analysis);
+  summary.window = WindowSize(analysis);
+  for (const core::Iterator& axis : analysis.axes)
+    summary.extents.push_back(axis.range.Extent().AsConstant());
+  for (InputSummary& input : summary.inputs) CountLoads(analysis, input);
+  const auto store = analysis.body.As<tir::Store>();
+  if (!store) return;
+  const tir::DataType element = store->buffer().element_type();
+  summary.element_bits = element.bits() * element.lanes();
+  summary.widest_bits = std::max(WidestData(*store, translator), summary.element_bits);
+  summary.rounds_each_operation = element.RoundsEachOperation();
+  if (summary.element_bits % 8 != 0) return;  // Threads would share bytes.
+
+  CheckPlainBody(analysis);
+  CheckIndependentIterations(analysis);
+  summary.is_single_store = true;
+  summary.is_move = IsMove(store->value(), translator);
+  const auto& accesses = analysis.survey.nest.accesses;
+  summary.is_identity =
+      store->value().kind() == tir::Kind::kLoad && accesses[0].indices == accesses[1].indices;
+}
+
+}  // namespace
+
+BlockSummary Summarize(const BlockSite& site) {
+  const tir::Block block = site.block();
+  BlockSummary summary;
+  summary.name = block.name();
+  const tir::AccessRegions regions = block.regions();
+  for (const tir::BufferRegion& region : regions.writes) summary.outputs.push_back(region.buffer());
+  for (const tir::BufferRegion& region : regions.reads) summary.inputs.push_back({region.buffer()});
+  try {
+    Translator translator;
+    Describe(BlockAnalysis(site, translator), summary);
+  } catch (const Refusal&) {
+    return summary;  // With what was found up to there.
+  } catch (const core::Overflow&) {
+    return summary;
+  }
+  return summary;
+}
+
+}  // namespace padsched

@@ -1,0 +1,42 @@
+// What the CPU schedule needs to know of each block in order to choose what to fold.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/block_analysis.h"
+
+namespace padsched {
+
+struct InputSummary {
+  tir::Buffer buffer;
+  int64_t taps = 0;         // The loads of it for one element of the output.
+  int64_t steady_taps = 0;  // Those that run in the interior.
+  int64_t reuse = 1;  // The outputs that make the very same loads, as a convolution's filters do.
+  bool is_gathered = false;        // At an index that depends on data.
+  bool has_channels_last = false;  // All of its taps have the same last index, the output's.
+};
+
+struct BlockSummary {
+  std::string name;
+  bool is_pad = false;  // A load in it has boundary logic, or it is a pad's gradient.
+  bool is_unscheduled = false;
+  bool is_single_store = false;  // Of a pure value, to a place of its own for each iteration.
+  bool is_independent = false;   // Its spatial iterations may run in any order.
+  bool is_move = false;          // That value is a load or a constant, picked by position.
+  bool is_identity = false;
+  bool rounds_each_operation = true;
+  std::optional<int64_t> window;  // See WindowSize.
+  std::vector<tir::Buffer> outputs;
+  std::vector<InputSummary> inputs;
+  std::vector<std::optional<int64_t>> extents;  // Of its iterators. Nothing where symbolic.
+  int element_bits = 0;
+  int widest_bits = 0;  // Of any data that it computes with.
+};
+
+// A block that cannot be analysed has only its name and buffers.
+BlockSummary Summarize(const BlockSite& site);
+
+}  // namespace padsched

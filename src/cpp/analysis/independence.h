@@ -1,0 +1,21 @@
+// Checks that a block's iterations may run in any order. Each throws a Refusal that says why not.
+#pragma once
+
+#include "analysis/block_analysis.h"
+
+namespace padsched {
+
+// The block is spatial, and its body is made of stores and branches without side effects.
+void CheckPlainBody(const BlockAnalysis& analysis);
+
+// No spatial iteration reads or writes what another one writes, unless the caller passes arguments
+// that overlap. With `may_update`, each may read its own element, as a reduction does.
+void CheckIndependentIterations(const BlockAnalysis& analysis, bool may_update = false);
+
+// That check with `may_update`, for a block of one store and no side effect.
+bool HasIndependentUpdates(const BlockAnalysis& analysis);
+
+// Whether a call such as `f(a, a)` would make its iterations depend on each other.
+bool MayRunInPlace(const BlockAnalysis& analysis);
+
+}  // namespace padsched

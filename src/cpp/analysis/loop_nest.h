@@ -1,0 +1,53 @@
+// The analysis of one outermost loop and all that it holds, in terms of its loop variables.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "core/cut.h"
+#include "core/steady_state.h"
+#include "lift/survey.h"
+
+namespace padsched {
+
+// What is known at one statement.
+struct Scope {
+  core::Facts facts;
+  std::set<core::SymbolId> symbols;  // Those that may be used there.
+  core::Nest around;                 // The enclosing iterators, and typical values of the rest.
+
+  static Scope AtTopOf(const tir::Function& function, Translator& translator);
+  [[nodiscard]] Scope Assuming(const core::Cond& cond) const;
+  [[nodiscard]] Scope Inside(const core::Iterator& loop) const;
+};
+
+// How one loop can reach the steady state.
+struct LoopCut {
+  std::optional<core::Cut> ranges;
+  // What a branch must test as well: the limits on a coordinate of a fused loop are no range.
+  core::Cond coordinates;
+
+  bool Exists() const { return ranges || !coordinates.IsTrue(); }
+  core::Cond Steady() const;
+};
+
+class LoopNest {
+ public:
+  LoopNest(const tir::For& outermost, const Scope& scope, Translator& translator);
+
+  const core::SteadyState& steady() const { return steady_; }
+  // `loop` is one of the nest's loops, or a specialized copy with the same variable.
+  LoopCut CutOf(const tir::For& loop, const Scope& scope) const;
+  // That every constraint which varies with a loop inside `loop` holds, unless `loop` owns it.
+  core::Cond InnerSteady(const tir::For& loop, const core::Cond& own,
+                         const core::Facts& facts) const;
+
+ private:
+  Translator* translator_;
+  core::SteadyState steady_;
+  std::map<core::SymbolId, std::vector<core::Iterator>> inner_;
+};
+
+}  // namespace padsched

@@ -1,0 +1,31 @@
+// Builds the loop nest and block of one piece of a decomposition.
+#pragma once
+
+#include <cstdint>
+
+#include "decompose/plan.h"
+
+namespace padsched {
+
+// How a piece is confined. TVM sizes a tile's buffer from the loops and predicates around its
+// accesses, and loses track of limits that move with the tile. A guard that is computed into a
+// variable first is invisible to it, so that each piece appears to write what the block did.
+enum class TileBounds : uint8_t {
+  kClampedLoops,  // The fastest code: each loop runs over the piece's part of the tile.
+  kGuardedTile,   // A hidden guard for the limits that move with an outer loop.
+  kGuardedWhole,  // A hidden guard for all limits.
+};
+
+struct PieceNest {
+  tir::Stmt nest;
+  tir::Block block;
+};
+
+// The interior keeps the variables of the original loops, and with them their handles.
+PieceNest BuildPiece(const BlockAnalysis& analysis, const Decomposition& plan,
+                     const Decomposition::Piece& piece, TileBounds tile_bounds);
+
+// The block's body as it runs in `region`, in terms of the original iterators.
+tir::Stmt BodyIn(const BlockAnalysis& analysis, const core::Region& region);
+
+}  // namespace padsched

@@ -1,0 +1,125 @@
+#include "decompose/region_report.h"
+
+#include <algorithm>
+
+#include "analysis/read_checks.h"
+#include "core/checked.h"
+#include "decompose/assemble.h"
+#include "decompose/pieces.h"
+#include "lift/gradient_block.h"
+#include "lift/refusal.h"
+
+namespace padsched {
+namespace {
+
+// The loads of a body, or the value that it stores if it loads nothing.
+std::string DescribeSource(const tir::Stmt& body, Translator& translator) {
+  const Survey survey = SurveyCode(body, {}, translator);
+  std::vector<std::string> sources;
+  for (size_t i = 0; i < survey.buffers.size(); ++i) {
+    const core::Access& access = survey.nest.accesses[i];
+    if (access.is_store) continue;
+    std::string text;
+    for (const auto& index : access.indices) {
+      text += (text.empty() ? "" : ", ") + (index ? translator.Format(*index) : "?");
+    }
+    text = survey.buffers[i].name() + "[" + text + "]";
+    if (!access.guard.IsTrue()) text += " if " + translator.Format(access.guard);
+    if (std::find(sources.begin(), sources.end(), text) == sources.end()) sources.push_back(text);
+  }
+  if (sources.empty()) {
+    const std::vector<tir::Store> stores = tir::Collect<tir::Store>(body);
+    if (stores.empty()) return "nothing is stored";
+    const tir::Expr value = stores[0].value();
+    return value.As<tir::Var>() ? value.To<tir::Var>().name() : value.Script();
+  }
+  constexpr size_t kMostShown = 2;
+  std::string text = sources[0];
+  for (size_t i = 1; i < std::min(sources.size(), kMostShown); ++i) text += "; " + sources[i];
+  if (sources.size() > kMostShown)
+    text += "; " + std::to_string(sources.size() - kMostShown) + " more";
+  return text;
+}
+
+void AddRegion(BlockReport& report, const BlockAnalysis& analysis, const std::string& name,
+               const core::Region& region) {
+  Translator& translator = *analysis.translator;
+  std::vector<core::Interval> box;
+  box.reserve(analysis.axes.size());
+  for (const core::Iterator& axis : analysis.axes) box.push_back(axis.range);
+  for (const core::Region::Slice& slice : region.slices) box[slice.axis] = slice.part.range;
+  RegionReport entry{
+      name, name == report.name, {}, DescribeSource(BodyIn(analysis, region), translator)};
+  for (const core::Interval& range : box) {
+    entry.ranges.push_back({translator.Format(range.begin) + ":" + translator.Format(range.end),
+                            analysis.steady.Sample(range.begin),
+                            analysis.steady.Sample(range.end)});
+    report.is_static &= range.begin.AsConstant() && range.end.AsConstant();
+  }
+  report.regions.push_back(std::move(entry));
+}
+
+// Returns nothing for a block that has no boundary logic and that nobody asked about.
+std::optional<BlockReport> ReportBlock(const BlockSite& site, const std::vector<BlockSite>& pieces,
+                                       bool was_asked_for) {
+  BlockReport report;
+  report.name = site.block().name();
+  for (const tir::IterVar& iterator : site.block().iterators())
+    report.axes.push_back(iterator.var().name());
+  report.is_decomposed = pieces.size() > 1;
+  Translator translator;
+  try {
+    if (report.is_decomposed) {
+      for (const BlockSite& piece : pieces)
+        AddRegion(report, {piece, translator}, piece.block().name(), {});
+      return report;
+    }
+    if (!was_asked_for && report.axes.empty()) return std::nullopt;
+    const BlockAnalysis analysis(site, translator);
+    RefuseStrayReads(analysis);
+    if (!was_asked_for && !analysis.HasBoundary()) return std::nullopt;
+    const Decomposition plan = PlanDecomposition(analysis, std::nullopt);
+    AssemblePieces(analysis, plan);  // Only for its refusals.
+    for (const Decomposition::Piece& piece : plan.pieces)
+      AddRegion(report, analysis, piece.name, piece.region);
+    report.notes = plan.notes;
+  } catch (const Refusal& refusal) {
+    report.refusal = refusal.what();
+  } catch (const core::Overflow& overflow) {
+    report.refusal = overflow.what();
+  }
+  return report;
+}
+
+}  // namespace
+
+std::vector<BlockReport> ReportRegions(const tir::Function& function,
+                                       const std::optional<std::string>& name) {
+  const std::vector<BlockSite> sites = BlocksOf(UnwrapGradients(function));
+  // Edges are reported with the block that they were cut from.
+  const auto origin_of = [&sites](const BlockSite& site) {
+    const auto origin = EdgeOrigin(site.block().name());
+    const auto is_origin = [&origin](const BlockSite& other) {
+      return other.block().name() == origin;
+    };
+    return origin && std::any_of(sites.begin(), sites.end(), is_origin) ? *origin
+                                                                        : site.block().name();
+  };
+  std::vector<std::string> origins(sites.size());
+  std::transform(sites.begin(), sites.end(), origins.begin(), origin_of);
+  std::vector<BlockReport> reports;
+  for (size_t i = 0; i < sites.size(); ++i) {
+    const std::string own_name = sites[i].block().name();
+    if (name ? own_name != *name : own_name != origins[i]) continue;
+    std::vector<BlockSite> pieces;
+    for (size_t other = 0; other < sites.size(); ++other) {
+      const bool is_edge = origins[other] == own_name && sites[other].block().name() != own_name;
+      if (other == i || is_edge) pieces.push_back(sites[other]);
+    }
+    if (auto report = ReportBlock(sites[i], pieces, name.has_value()))
+      reports.push_back(std::move(*report));
+  }
+  return reports;
+}
+
+}  // namespace padsched

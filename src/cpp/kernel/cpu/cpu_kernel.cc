@@ -1,0 +1,118 @@
+#include "kernel/cpu/cpu_kernel.h"
+
+#include <algorithm>
+
+#include "core/branchless.h"
+#include "core/ordinary_sizes.h"
+#include "kernel/cpu/interleave.h"
+#include "kernel/cpu/parallel_band.h"
+#include "kernel/kernel.h"
+#include "lift/directives.h"
+#include "lift/resolver.h"
+
+namespace padsched {
+namespace {
+
+tir::Stmt Nest(const std::vector<tir::For>& loops, tir::Stmt body) {
+  for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) body = loop->WithBody(body);
+  return body;
+}
+
+// Loops are cut after this, so it only has to serve the axes that stay whole.
+tir::Stmt WithBranchlessIndices(const tir::Stmt& body, const core::Facts& facts,
+                                Translator& translator) {
+  std::map<core::Expr, core::Expr, core::StructuralOrder> known;
+  const std::function<tir::Node(const tir::Node&)> rewrite =
+      [&](const tir::Node& node) -> tir::Node {
+    const auto expr = node.As<tir::Expr>();
+    if (!expr) return tir::Rebuild(node, rewrite);
+    const Translator::Meaning& meaning = translator.MeaningOf(*expr);
+    if (!meaning.value) return tir::Rebuild(node, rewrite);
+    if (!meaning.is_piecewise) return node;
+    auto found = known.find(*meaning.value);
+    if (found == known.end())
+      found = known.emplace(*meaning.value, core::Branchless(*meaning.value, facts)).first;
+    return translator.Emit(found->second, expr->dtype(), meaning.is_wide);
+  };
+  return rewrite(body).To<tir::Stmt>();
+}
+
+// A loop with a policy is not unrolled into the row around it.
+size_t RowLoop(const BlockAnalysis& analysis, size_t wanted) {
+  size_t row_loop = wanted;
+  for (size_t i = wanted; i < analysis.axes.size(); ++i) {
+    if (analysis.cuts[i] &&
+        PolicyOfAxis(analysis, i).value_or(core::Policy::kAuto) != core::Policy::kAuto)
+      row_loop = i;
+  }
+  return row_loop;
+}
+
+// The loops take over the iterators' variables, so the body needs no rewriting.
+std::vector<tir::For> PlainLoops(const BlockAnalysis& analysis) {
+  std::vector<tir::For> loops = analysis.site.Loops();
+  for (size_t i = 0; i < loops.size(); ++i) {
+    const tir::Var& var = analysis.translator->VarOf(analysis.axes[i].symbol);
+    loops[i] = tir::For::Make(var, tir::IntConstant(var.dtype(), 0),
+                              tir::Cast(var.dtype(), loops[i].extent()), tir::LoopKind::kSerial,
+                              tir::NoOp());
+  }
+  return loops;
+}
+
+std::vector<tir::For> DirectedLoops(const BlockAnalysis& analysis,
+                                    std::optional<size_t> vector_row) {
+  std::vector<tir::For> loops = PlainLoops(analysis);
+  for (size_t i = 0; i < loops.size(); ++i) {
+    tir::Annotations annotations = tir::Annotations::Empty();
+    if (const auto policy = PolicyOfAxis(analysis, i))
+      annotations = annotations.With(kPolicyKey, static_cast<int64_t>(*policy));
+    if (i == vector_row) annotations = annotations.With(kVectorRowKey, 1);
+    loops[i] = loops[i].WithAnnotations(annotations);
+  }
+  return loops;
+}
+
+}  // namespace
+
+tir::Function BuildCpuKernel(const BlockAnalysis& analysis, const KernelShape& shape,
+                             const core::Machine& machine, std::vector<NestReport>& reports) {
+  Translator& translator = *analysis.translator;
+  const size_t row_loop = RowLoop(analysis, shape.row_loop);
+  const bool has_vectors = shape.row.lanes > 1;
+  const std::vector<tir::For> loops =
+      DirectedLoops(analysis, has_vectors ? std::optional(row_loop) : std::nullopt);
+  const core::Cond ordinary = core::OrdinarySizes(analysis.survey.nest, analysis.axes,
+                                                  analysis.cuts, analysis.steady, analysis.facts);
+  const Scope scope = Scope::AtTopOf(analysis.site.function, translator).Assuming(ordinary);
+  const tir::Stmt body = WithBranchlessIndices(WithoutUnitAxes(analysis),
+                                               scope.facts.With(analysis.InDomain()), translator);
+  const tir::Stmt nest =
+      Nest(MarkParallelBand(loops, shape.parallel_loops, shape.chunk, translator), body);
+  NestReport report{analysis.site.block().name(), {}, 1};
+  const tir::Stmt cut = PartitionNest(nest.To<tir::For>(), scope, machine, translator, report);
+  if (!report.loops.empty()) reports.push_back(report);
+
+  int64_t channels = 1;
+  for (size_t i = row_loop + 1; i < loops.size(); ++i)
+    channels *= loops[i].extent().AsInt().value_or(1);
+  std::vector<core::Cond> classes{core::Cond()};
+  if (has_vectors)
+    classes = LengthClasses(analysis.axes[row_loop], analysis.cuts[row_loop], channels, shape.row);
+  FlatViews views(translator);
+  const std::function<tir::Stmt(size_t, const Scope&)> versions = [&](size_t i, const Scope& rest) {
+    const core::Cond test = core::Simplify(classes[i], rest.facts);
+    if (test.IsFalse()) return versions(i + 1, rest);
+    tir::Stmt rows = VectorizeRows(cut, rest.Assuming(test), shape.row, views, translator);
+    rows = InterleaveVectors(rows, shape.interleaved, translator);
+    tir::Stmt version = tir::Duplicate(
+        FuseParallelBand(tir::WithZeroBasedLoops(WithoutPolicies(rows)), translator));
+    if (test.IsTrue()) return version;
+    return tir::If::Make(translator.Emit(test), version, versions(i + 1, rest.Assuming(!test)));
+  };
+  const tir::Stmt fast = views.Declare(versions(0, scope));
+  const tir::Stmt plain = tir::Duplicate(Nest(PlainLoops(analysis), analysis.body));
+  return WithKernel(analysis, tir::If::Make(translator.Emit(ordinary), fast, plain));
+}
+
+}  // namespace padsched

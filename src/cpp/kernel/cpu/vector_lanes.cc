@@ -1,0 +1,369 @@
+#include "kernel/cpu/vector_lanes.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "tir/sum.h"
+#include "tir/walk.h"
+
+namespace padsched {
+namespace {
+
+using tir::Kind;
+
+// Offsets are computed in 64 bits, and TVM narrows them where it can.
+constexpr tir::DataType kOffsetType = tir::DataType::Int(64);
+
+struct NotVectorizable : std::exception {};
+
+int64_t FloorPowerOfTwo(int64_t value) {
+  int64_t power = 1;
+  while (power * 2 <= value) power *= 2;
+  return power;
+}
+
+// A run of adjacent elements, loaded as one vector.
+struct Window {
+  int lane = 0;       // It starts at the element that this lane accesses,
+  int64_t shift = 0;  // moved by so many.
+  int64_t width = 1;
+};
+
+class Vectorizer {
+ public:
+  Vectorizer(const Lanes& lanes, const core::Facts& facts, FlatViews& views, Translator& translator)
+      : lanes_(&lanes),
+        width_(static_cast<int>(lanes.size())),
+        simplify_(facts),
+        views_(&views),
+        translator_(&translator) {}
+
+  tir::Stmt Vectorize(const tir::Store& store) {
+    std::vector<int> all(width_);
+    std::iota(all.begin(), all.end(), 0);
+    const std::vector<core::Expr> shape = ShapeOf(store.buffer());
+    const std::vector<core::Expr> offsets = Offsets(store.indices(), shape, all);
+    for (int lane = 0; lane < width_; ++lane) {
+      if (offsets[lane] - offsets[0] != lane) throw NotVectorizable();
+    }
+    return tir::Store::Make(views_->ViewOf(store.buffer(), shape),
+                            {Index(store.indices(), shape, {0, 0, width_})},
+                            Widen(Value(store.value(), all)));
+  }
+
+ private:
+  // Lane `i` of a value is computed as iteration `sources[i]`. Under a guard, the lanes that fail
+  // it repeat one that passes, so they can neither read out of bounds nor divide by zero.
+  using Sources = std::vector<int>;
+
+  // A scalar if all lanes agree.
+  tir::Expr Value(const tir::Expr& expr, const Sources& sources) {
+    const Translator::Meaning& meaning = translator_->MeaningOf(expr);
+    if (meaning.value) return Integer(expr, meaning, sources);
+    if (meaning.cond) {
+      const core::Cond cond = InLane(*meaning.cond, sources[0]);
+      for (const int lane : sources) {
+        if (!(InLane(*meaning.cond, lane) == cond)) throw NotVectorizable();
+      }
+      return translator_->Emit(cond, meaning.is_wide);
+    }
+    if (const auto load = expr.As<tir::Load>()) return Load(*load, sources);
+    if (const auto choice = expr.As<tir::Choice>()) return Choose(*choice, sources);
+    if (const auto sum = expr.As<tir::Sum>()) return Total(*sum, sources);
+    const Kind kind = expr.kind();
+    if (kind == Kind::kVar || kind == Kind::kIntImm || kind == Kind::kFloatImm) return expr;
+    if (tir::IsOpaque(expr) && tir::Collect<tir::Var>(expr).empty()) return expr;
+    if (kind == Kind::kLet || kind == Kind::kOther || kind == Kind::kBroadcast)
+      throw NotVectorizable();
+
+    bool is_vector = false;
+    auto result = tir::MapChildren(expr, [&](const tir::Node& child) {
+                    tir::Expr operand = Value(child.To<tir::Expr>(), sources);
+                    is_vector |= operand.dtype().lanes() > 1;
+                    return operand;
+                  }).To<tir::Expr>();
+    if (!is_vector) return result;
+    if (kind == Kind::kCall && !expr.To<tir::Call>().TakesVectors()) throw NotVectorizable();
+    result = tir::MapChildren(result, [this](const tir::Node& child) {
+               return Widen(child.To<tir::Expr>());
+             }).To<tir::Expr>();
+    return result.WithDataType(expr.dtype().WithLanes(width_));
+  }
+
+  // All lanes must have the same number of terms.
+  tir::Expr Total(const tir::Sum& sum, const Sources& sources) {
+    const tir::Expr count = Value(sum.count(), sources);
+    if (count.dtype().lanes() > 1) throw NotVectorizable();
+    const tir::Expr start = Value(sum.start(), sources);
+    const tir::Expr term = Value(sum.term(), sources);
+    if (start.dtype() == term.dtype()) return tir::Sum::Make(sum.counter(), count, start, term);
+    return tir::Sum::Make(sum.counter(), count, Widen(start), Widen(term));
+  }
+
+  tir::Expr Widen(const tir::Expr& value) const {
+    return value.dtype().lanes() == 1 ? tir::Broadcast(value, width_) : value;
+  }
+
+  const std::vector<core::Expr>& InLanes(const core::Expr& expr) {
+    std::vector<core::Expr>& values = lane_values_[expr];
+    if (values.empty()) {
+      for (const core::Substitution& lane : *lanes_)
+        values.push_back(simplify_(core::Substitute(expr, lane)));
+    }
+    return values;
+  }
+
+  core::Cond InLane(const core::Cond& cond, int lane) {
+    return simplify_(
+        cond.Map([&](const core::Expr& e) { return core::Cond::NonNegative(InLanes(e)[lane]); }));
+  }
+
+  tir::Expr Integer(const tir::Expr& expr, const Translator::Meaning& meaning,
+                    const Sources& sources) {
+    const std::vector<core::Expr>& values = InLanes(meaning.value.value_or(0));
+    const auto emit = [&](int lane) {
+      return translator_->Emit(values[lane], expr.dtype(), meaning.is_wide);
+    };
+    if (std::all_of(sources.begin(), sources.end(),
+                    [&](int lane) { return values[lane] == values[sources[0]]; })) {
+      return emit(sources[0]);
+    }
+    std::vector<tir::Expr> scalars;
+    std::transform(sources.begin(), sources.end(), std::back_inserter(scalars), emit);
+    std::vector<int64_t> in_order(width_);
+    std::iota(in_order.begin(), in_order.end(), 0);
+    return tir::Shuffle(scalars, in_order);
+  }
+
+  tir::Expr Choose(const tir::Choice& choice, const Sources& sources) {
+    const auto& cond = translator_->MeaningOf(choice.condition()).cond;
+    if (!cond) return ChooseByData(choice, sources);
+    // Each lane passes or fails outright, or else all of them hang on one and the same test.
+    std::vector<core::Cond> tests;
+    std::optional<core::Cond> shared;
+    for (const int lane : sources) {
+      tests.push_back(InLane(*cond, lane));
+      if (tests.back().IsTrue() || tests.back().IsFalse()) continue;
+      if (shared && !(*shared == tests.back())) throw NotVectorizable();
+      shared = tests.back();
+    }
+    const auto blend = [&](bool outcome) {
+      std::vector<bool> taken;
+      for (const core::Cond& test : tests)
+        taken.push_back(test.IsTrue() || (outcome && !test.IsFalse()));
+      return Blend(choice, taken, sources);
+    };
+    if (!shared) return blend(true);
+    return tir::Choice::Make(translator_->Emit(*shared, true), Widen(blend(true)),
+                             Widen(blend(false)), /*lazy=*/true);
+  }
+
+  tir::Expr Blend(const tir::Choice& choice, const std::vector<bool>& taken,
+                  const Sources& sources) {
+    std::vector<tir::Expr> branches;
+    for (const bool outcome : {true, false}) {
+      const auto first = std::find(taken.begin(), taken.end(), outcome);
+      if (first == taken.end())
+        return Value(outcome ? choice.if_false() : choice.if_true(), sources);
+    }
+    for (const bool outcome : {true, false}) {
+      const auto first = std::find(taken.begin(), taken.end(), outcome) - taken.begin();
+      Sources own = sources;
+      for (int lane = 0; lane < width_; ++lane) {
+        if (taken[lane] != outcome) own[lane] = sources[first];
+      }
+      branches.push_back(Widen(Value(outcome ? choice.if_true() : choice.if_false(), own)));
+    }
+    std::vector<int64_t> picks(width_);
+    for (int lane = 0; lane < width_; ++lane) picks[lane] = taken[lane] ? lane : width_ + lane;
+    return tir::Shuffle(branches, picks);
+  }
+
+  tir::Expr ChooseByData(const tir::Choice& choice, const Sources& sources) {
+    // Both branches will run in every lane, so they may do nothing that the condition protects.
+    const std::vector<tir::Load> tested = tir::Collect<tir::Load>(choice.condition());
+    const bool tests_lazily = !tir::Collect<tir::Choice>(choice.condition()).empty();
+    const auto is_safe = [&](const tir::Node& node) {
+      if (node.kind() == Kind::kLoad) {
+        const auto same = [&node](const tir::Load& load) {
+          return tir::StructurallyEqual(load, node);
+        };
+        if (tests_lazily || std::none_of(tested.begin(), tested.end(), same))
+          throw NotVectorizable();
+        return false;
+      }
+      if (node.kind() >= Kind::kDiv && node.kind() <= Kind::kFloorMod &&
+          node.To<tir::Expr>().dtype().IsInteger())
+        throw NotVectorizable();
+      return true;
+    };
+    tir::Walk(choice.if_true(), is_safe);
+    tir::Walk(choice.if_false(), is_safe);
+    return tir::Choice::Make(Widen(Value(choice.condition(), sources)),
+                             Widen(Value(choice.if_true(), sources)),
+                             Widen(Value(choice.if_false(), sources)), /*lazy=*/false);
+  }
+
+  std::vector<core::Expr> ShapeOf(const tir::Buffer& buffer) const {
+    auto shape = views_->ShapeOf(buffer);
+    if (!shape) throw NotVectorizable();
+    return *shape;
+  }
+
+  const std::vector<core::Expr>& IndexInLanes(const tir::Expr& index) {
+    const auto value = translator_->Lift(index);
+    if (!value) throw NotVectorizable();
+    return InLanes(*value);
+  }
+
+  // Each lane's flat offset, less the part that all lanes share.
+  std::vector<core::Expr> Offsets(const std::vector<tir::Expr>& indices,
+                                  const std::vector<core::Expr>& shape, const Sources& sources) {
+    std::vector<core::Expr> offsets(width_);
+    core::Expr stride = 1;
+    for (size_t axis = indices.size(); axis-- > 0; stride = stride * shape[axis]) {
+      const std::vector<core::Expr>& values = IndexInLanes(indices[axis]);
+      if (std::all_of(values.begin(), values.end(),
+                      [&values](const core::Expr& v) { return v == values[0]; }))
+        continue;
+      for (int lane = 0; lane < width_; ++lane)
+        offsets[lane] = offsets[lane] + values[sources[lane]] * stride;
+    }
+    return offsets;
+  }
+
+  // Nested as `(z * height + y) * width + x`. Multiplied out, symbolic strides slow TVM down badly.
+  tir::Expr Index(const std::vector<tir::Expr>& indices, const std::vector<core::Expr>& shape,
+                  const Window& window) {
+    std::optional<tir::Expr> start;
+    for (size_t axis = 0; axis < indices.size(); ++axis) {
+      const core::Expr index = IndexInLanes(indices[axis])[window.lane] +
+                               (axis + 1 == indices.size() ? window.shift : 0);
+      if (start)
+        start = tir::Binary::Make(Kind::kMul, *start, translator_->Emit(shape[axis], kOffsetType));
+      if (index == 0) continue;
+      const tir::Expr emitted = translator_->Emit(index, kOffsetType);
+      start = start ? tir::Binary::Make(Kind::kAdd, *start, emitted) : emitted;
+    }
+    const tir::Expr offset = start.value_or(tir::IntConstant(kOffsetType, 0));
+    return window.width == 1 ? offset : tir::Ramp(offset, static_cast<int>(window.width));
+  }
+
+  // Covers `span` elements from that of `lane` on. `column` is where that one lies in its row.
+  void Cover(int lane, int64_t span, const core::Expr& column, const core::Expr& row_size,
+             std::vector<Window>& windows) {
+    // One whole vector is cheaper than two halves, if the row has room for it.
+    if (span > 1 && span < width_) {
+      const core::Facts& facts = simplify_.facts();
+      if (facts.Proves(core::GreaterEqual(row_size, column + width_)))
+        return windows.push_back({lane, 0, width_});
+      if (facts.Proves(core::GreaterEqual(column + span, width_) &&
+                       core::GreaterEqual(row_size, column + span))) {
+        return windows.push_back({lane, span - width_, width_});
+      }
+    }
+    const int64_t width = FloorPowerOfTwo(std::min<int64_t>(span, width_));
+    for (int64_t start = 0; start < span; start += width)
+      windows.push_back({lane, std::min(start, span - width), width});
+  }
+
+  tir::Expr Load(const tir::Load& load, const Sources& sources) {
+    const std::vector<tir::Expr> indices = load.indices();
+    const std::vector<core::Expr> shape = ShapeOf(load.buffer());
+    const tir::Buffer view = views_->ViewOf(load.buffer(), shape);
+    const std::vector<core::Expr> offsets = Offsets(indices, shape, sources);
+
+    // Sorting brings the offsets that differ by a constant together, in ascending order.
+    std::map<core::Expr, int, core::StructuralOrder> source_at;
+    for (int lane = 0; lane < width_; ++lane) source_at.emplace(offsets[lane], sources[lane]);
+    if (source_at.size() == 1)
+      return tir::Load::Make(view, {Index(indices, shape, {sources[0], 0, 1})});
+    constexpr int64_t kWidestGap = 4;
+    std::vector<Window> windows;
+    std::vector<core::Expr> starts;
+    for (auto first = source_at.begin(); first != source_at.end();) {
+      auto last = first;
+      auto next = std::next(first);
+      for (; next != source_at.end() &&
+             (next->first - last->first).AsConstant().value_or(kWidestGap + 1) <= kWidestGap;
+           ++next)
+        last = next;
+      Cover(first->second, (last->first - first->first).constant() + 1,
+            IndexInLanes(indices.back())[first->second], shape.back(), windows);
+      while (starts.size() < windows.size())
+        starts.push_back(first->first + windows[starts.size()].shift);
+      first = next;
+    }
+
+    std::vector<tir::Expr> vectors;
+    std::vector<int64_t> picks(width_, -1);
+    int64_t position = 0;
+    for (size_t i = 0; i < windows.size(); ++i) {
+      const Window& window = windows[i];
+      vectors.push_back(tir::Load::Make(view, {Index(indices, shape, window)}));
+      for (int lane = 0; lane < width_; ++lane) {
+        const int64_t within = (offsets[lane] - starts[i]).AsConstant().value_or(-1);
+        if (picks[lane] < 0 && within >= 0 && within < window.width)
+          picks[lane] = position + within;
+      }
+      position += window.width;
+    }
+    const bool in_order =
+        position == width_ &&
+        std::adjacent_find(picks.begin(), picks.end(), std::greater_equal<>()) == picks.end();
+    return vectors.size() == 1 && in_order ? vectors[0] : tir::Shuffle(vectors, picks);
+  }
+
+  const Lanes* lanes_;
+  int width_;
+  core::Simplifier simplify_;
+  FlatViews* views_;
+  Translator* translator_;
+  std::map<core::Expr, std::vector<core::Expr>, core::StructuralOrder> lane_values_;
+};
+
+}  // namespace
+
+std::optional<std::vector<core::Expr>> FlatViews::ShapeOf(const tir::Buffer& buffer) const {
+  const tir::DataType element = buffer.element_type();
+  if (!buffer.IsDense() || element.lanes() != 1 || element.bits() % 8 != 0 ||
+      !(element.IsInteger() || element.IsFloat() || element.IsBool()))
+    return std::nullopt;
+  std::vector<core::Expr> shape;
+  for (const tir::Expr& size : buffer.shape()) {
+    const auto value = translator_->Lift(size);
+    if (!value) return std::nullopt;
+    shape.push_back(*value);
+  }
+  return shape;
+}
+
+tir::Buffer FlatViews::ViewOf(const tir::Buffer& buffer, const std::vector<core::Expr>& shape) {
+  for (const auto& [source, view] : views_) {
+    if (source.SameAs(buffer)) return view;
+  }
+  const core::Expr size =
+      std::accumulate(shape.begin(), shape.end(), core::Expr(1), std::multiplies<>());
+  return views_.emplace_back(buffer, buffer.FlatView(translator_->Emit(size, size_type_))).second;
+}
+
+tir::Stmt FlatViews::Declare(const tir::Stmt& code) const {
+  std::vector<tir::Stmt> statements;
+  for (const auto& [source, view] : views_) {
+    if (tir::Mentions(code, view)) statements.push_back(tir::DeclareView(view, source));
+  }
+  statements.push_back(code);
+  return tir::Seq::Make(statements);
+}
+
+std::optional<tir::Stmt> VectorizeStore(const tir::Store& store, const Lanes& lanes,
+                                        const core::Facts& facts, FlatViews& views,
+                                        Translator& translator) {
+  try {
+    return Vectorizer(lanes, facts, views, translator).Vectorize(store);
+  } catch (const NotVectorizable&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace padsched

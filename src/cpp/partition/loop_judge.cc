@@ -1,0 +1,185 @@
+#include "partition/loop_judge.h"
+
+#include <algorithm>
+
+#include "lift/directives.h"
+
+namespace padsched {
+namespace {
+
+using core::Policy;
+
+bool IsThreadIndex(const tir::For& loop) {
+  return loop.loop_kind() == tir::LoopKind::kThreadBinding &&
+         loop.thread_tag().rfind("blockIdx", 0) != 0;
+}
+
+// Whether all its iterations store to the same elements of some buffer.
+bool IsReduction(const tir::For& loop) {
+  const std::vector<tir::Store> stores = tir::Collect<tir::Store>(loop);
+  return loop.loop_kind() != tir::LoopKind::kThreadBinding &&
+         std::any_of(stores.begin(), stores.end(), [&loop](const tir::Store& store) {
+           const tir::Load context = tir::Load::Make(store.buffer(), store.indices());
+           return !tir::Mentions(context, loop.var()) &&
+                  tir::Mentions(store.value(), store.buffer());
+         });
+}
+
+// TVM puts barriers around shared memory later, and a call may be one or lower to one.
+bool MayHoldBarrier(const tir::Stmt& code) {
+  const std::vector<tir::Buffer> buffers = tir::Collect<tir::Buffer>(code);
+  const std::vector<tir::Call> calls = tir::Collect<tir::Call>(code);
+  return std::any_of(buffers.begin(), buffers.end(),
+                     std::mem_fn(&tir::Buffer::IsSharedByThreads)) ||
+         std::any_of(calls.begin(), calls.end(), std::mem_fn(&tir::Call::MayWriteState));
+}
+
+}  // namespace
+
+CutForm FormOf(const tir::For& loop, const LoopCut& cut) {
+  if (!cut.ranges || !cut.coordinates.IsTrue()) return CutForm::kTestEachIteration;
+  const tir::LoopKind kind = loop.loop_kind();
+  if (kind == tir::LoopKind::kParallel || kind == tir::LoopKind::kThreadBinding)
+    return CutForm::kBranchOnPart;
+  const std::vector<core::Part>& parts = cut.ranges->parts;
+  const auto is_fixed = [](const core::Part& part) {
+    return part.range.Extent().AsConstant().has_value();
+  };
+  const bool can_split =
+      kind == tir::LoopKind::kSerial || std::all_of(parts.begin(), parts.end(), is_fixed);
+  return can_split ? CutForm::kRanges : CutForm::kTestWholeLoop;
+}
+
+Refusal AlwaysRefusal(const tir::For& loop, const std::string& block, const std::string& reason) {
+  return Refusal("cannot partition loop " + Quoted(loop.var().name()) + " of block " +
+                 Quoted(block) + ": its policy is ALWAYS, but " + reason);
+}
+
+LoopContext LoopJudge::Enter(const tir::For& loop, const core::Iterator& iterator,
+                             LoopContext context) const {
+  // Past this, any saving at all pays for its code, and the product stays far from overflow.
+  constexpr int64_t kPlenty = int64_t{1} << 24;
+  context.scope = context.scope.Inside(iterator);
+  const int64_t trips =
+      std::clamp<int64_t>(nest_->steady().Sample(iterator.range.Extent()), 1, kPlenty);
+  context.entries = std::min(context.entries * trips, kPlenty);
+  context.on_gpu |= loop.loop_kind() == tir::LoopKind::kThreadBinding;
+  if (IsThreadIndex(loop)) context.thread_indices.push_back(iterator.symbol);
+  return context;
+}
+
+bool LoopJudge::Diverges(const tir::For& loop, const LoopCut& cut,
+                         const LoopContext& context) const {
+  core::Cond tests = cut.coordinates;
+  if (cut.ranges)
+    tests =
+        tests && cut.ranges->steady.Contains(core::Expr::Symbol(translator_->SymbolOf(loop.var())));
+  const auto is_tested = [&tests](core::SymbolId thread) { return tests.DependsOn(thread); };
+  return IsThreadIndex(loop) ||
+         std::any_of(context.thread_indices.begin(), context.thread_indices.end(), is_tested);
+}
+
+std::optional<std::string> LoopJudge::Obstacle(const tir::For& loop, const LoopCut& cut,
+                                               const LoopContext& context) const {
+  if (!translator_->LiftLoop(loop)) return "it has a step, or bounds that depend on data";
+  if (!cut.Exists()) return "no boundary condition depends on it in a way that a cut can settle";
+  const bool on_gpu = context.on_gpu || loop.loop_kind() == tir::LoopKind::kThreadBinding;
+  // TVM refuses a barrier under any branch, even one that all threads take alike.
+  if (on_gpu && (Diverges(loop, cut, context) || FormOf(loop, cut) != CutForm::kRanges) &&
+      MayHoldBarrier(loop)) {
+    return "a barrier could end up under a condition";
+  }
+  return std::nullopt;
+}
+
+LoopDecision LoopJudge::Decide(const tir::For& loop, const LoopCut& cut,
+                               const LoopContext& context) const {
+  const Policy policy = PolicyOf(loop).value_or(Policy::kAuto);
+  const auto decide = [&](bool is_cut, const std::string& reason) {
+    return LoopDecision{loop.var().name(), policy, is_cut, reason};
+  };
+  if (policy == Policy::kNever) return decide(false, "its policy says so");
+  if (const auto obstacle = Obstacle(loop, cut, context)) return decide(false, *obstacle);
+  if (policy == Policy::kWherePossible && context.copies * 3 > core::kMaxPieces) {
+    return decide(false, "the nest has as many bodies as it may");
+  }
+  if (core::CutsInsideEdges(policy)) return decide(true, "its policy says so");
+  if (loop.annotations().Has(kVectorRowKey))
+    return decide(true, "its edges become vectors of their own");
+  if (context.in_edge) return decide(false, "it lies in an edge of an outer loop");
+  if (Diverges(loop, cut, context)) return decide(false, "the threads of a warp would diverge");
+  if (context.on_gpu && IsReduction(loop))
+    return decide(false, "it is a thread's reduction window");
+  const core::Verdict verdict = Weigh(loop, cut, context);
+  return decide(verdict.cut, verdict.reason);
+}
+
+core::Verdict LoopJudge::Weigh(const tir::For& loop, const LoopCut& cut,
+                               const LoopContext& context) const {
+  const core::SteadyState& steady = nest_->steady();
+  const core::Nest nest = SurveyCode(loop, {}, *translator_).nest;
+  const std::vector<tir::For> inner = tir::LoopsUnder(loop.body());
+  core::LoopToJudge judged{&nest, context.scope.facts, cut.Steady(), core::Cond(),
+                           0,     context.entries,     false};
+  if (!cut.coordinates.IsTrue() && inner.empty())
+    return {false, "its test would run for every element"};
+
+  const core::Part* part = cut.ranges ? cut.ranges->Find(core::Side::kSteady) : nullptr;
+  const core::Interval& range = nest.iterators.front().range;
+  if (part != nullptr || !cut.ranges)
+    judged.steady_trips = steady.Sample((part != nullptr ? part->range : range).Extent());
+  if (loop.loop_kind() == tir::LoopKind::kThreadBinding) {
+    if (!steady.Holds(cut.coordinates)) judged.steady_trips = 0;
+    return core::JudgeBlockCut(judged.steady_trips, steady.Sample(range.Extent()));
+  }
+
+  // Inner loops that stay whole keep their logic whatever this loop does.
+  const core::Cond inner_steady = nest_->InnerSteady(loop, judged.own_steady, context.scope.facts);
+  judged.edges_stay_fast = true;
+  for (const core::Cond& constraint : inner_steady.Conjuncts()) {
+    bool settled = false;
+    bool settled_in_edges = false;
+    for (const tir::For& other : inner) {
+      const Policy policy = PolicyOf(other).value_or(Policy::kAuto);
+      if (policy == Policy::kNever || !constraint.DependsOn(translator_->SymbolOf(other.var())))
+        continue;
+      settled = true;
+      settled_in_edges |= core::CutsInsideEdges(policy) || other.annotations().Has(kVectorRowKey);
+    }
+    if (settled) judged.inner_steady = judged.inner_steady && constraint;
+    judged.edges_stay_fast &= settled_in_edges || !settled;
+  }
+  return core::JudgeCut(judged, steady, machine_);
+}
+
+void LoopJudge::RefuseIdleAlways(const tir::For& outermost, const Scope& scope,
+                                 const std::string& block) const {
+  const std::vector<tir::For> loops = tir::LoopsUnder(outermost);
+  const auto insists = [](const tir::For& loop) { return PolicyOf(loop) == Policy::kAlways; };
+  if (std::none_of(loops.begin(), loops.end(), insists)) return;
+
+  std::optional<std::pair<tir::For, std::string>> idle;
+  std::string cuttable;
+  const std::function<void(const tir::Node&, LoopContext)> visit = [&](const tir::Node& node,
+                                                                       LoopContext context) {
+    if (const auto loop = node.As<tir::For>()) {
+      const auto obstacle = Obstacle(*loop, nest_->CutOf(*loop, context.scope), context);
+      if (!obstacle) cuttable += (cuttable.empty() ? "" : ", ") + Quoted(loop->var().name());
+      if (obstacle && insists(*loop) && !idle) idle = {*loop, *obstacle};
+      if (const auto iterator = translator_->LiftLoop(*loop))
+        context = Enter(*loop, *iterator, context);
+    }
+    tir::ForEachChild(node, [&](const tir::Node& child) {
+      if (!tir::IsExpr(child)) visit(child, context);
+      if (const auto bind = child.As<tir::Bind>())
+        context.scope.symbols.insert(translator_->SymbolOf(bind->var()));
+    });
+  };
+  visit(outermost, LoopContext(scope));
+  if (!idle) return;
+  throw AlwaysRefusal(
+      idle->first, block,
+      idle->second + ". Loops that can be cut: " + (cuttable.empty() ? "none" : cuttable));
+}
+
+}  // namespace padsched

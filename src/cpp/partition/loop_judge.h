@@ -1,0 +1,62 @@
+// Decides for each loop whether it is cut: by its policy, by what is safe, and by the cost model.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/loop_nest.h"
+#include "core/cost_model.h"
+#include "lift/refusal.h"
+#include "partition/partition.h"
+
+namespace padsched {
+
+// Where in a partly cut nest a loop stands.
+struct LoopContext {
+  Scope scope;
+  bool in_edge = false;
+  int64_t entries = 1;  // How often this place runs, for typical sizes.
+  int copies = 1;       // How many bodies the ALWAYS loops around it have made of it.
+  bool on_gpu = false;
+  std::vector<core::SymbolId> thread_indices;
+
+  explicit LoopContext(Scope top) : scope(std::move(top)) {}
+};
+
+// How a cut is written out.
+enum class CutForm : uint8_t {
+  kRanges,             // One loop for each part.
+  kBranchOnPart,       // A parallel or thread-bound loop stays one loop, and its body branches.
+  kTestEachIteration,  // The steady iterations of a fused loop are not contiguous.
+  kTestWholeLoop,      // A vectorized or unrolled loop must keep its constant extent.
+};
+
+CutForm FormOf(const tir::For& loop, const LoopCut& cut);
+
+class LoopJudge {
+ public:
+  LoopJudge(const LoopNest& nest, const core::Machine& machine, Translator& translator)
+      : nest_(&nest), machine_(machine), translator_(&translator) {}
+
+  LoopDecision Decide(const tir::For& loop, const LoopCut& cut, const LoopContext& context) const;
+  LoopContext Enter(const tir::For& loop, const core::Iterator& iterator,
+                    LoopContext context) const;
+  // Refuses if a loop marked ALWAYS has nothing to cut even before any other loop is cut.
+  void RefuseIdleAlways(const tir::For& outermost, const Scope& scope,
+                        const std::string& block) const;
+
+ private:
+  // Whether the threads of a block could disagree on where the loop is cut.
+  bool Diverges(const tir::For& loop, const LoopCut& cut, const LoopContext& context) const;
+  std::optional<std::string> Obstacle(const tir::For& loop, const LoopCut& cut,
+                                      const LoopContext& context) const;
+  core::Verdict Weigh(const tir::For& loop, const LoopCut& cut, const LoopContext& context) const;
+
+  const LoopNest* nest_;
+  core::Machine machine_;
+  Translator* translator_;
+};
+
+Refusal AlwaysRefusal(const tir::For& loop, const std::string& block, const std::string& reason);
+
+}  // namespace padsched

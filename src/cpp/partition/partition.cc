@@ -1,0 +1,283 @@
+// Loops are visited from the outside in. A loop that is cut becomes one copy for each part of its
+// range, each resolved under what holds in that part, and its inner loops are visited in each copy:
+//
+//   for x in range(n): y[x] = a[max(x - 1, 0)]   ->   for x in range(0, min(1, n)): y[x] = a[0]
+//                                                     for x in range(min(1, n), n): y[x] = a[x - 1]
+//
+// Loops that cannot be split into ranges get a branch instead: see CutForm.
+//
+// It gives up on nests with `while`, `break`, `continue`, `return`, attribute statements or
+// software pipelining, and on any cut that could put a GPU barrier under a condition.
+#include "partition/partition.h"
+
+#include <algorithm>
+
+#include "core/checked.h"
+#include "lift/directives.h"
+#include "lift/refusal.h"
+#include "lift/resolver.h"
+#include "partition/loop_judge.h"
+#include "tir/schedule.h"
+#include "workarounds/allocations.h"
+#include "workarounds/exact_values.h"
+
+namespace padsched {
+namespace {
+
+using tir::Kind;
+using tir::LoopKind;
+
+struct Emitted {
+  tir::Stmt code;
+  int bodies = 1;
+};
+
+class NestPartitioner {
+ public:
+  NestPartitioner(const tir::For& nest, const Scope& scope, const core::Machine& machine,
+                  Translator& translator, NestReport& report)
+      : translator_(&translator),
+        nest_(nest, scope, translator),
+        judge_(nest_, machine, translator),
+        report_(&report) {
+    judge_.RefuseIdleAlways(nest, scope, report.block);
+  }
+
+  Emitted Visit(const tir::Stmt& stmt, const LoopContext& context) {
+    if (const auto loop = stmt.As<tir::For>()) return VisitLoop(*loop, context);
+    LoopContext inner = context;
+    int bodies = 1;
+    const tir::Node rebuilt = tir::Rebuild(stmt, [&](const tir::Node& child) -> tir::Node {
+      if (tir::IsExpr(child)) return child;
+      LoopContext here = inner;
+      here.scope = inner.scope.Assuming(Guard(stmt, child));
+      const Emitted emitted = Visit(child.To<tir::Stmt>(), here);
+      bodies = std::max(bodies, emitted.bodies);
+      if (const auto bind = child.As<tir::Bind>())
+        inner.scope.symbols.insert(translator_->SymbolOf(bind->var()));
+      return emitted.code;
+    });
+    return {rebuilt.To<tir::Stmt>(), bodies};
+  }
+
+  bool has_cut() const { return has_cut_; }
+
+ private:
+  core::Cond Guard(const tir::Stmt& parent, const tir::Node& child) const {
+    if (const auto realize = parent.As<tir::Realize>())
+      return translator_->Implied(realize->predicate(), true);
+    const auto branch = parent.As<tir::If>();
+    if (!branch || (branch->else_case() && branch->else_case()->SameAs(branch->then_case())))
+      return core::Cond();
+    return translator_->Implied(branch->condition(), child.SameAs(branch->then_case()));
+  }
+
+  Emitted VisitLoop(const tir::For& loop, const LoopContext& context) {
+    const bool is_chunk = loop.annotations().Has(kChunkKey);
+    const LoopCut cut =
+        is_chunk ? LoopCut{std::nullopt, core::Cond()} : nest_.CutOf(loop, context.scope);
+    const LoopDecision decision = judge_.Decide(loop, cut, context);
+    if (!context.in_edge && (cut.Exists() || PolicyOf(loop))) report_->loops.push_back(decision);
+    const auto iterator = translator_->LiftLoop(loop);
+    // A vector row keeps its policy, and is cut when it is vectorized.
+    if (loop.annotations().Has(kVectorRowKey)) {
+      if (iterator && !context.in_edge)
+        ReportUnrolled(loop.body(), context.scope.Inside(*iterator));
+      return {loop, decision.is_cut && cut.ranges ? static_cast<int>(cut.ranges->parts.size()) : 1};
+    }
+    if (!iterator) {
+      const Emitted body = Visit(loop.body(), context);
+      return {loop.WithBody(body.code), body.bodies};
+    }
+    LoopContext inside = judge_.Enter(loop, *iterator, context);
+    if (!decision.is_cut) {
+      const Emitted body = Visit(loop.body(), inside);
+      return {loop.WithBody(body.code), body.bodies};
+    }
+    has_cut_ = true;
+    if (core::CutsInsideEdges(decision.policy))
+      inside.copies *= cut.ranges ? static_cast<int>(cut.ranges->parts.size()) : 2;
+    if (inside.copies > core::kMaxPieces) {
+      throw Refusal("cannot partition the loops of block " + Quoted(report_->block) + ": their " +
+                    "policies ask for more bodies than the limit of " +
+                    std::to_string(core::kMaxPieces));
+    }
+    const CutForm form = FormOf(loop, cut);
+    if (!cut.ranges || form == CutForm::kTestEachIteration)
+      return TestEachIteration(loop, cut, inside);
+    if (form == CutForm::kBranchOnPart) return BranchOnPart(loop, cut.ranges->parts, inside);
+    if (form == CutForm::kTestWholeLoop)
+      return TestWholeLoop(loop, cut.ranges->steady, iterator->range, inside);
+    return SplitRange(loop, cut.ranges->parts, inside);
+  }
+
+  void ReportUnrolled(const tir::Stmt& row_body, const Scope& scope) {
+    for (const tir::For& loop : tir::LoopsUnder(row_body)) {
+      if (!nest_.CutOf(loop, scope).Exists()) continue;
+      report_->loops.push_back({loop.var().name(), core::Policy::kAuto, true,
+                                "it is short, and is unrolled into vectors"});
+    }
+  }
+
+  // The loop's body as it runs where `holds`.
+  Emitted Specialize(const tir::For& loop, const core::Cond& holds, bool is_steady,
+                     LoopContext context) {
+    context.scope = context.scope.Assuming(holds);
+    context.in_edge |= !is_steady;
+    return Visit(Resolver(*translator_, context.scope.facts)(loop.body()), context);
+  }
+
+  Emitted SplitRange(const tir::For& loop, const std::vector<core::Part>& parts,
+                     const LoopContext& context) {
+    std::vector<tir::Stmt> copies;
+    int bodies = 0;
+    for (const core::Part& part : parts) {
+      const Emitted body = Specialize(loop, part.holds, part.side == core::Side::kSteady, context);
+      if (tir::IsNoOp(body.code)) continue;
+      const tir::DataType dtype = loop.var().dtype();
+      tir::For copy = loop.WithRange(translator_->Emit(part.range.begin, dtype),
+                                     translator_->Emit(part.range.Extent(), dtype));
+      if (part.range.Extent() == 1) copy = copy.WithKind(LoopKind::kSerial);
+      copies.push_back(tir::Duplicate(copy.WithBody(body.code)));
+      bodies += body.bodies;
+    }
+    return {tir::Seq::Make(copies), bodies};
+  }
+
+  Emitted BranchOnPart(const tir::For& loop, const std::vector<core::Part>& parts,
+                       const LoopContext& context) {
+    std::optional<tir::Stmt> chain;
+    int bodies = 0;
+    for (auto part = parts.rbegin(); part != parts.rend(); ++part) {
+      const Emitted body =
+          Specialize(loop, part->holds, part->side == core::Side::kSteady, context);
+      const core::Cond before_next =
+          core::Less(context.scope.around.iterators.back().Value(), part->range.end);
+      const tir::Stmt copy = tir::Duplicate(body.code);
+      chain = chain ? tir::If::Make(translator_->Emit(before_next), copy, chain) : copy;
+      bodies += tir::IsNoOp(body.code) ? 0 : body.bodies;
+    }
+    return {loop.WithBody(chain.value_or(tir::NoOp())), bodies};
+  }
+
+  Emitted TestEachIteration(const tir::For& loop, const LoopCut& cut, const LoopContext& context) {
+    const core::Cond test = core::Simplify(cut.Steady(), context.scope.facts);
+    const Emitted steady = Specialize(loop, test, true, context);
+    const Emitted rest = Specialize(loop, core::Cond(), false, context);
+    return {loop.WithBody(
+                tir::If::Make(translator_->Emit(test), tir::Duplicate(steady.code), rest.code)),
+            steady.bodies + rest.bodies};
+  }
+
+  Emitted TestWholeLoop(const tir::For& loop, const core::Interval& steady_range,
+                        const core::Interval& range, const LoopContext& context) {
+    const core::Cond test = core::GreaterEqual(range.begin, steady_range.begin) &&
+                            core::GreaterEqual(steady_range.end, range.end);
+    const Emitted steady = Specialize(loop, test, true, context);
+    const Emitted rest = Specialize(loop, core::Cond(), false, context);
+    return {tir::If::Make(translator_->Emit(core::Simplify(test, context.scope.facts)),
+                          tir::Duplicate(loop.WithBody(steady.code)), loop.WithBody(rest.code)),
+            steady.bodies + rest.bodies};
+  }
+
+  Translator* translator_;
+  LoopNest nest_;
+  LoopJudge judge_;
+  NestReport* report_;
+  bool has_cut_ = false;
+};
+
+void CheckControlFlow(const tir::For& nest) {
+  tir::Walk(nest, [](const tir::Node& node) {
+    const Kind kind = node.kind();
+    if (kind == Kind::kWhile || kind == Kind::kBreak || kind == Kind::kContinue ||
+        kind == Kind::kReturn || kind == Kind::kAttr) {
+      throw Refusal(
+          kind == Kind::kAttr
+              ? "the nest holds a cross-thread reduction, or some other attribute statement"
+              : "the nest holds a " + node.type_name());
+    }
+    if (kind == Kind::kFor && node.To<tir::For>().IsPipelined())
+      throw Refusal("the nest is software-pipelined");
+    if (kind == Kind::kBlock && !node.To<tir::Block>().iterators().empty())
+      throw Refusal("a block in the nest is not lowered");
+    return !tir::IsExpr(node);
+  });
+}
+
+// The last block that stores something, which is the consumer if producers are placed under it.
+std::string NameOf(const tir::For& nest) {
+  std::string name = "(none)";
+  for (const auto& path : tir::BlockPaths(nest)) {
+    const std::string own = path.back().To<tir::Realize>().block().name();
+    if (!own.empty()) name = own;
+  }
+  return name;
+}
+
+// A nest that cannot be analysed stays as it is, unless one of its loops insists on a cut.
+tir::Stmt LeaveWhole(const tir::For& nest, const std::string& reason, NestReport& report) {
+  for (const tir::For& loop : tir::LoopsUnder(nest)) {
+    const auto policy = PolicyOf(loop);
+    if (policy == core::Policy::kAlways) throw AlwaysRefusal(loop, report.block, reason);
+    if (policy) report.loops.push_back({loop.var().name(), *policy, false, reason});
+  }
+  return nest;
+}
+
+tir::Stmt CutNest(const tir::For& nest, const Scope& scope, const core::Machine& machine,
+                  Translator& translator, NestReport& report) {
+  std::optional<tir::For> resolved;
+  try {
+    CheckControlFlow(nest);
+    resolved = Resolver(translator, scope.facts)(InlineIndexLets(nest, translator)).As<tir::For>();
+  } catch (const Refusal& refusal) {
+    return LeaveWhole(nest, refusal.what(), report);
+  }
+  if (!resolved) return LeaveWhole(nest, "it never runs", report);
+  NestPartitioner partitioner(*resolved, scope, machine, translator, report);
+  const Emitted emitted = partitioner.Visit(*resolved, LoopContext(scope));
+  report.bodies = emitted.bodies;
+  return partitioner.has_cut() ? emitted.code : tir::Stmt(nest);
+}
+
+}  // namespace
+
+tir::Stmt PartitionNest(const tir::For& nest, const Scope& scope, const core::Machine& machine,
+                        Translator& translator, NestReport& report) {
+  try {
+    return CutNest(nest, scope, machine, translator, report);
+  } catch (const core::Overflow& overflow) {
+    report = {report.block, {}, 1};
+    return LeaveWhole(nest, overflow.what(), report);
+  }
+}
+
+tir::Function PartitionLoops(const tir::Function& function, const core::Machine& machine,
+                             std::vector<NestReport>& reports) {
+  const tir::Function planned = tir::PlanAllocations(MovePoliciesToLoops(function));
+  Translator translator;
+  const Scope scope = Scope::AtTopOf(planned, translator);
+  const std::function<tir::Node(const tir::Node&)> visit = [&](const tir::Node& node) -> tir::Node {
+    // An attribute may launch threads that no loop shows.
+    if (tir::IsExpr(node) || node.kind() == Kind::kAttr) return node;
+    const auto nest = node.As<tir::For>();
+    if (!nest) return tir::Rebuild(node, visit);
+    NestReport report{NameOf(*nest), {}, 1};
+    const tir::Stmt cut = PartitionNest(*nest, scope, machine, translator, report);
+    if (!report.loops.empty()) reports.push_back(report);
+    return cut.SameAs(node) ? cut : KeepValuesExact(tir::WithZeroBasedLoops(cut));
+  };
+  const auto body = visit(planned.body()).To<tir::Stmt>();
+  if (body.SameAs(planned.body())) return function;
+  if (auto kept = KeepAllocationSizes(planned, function.WithBody(WithoutPolicies(body))))
+    return *kept;
+  for (NestReport& report : reports) {
+    report.bodies = 1;
+    for (LoopDecision& loop : report.loops)
+      loop = {loop.loop, loop.policy, false, "TVM could not size the buffers of the cut function"};
+  }
+  return function;
+}
+
+}  // namespace padsched

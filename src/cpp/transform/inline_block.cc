@@ -1,0 +1,152 @@
+#include "transform/inline_block.h"
+
+#include <algorithm>
+
+#include "analysis/overlap.h"
+#include "kernel/kernel.h"
+#include "lift/directives.h"
+#include "lift/refusal.h"
+#include "tir/walk.h"
+#include "transform/instance.h"
+#include "workarounds/exact_values.h"
+
+namespace padsched {
+namespace {
+
+bool Contains(const std::vector<tir::Buffer>& buffers, const tir::Node& wanted) {
+  return std::any_of(buffers.begin(), buffers.end(),
+                     [&wanted](const tir::Buffer& buffer) { return buffer.SameAs(wanted); });
+}
+
+void CheckUnwritten(const std::vector<tir::Buffer>& buffers, const tir::Store& store,
+                    const tir::Function& function) {
+  const std::string write = "another block writes " + Quoted(store.buffer().name());
+  for (const tir::Buffer& buffer : buffers) {
+    const Overlap overlap = OverlapOf(buffer, store.buffer(), function);
+    if (overlap == Overlap::kNone) continue;
+    if (buffer.SameAs(store.buffer())) throw Refusal(write);
+    throw Refusal(write + ", which may overlap " + Quoted(buffer.name()) +
+                  (overlap == Overlap::kArguments ? " as the function lacks `tirx.noalias`" : ""));
+  }
+}
+
+void CheckInlinable(const BlockAnalysis& analysis, const tir::Store& store) {
+  const auto root = analysis.site.path.at(1).To<tir::Block>();
+  if (!Contains(root.allocations(), store.buffer()))
+    throw Refusal("its buffer is not the function's own");
+  const auto& indices = analysis.survey.nest.accesses.at(0).indices;
+  const auto is_own = [](const auto& index, const core::Iterator& axis) {
+    return index == axis.Value();
+  };
+  if (!std::equal(indices.begin(), indices.end(), analysis.axes.begin(), analysis.axes.end(),
+                  is_own)) {
+    throw Refusal("it does not store at its own iterators");
+  }
+  const std::vector<tir::Buffer> inputs = tir::Collect<tir::Buffer>(store.value());
+  bool is_later = false;
+  tir::Walk(root.body(), [&](const tir::Node& node) {
+    if (node.SameAs(analysis.site.realize())) {
+      is_later = true;
+      return false;
+    }
+    if (const auto other = node.As<tir::Store>()) {
+      CheckUnwritten({store.buffer()}, *other, analysis.site.function);
+      if (is_later) CheckUnwritten(inputs, *other, analysis.site.function);
+    }
+    if (const auto call = node.As<tir::Call>(); call && !call->IsPure())
+      throw Refusal("the function makes a call that may touch its buffers");
+    return true;
+  });
+}
+
+// The policy that a consumer's loop inherits from the axes of the producer that it walks.
+std::optional<core::Policy> InheritedPolicy(const BlockAnalysis& producer,
+                                            const tir::Realize& consumer, const tir::For& loop) {
+  const std::vector<tir::IterVar> iterators = consumer.block().iterators();
+  const std::vector<tir::Expr> bindings = consumer.bindings();
+  for (const tir::Load& load : tir::Collect<tir::Load>(consumer.block().body())) {
+    if (!load.buffer().SameAs(producer.body.To<tir::Store>().buffer())) continue;
+    const std::vector<tir::Expr> indices = load.indices();
+    for (size_t axis = 0; axis < indices.size(); ++axis) {
+      const auto policy = PolicyOfAxis(producer, axis).value_or(core::Policy::kAuto);
+      for (size_t i = 0; i < iterators.size() && policy != core::Policy::kAuto; ++i) {
+        const tir::Var var = iterators[i].var();
+        if (!iterators[i].IsSpatial() || !tir::Mentions(bindings[i], loop.var()) ||
+            !tir::Mentions(indices[axis], var))
+          continue;
+        // One of several loops that walk a boundary may have nothing to cut.
+        const bool is_excused = policy == core::Policy::kAlways && producer.cuts[axis];
+        return is_excused ? core::Policy::kWherePossible : policy;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+tir::Stmt HandOnPolicies(const BlockAnalysis& producer, const tir::Stmt& code) {
+  std::unordered_map<const void*, core::Policy> inherited;
+  for (const BlockSite& site : BlocksOf(producer.site.function)) {
+    for (const tir::For& loop : site.Loops()) {
+      const auto policy = PolicyOf(loop, site.realize())
+                              ? std::nullopt
+                              : InheritedPolicy(producer, site.realize(), loop);
+      if (policy) inherited.emplace(loop.var().id(), *policy);
+    }
+  }
+  return tir::RewriteUpwards(
+             code,
+             [&inherited](const tir::Node& node) -> tir::Node {
+               const auto loop = node.As<tir::For>();
+               if (!loop || inherited.count(loop->var().id()) == 0) return node;
+               return loop->WithAnnotations(loop->annotations().With(
+                   kPolicyKey, static_cast<int64_t>(inherited.at(loop->var().id()))));
+             })
+      .To<tir::Stmt>();
+}
+
+tir::Block WithInputsRead(const tir::Block& block, const tir::Store& store) {
+  const auto is_gone = [&store](const tir::BufferRegion& region) {
+    return region.buffer().SameAs(store.buffer());
+  };
+  tir::AccessRegions regions = block.regions();
+  if (std::none_of(regions.reads.begin(), regions.reads.end(), is_gone)) return block;
+  const std::vector<tir::Buffer> inputs = tir::Collect<tir::Buffer>(store.value());
+  const auto is_replaced = [&](const tir::BufferRegion& region) {
+    return is_gone(region) || Contains(inputs, region.buffer());
+  };
+  regions.reads.erase(std::remove_if(regions.reads.begin(), regions.reads.end(), is_replaced),
+                      regions.reads.end());
+  for (const tir::Buffer& input : inputs) regions.reads.push_back(tir::BufferRegion::Whole(input));
+  return block.WithRegions(regions);
+}
+
+}  // namespace
+
+tir::Function InlineBlock(const BlockAnalysis& analysis) {
+  // As written, so that the checks of its reads still find each division.
+  const auto written = analysis.site.block().body().As<tir::Store>();
+  const tir::Store store = written.value_or(analysis.body.To<tir::Store>());
+  CheckInlinable(analysis, store);
+  if (!tir::DefinitionsUnder(store).empty()) throw Refusal("it names values with `let`");
+  const tir::Function& function = analysis.site.function;
+  const tir::Expr value = AsIfStored(store.value());
+  const tir::Stmt rest =
+      tir::Replace(function.body(), {{analysis.site.Loops().at(0).id(), tir::NoOp()}});
+  const auto realize =
+      tir::RewriteUpwards(HandOnPolicies(analysis, rest), [&](const tir::Node& node) -> tir::Node {
+        if (const auto block = node.As<tir::Block>()) return WithInputsRead(*block, store);
+        const auto load = node.As<tir::Load>();
+        if (!load || !load->buffer().SameAs(store.buffer())) return node;
+        if (!(load->dtype() == store.value().dtype())) throw Refusal("it is read in vectors");
+        return InstanceOf(value, analysis, load->indices());
+      }).To<tir::Realize>();
+  if (tir::Mentions(realize.block().body(), store.buffer()))
+    throw Refusal("its buffer is used other than by loads");
+  std::vector<tir::Buffer> kept;
+  for (const tir::Buffer& buffer : realize.block().allocations()) {
+    if (!buffer.SameAs(store.buffer())) kept.push_back(buffer);
+  }
+  return function.WithBody(realize.WithBlock(realize.block().WithAllocations(kept)));
+}
+
+}  // namespace padsched

@@ -1,0 +1,21 @@
+// Compares the memory that two versions of a function take once TVM has lowered them.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "tir/stmt.h"
+
+namespace padsched {
+
+// Describes a buffer that is larger in `after` than in `before`. Both come from PlanAllocations.
+// Symbolic sizes are compared at several values, small and large.
+std::optional<std::string> FindGrownBuffer(const tir::Function& before, const tir::Function& after);
+
+// `cut` is `planned` with its loops cut. TVM sizes buffers once more when it lowers that, and may
+// overestimate the accesses of a cut loop. If so, this pins each buffer to the size that it has.
+// Nothing if TVM cannot size them at all.
+std::optional<tir::Function> KeepAllocationSizes(const tir::Function& planned,
+                                                 const tir::Function& cut);
+
+}  // namespace padsched

@@ -1,0 +1,79 @@
+#include "workarounds/pinned_divisions.h"
+
+#include <algorithm>
+
+#include "tir/walk.h"
+
+namespace padsched {
+namespace {
+
+using tir::Kind;
+
+using Rewrite = std::function<tir::Node(const tir::Node&)>;
+
+// Block regions are never evaluated, and TVM's analyses read them.
+tir::Node MapEvaluated(const tir::Node& node, const Rewrite& rewrite) {
+  if (tir::IsExpr(node)) return rewrite(node);
+  const auto block = node.As<tir::Block>();
+  return tir::Rebuild(node, [&](const tir::Node& child) {
+    return block && !tir::IsStmt(child) ? child : MapEvaluated(child, rewrite);
+  });
+}
+
+tir::Node Pin(const tir::Node& expr, bool (*is_at_risk)(const tir::Binary&),
+              tir::Expr (*hide)(const tir::Expr&)) {
+  return tir::RewriteUpwards(expr, [=](const tir::Node& part) -> tir::Node {
+    if (part.kind() < Kind::kDiv || part.kind() > Kind::kFloorMod) return part;
+    const auto division = part.To<tir::Binary>();
+    // TVM neither hoists nor simplifies what loads.
+    if (!division.dtype().IsIndex() || division.b().kind() == Kind::kCall ||
+        tir::IsOpaque(division.b()) || !is_at_risk(division) ||
+        !tir::Collect<tir::Load>(part).empty())
+      return part;
+    return tir::Binary::Make(part.kind(), division.a(), hide(division.b()));
+  });
+}
+
+bool HasSymbolicDivisor(const tir::Binary& division) { return !division.b().AsInt(); }
+
+bool IsReversed(const tir::Binary& division) {
+  if (!division.b().AsInt()) return false;
+  const std::vector<tir::Binary> parts = tir::Collect<tir::Binary>(division.a());
+  return std::any_of(parts.begin(), parts.end(), [](const tir::Binary& part) {
+    const int64_t factor = std::min(part.a().AsInt().value_or(0), part.b().AsInt().value_or(0));
+    return part.kind() == Kind::kSub ? !part.b().AsInt() : part.kind() == Kind::kMul && factor < 0;
+  });
+}
+
+template <typename Access>
+tir::Node WithPinnedIndices(const Access& access) {
+  Access pinned = access;
+  std::vector<tir::Expr> indices = access.indices();
+  for (tir::Expr& index : indices) {
+    const auto safe = Pin(index, IsReversed, tir::Opaque).To<tir::Expr>();
+    if (safe.SameAs(index)) continue;
+    index = safe;
+    pinned = access.WithIndices(indices);
+  }
+  return pinned;
+}
+
+}  // namespace
+
+tir::Stmt PinDivisions(const tir::Stmt& code) {
+  const auto pin = [](const tir::Node& expr) {
+    return Pin(expr, HasSymbolicDivisor, tir::Reinterpret);
+  };
+  return MapEvaluated(code, pin).To<tir::Stmt>();
+}
+
+tir::Stmt PinReversedDivisions(const tir::Stmt& code) {
+  const auto pin = [](const tir::Node& node) {
+    if (const auto load = node.As<tir::Load>()) return WithPinnedIndices(*load);
+    const auto store = node.As<tir::Store>();
+    return store ? WithPinnedIndices(*store) : node;
+  };
+  return tir::RewriteUpwards(code, pin).To<tir::Stmt>();
+}
+
+}  // namespace padsched

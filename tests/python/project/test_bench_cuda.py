@@ -1,0 +1,411 @@
+"""The CUDA benchmarks, without a GPU: exported kernels run on the CPU, and nvcc compiles them."""
+
+import contextlib
+import ctypes
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from padsched._schedule.backends.cuda.thread_kernel import CANDIDATES
+
+from bench.cuda import bundle, compiler, counts, export, host, report, runner, torch_ops
+from bench.cuda.__main__ import main
+from bench.cuda.bundle import Bundle, Entry, Job, Launch
+from bench.cuda.cases import ALL, CASES, SIX_PADS, cases
+from bench.cuda.gpu import Gpu
+from bench.cuda.measure import measure
+from bench.cuda.workload import Workload, set_count
+from bench.suites import pads
+from bench.suites.pads import NUMPY_MODES, nchw, nhwc
+
+needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not installed")
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="torch finds no GPU")
+
+PLANES = ("planes", (2, 3, 9, 14), nchw(1), "float32")
+TINY = [
+    *cases("small", "pad", PLANES),
+    *cases("large", "pad", ("half", (2, 5, 7, 8), nhwc(2), "float16"), ["symmetric"], True),
+    *cases("large", "pad", ("bytes", (1, 2, 4, 6, 21), SIX_PADS, "uint8"), ["circular"]),
+    *cases("filter", "filter", ("3x3", *PLANES[1:]), ["replicate"], symbolic=True),
+]
+# One candidate under each policy, and everyone else.
+SOME = f"^(?!padsched )|^padsched {list(CANDIDATES)[-1]}/"
+
+
+@pytest.fixture(scope="module")
+def exported():
+    return export.build(TINY, SOME)
+
+
+def far_off():
+    return time.monotonic() + 600
+
+
+def only(whole, keep):
+    return replace(whole, entries=[entry for entry in whole.entries if keep(entry)])
+
+
+def test_the_cases_cover_the_cpu_shapes_and_large_ones_of_each_dtype():
+    assert len({case.label for case in CASES}) == len(CASES)
+    assert {row[0] for row in pads.CASES} <= {case.task.pad.case for case in CASES}
+    assert {case.task.pad.mode for case in CASES if case.group == "small"} == set(ALL)
+    large = [case.task for case in CASES if case.group == "large"]
+    assert {task.pad.dtype for task in large} == {"float32", "float16", "uint8"}
+    assert all(task.bytes_moved > 500e6 for task in large)
+
+
+def test_a_bundle_reads_back_as_written(exported, tmp_path):
+    assert not [entry for entry in exported.entries if entry.status == "failed"]
+    for _ in range(2):
+        bundle.write(exported, tmp_path)
+    assert bundle.read(tmp_path) == exported
+
+
+def test_the_copy_moves_as_many_bytes_as_the_case(exported):
+    copies = [entry for entry in exported.entries if entry.contender in report.COPIES]
+    assert len(copies) == 2 * len(TINY)
+    assert all(0 <= e.case.task.bytes_moved - e.job.task.bytes_moved < 32 for e in copies)
+
+
+@needs_nvcc
+def test_a_bundle_runs_by_itself_and_every_contender_is_right(exported, tmp_path):
+    # Inductor needs 20 s to start on a CPU. A test below has torch.compile trace the functions.
+    bundle.write(only(exported, lambda e: e.contender != "torch.compile"), tmp_path / "bundle")
+    for package in ("tvm", "tvm_ffi", "padsched"):
+        (tmp_path / f"{package}.py").write_text("raise ImportError('not on a GPU box')")
+    command = [sys.executable, "bundle/run.py", "--dry-run", "--output", "out.json"]
+    environment = {**os.environ, "PYTHONPATH": str(tmp_path)}
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    results = json.loads((tmp_path / "out.json").read_text())
+    assert {record["status"] for record in results["records"]} == {"ok", "n/a"}
+    right = {record["contender"] for record in results["records"] if record["status"] == "ok"}
+    assert right >= {*report.COPIES, *report.FLOORS, *report.STOCK, "torch eager", "padsched"}
+    assert "verdicts" not in results
+    scalars = {
+        kind
+        for entry in exported.entries
+        for launch in (entry.job.launches if entry.job else ())
+        for kind, _ in launch.arguments
+    }
+    assert scalars > {"buffer"}
+
+
+@needs_gpu
+@needs_nvcc
+def test_every_contender_is_right_on_a_gpu(tmp_path):
+    pytest.importorskip("cupy")
+    results = runner.run(export.build(CASES[1:2], SOME), tmp_path, runner.Limits())
+    assert {record["status"] for record in results["records"]} <= {"ok", "n/a"}
+
+
+@pytest.mark.parametrize("mode", ALL)
+@pytest.mark.parametrize("widths", [nchw(2), nhwc(1)])
+def test_references_and_torch_contenders_agree_with_numpy(mode, widths):
+    (case,) = cases("", "filter", ("", (2, 5, 6, 7), widths, "float32"), [mode])
+    pad = case.task.pad
+    x, weights = (torch.rand(shape) for shape in case.task.shapes[:2])
+    padded = np.pad(x.numpy(), widths, NUMPY_MODES[mode])
+    filtered = torch_ops.stencil(pad).reference(padded, weights.numpy())
+    for op, inputs, expected in [("pad", [x], padded), ("filter", [x, weights], filtered)]:
+        operation = torch_ops.OPERATIONS[op]
+        np.testing.assert_allclose(operation.reference(pad, *inputs), expected, atol=1e-5)
+        # The whole function must trace, as the torch.compile contender requires.
+        torch.compiler.reset()
+        traced = torch.compile(operation.eager(pad), backend="eager", fullgraph=True)
+        np.testing.assert_allclose(traced(*inputs), expected, atol=1e-5)
+
+
+def test_inputs_rotate_past_the_cache():
+    assert (set_count(800_000, 50 << 20) - 1) * 800_000 >= 100 << 20
+    assert set_count(400 << 20, 50 << 20) == 2
+    workload = Workload(TINY[0].task, "cpu", cache_bytes=10_000)
+    inputs = [x for x, _ in workload.sets]
+    assert sum(x.nbytes for x in inputs[1:]) >= 20_000
+    assert len({x.numpy().tobytes() for x in inputs}) == len(inputs)
+    assert len({x.data_ptr() % 512 for x in inputs}) == 1
+
+
+@pytest.mark.parametrize("case", TINY, ids=lambda case: case.label)
+def test_one_unwritten_element_in_the_last_set_is_found(case):
+    workload = Workload(case.task, "cpu", cache_bytes=0)
+    outputs = [tensors[-1] for tensors in workload.sets]
+    for output, expected in zip(outputs, workload.expected, strict=True):
+        output.view(-1)[:-1] = expected.reshape(-1)[:-1]
+    outputs[0].copy_(workload.expected[0])
+    assert workload.fault(outputs).startswith("1 of ")
+    outputs[-1].copy_(workload.expected[-1])
+    assert workload.fault(outputs) is None
+
+
+COPY = cases("", "copy", ("copy", (64,), ((0, 0),), "float32"))[0]
+RIGHT = "out[threadIdx.x] = x[threadIdx.x];"
+
+
+def copies(bodies, threads=64):
+    """A bundle of kernels that should copy 64 floats, by the names of their contenders."""
+    entries, sources = [], {"empty.h": ""}
+    for name, body in bodies.items():
+        kernel = f'extern "C" __global__ void {name}(float* out, float* x) {{ {body} }}'
+        sources[f"{name}.cu"] = f'#include "empty.h"\n{kernel}'
+        launch = Launch(name, (1, 1, 1), (threads, 1, 1), 0, (("buffer", 1), ("buffer", 0)))
+        entries.append(Entry(COPY, name, Job(COPY.task, f"{name}.cu", (launch,))))
+    return Bundle(entries, sources, {})
+
+
+@needs_nvcc
+def test_the_run_goes_on_past_contenders_that_fail(tmp_path):
+    faulty = copies(
+        {
+            "misspelt": "out[0] = y;",
+            "spoils_input": "x[threadIdx.x] = out[threadIdx.x] = 0;",
+            "after_spoiling": RIGHT,
+            "overruns": f"{RIGHT} out[64] = 0;",
+            "misaligned": "*(float4*)(out + 1) = *(float4*)x;",
+            "hangs": "for (volatile int forever = 1; forever;) {}",
+            "last": RIGHT,
+        }
+    )
+    results = runner.run(faulty, tmp_path, runner.Limits(job=4), dry_run=True)
+    found = {r["contender"]: f"{r['status']}: {r['detail']}" for r in results["records"]}
+    assert found.pop("misspelt").startswith("failed: nvcc failed")
+    assert found.pop("misaligned").startswith("failed: the worker died")
+    assert found == {
+        "spoils_input": "wrong: 64 of 64 elements are wrong",
+        "after_spoiling": "ok: ",
+        "overruns": "wrong: it wrote outside its output",
+        "hangs": "failed: no answer in 4 s",
+        "last": "ok: ",
+    }
+    assert "wrong: copy reflect, overruns" in report.render(results)
+
+
+def test_slow_and_faulty_contenders_wait_and_the_budget_ends_the_run(monkeypatch):
+    clock, order = [0.0], []
+    monkeypatch.setattr(runner, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+
+    class SlowWorker:
+        is_running = True
+
+        def start(self, deadline):
+            self.is_running = True
+
+        def run(self, job, binary, deadline):
+            order.append(job.torch)
+            clock[0] += 10
+            self.is_running = job.torch != "crash"
+            return bundle.Outcome("ok" if self.is_running else "failed")
+
+    ways = ("compile", "crash", "eager")
+    entries = [Entry(case, way, Job(case.task, torch=way)) for case in TINY[:2] for way in ways]
+    run = runner._Run(Bundle(entries, {}, {}), SlowWorker(), runner.Limits(budget=45))
+    run.measure(dict.fromkeys(entry.job for entry in entries))
+    assert order == ["crash", "eager", "eager", "compile", "compile"]
+    assert run.record(entries[4], "no time")["status"] == "skipped"
+
+
+def test_the_dry_run_refuses_what_cuda_would(tmp_path):
+    for grid, block in [((1, 65536, 1), (1, 1, 1)), ((1, 1, 1), (64, 32, 1)), ((0, 1, 1),) * 2]:
+        with pytest.raises(ValueError, match="CUDA refuses"):
+            host.Host().launcher(tmp_path, Launch("kernel", grid, block, 0, ()))
+
+
+@needs_nvcc
+def test_nvcc_builds_the_exported_kernels_once(exported, tmp_path):
+    names = [
+        e.job.source
+        for e in exported.entries
+        if e.contender in ("padsched", "TVM nested") and e.job
+    ]
+    recipe = compiler.cubin_recipe("sm_90")
+    late = compiler.compile_all(names, exported.sources, recipe, tmp_path, deadline=0)
+    assert all(isinstance(result, TimeoutError) for result in late.values())
+    built = compiler.compile_all(names, exported.sources, recipe, tmp_path, far_off())
+    for job in (entry.job for entry in exported.entries if entry.job and entry.job.source in built):
+        assert f".text.{job.launches[0].kernel}\0".encode() in built[job.source].read_bytes()
+    assert compiler.compile_all(names, exported.sources, recipe, tmp_path, deadline=0) == built
+
+
+class FakeCuda:
+    """torch.cuda and CuPy's driver, over the CPU. Each launch takes 2 us on the events' clock."""
+
+    def __init__(self):
+        self.milliseconds, self.captured = 0.0, None
+
+    def CUDAGraph(self):
+        launches = []
+        return SimpleNamespace(launches=launches, replay=lambda: [run() for run in launches])
+
+    @contextlib.contextmanager
+    def graph(self, graph, stream):
+        self.captured = graph.launches
+        yield
+        self.captured = None
+
+    def Event(self, enable_timing):
+        event = SimpleNamespace(elapsed_time=lambda end: end.at - event.at)
+        event.record = lambda: setattr(event, "at", self.milliseconds)
+        return event
+
+    def synchronize(self):
+        assert self.captured is None
+
+    def moduleLoad(self, filename):
+        return filename
+
+    def moduleGetFunction(self, module, name):
+        return module, name
+
+    def launchKernel(self, function, gx, gy, gz, bx, by, bz, shared, stream, params, extra):
+        launch = Launch(function[1], (gx, gy, gz), (bx, by, bz), shared, ())
+        launcher = host.Host().launcher(function[0], launch)
+        pointers = (ctypes.c_void_p * 2).from_address(params)
+        values = [ctypes.c_void_p(ctypes.c_void_p.from_address(p).value) for p in pointers]
+        copied = (ctypes.c_void_p * 2)(*map(ctypes.addressof, values))
+
+        def run(keep=values):
+            self.milliseconds += 2e-3
+            launcher(ctypes.addressof(copied))
+
+        run() if self.captured is None else self.captured.append(run)
+
+
+@needs_nvcc
+def test_graph_replays_are_timed_per_launch_and_checked(monkeypatch, tmp_path):
+    # The second is right only until the replays begin.
+    once = f"static int calls = 0; if (calls++ < 64) {RIGHT}"
+    kernels = copies({"right": RIGHT, "once": once})
+    built = compiler.compile_all(
+        ["right.cu", "once.cu"], kernels.sources, host.RECIPE, tmp_path, far_off()
+    )
+    cuda, gpu = FakeCuda(), Gpu.__new__(Gpu)
+    gpu._driver, gpu._modules, gpu._stream = cuda, {}, SimpleNamespace(cuda_stream=7)
+    monkeypatch.setattr("bench.cuda.gpu.torch", SimpleNamespace(cuda=cuda))
+    workload = Workload(COPY.task, "cpu", cache_bytes=512)
+    right, wrong = (measure(gpu, workload, e.job, built[e.job.source]) for e in kernels.entries)
+    assert (right.status, right.sets, wrong.status) == ("ok", 5, "wrong")
+    assert right.samples_us == pytest.approx([2] * 15)
+
+
+def race(case, group, times, mode="reflect", dtype="float32"):
+    """Records from microseconds, or a status, by contender. Rivals not named take 100."""
+    return [
+        {
+            **{"case": case, "group": group, "mode": mode, "dtype": dtype, "detail": ""},
+            "contender": name,
+            "status": time if isinstance(time, str) else "ok",
+            "median_us": None if isinstance(time, str) else time,
+        }
+        for name, time in (
+            dict.fromkeys(report.RIVALS + report.COPIES + report.FLOORS, 100) | times
+        ).items()
+    ]
+
+
+def outcomes(records, groups=("small", "large", "filter")):
+    verdicts = zip(report.TARGETS, report.conclusions(records)["verdicts"], strict=True)
+    return [verdict["outcome"] for target, verdict in verdicts if target.group in groups]
+
+
+@pytest.mark.parametrize("fastest", ["torch eager", "padsched wide/auto"])
+@pytest.mark.parametrize(("time", "outcome"), [(10.4, "met"), (10.6, "missed")])
+def test_the_small_case_is_held_to_anyones_constant_pad(fastest, time, outcome):
+    constant = race("a", "small", {"padsched": 10.2, fastest: 10, "copy (kernel)": 1}, "constant")
+    assert outcomes(constant + race("b", "small", {"padsched": time}))[0] == outcome
+
+
+@pytest.mark.parametrize(
+    ("times", "dtype", "expected"),
+    [
+        ({"padsched": 11, "copy (kernel)": 10}, "float16", ["met", "met", "met"]),
+        ({"padsched": 11.2, "copy (kernel)": 10}, "float16", ["missed", "met", "met"]),
+        ({"padsched": 20, "copy (kernel)": 10}, "uint8", ["met", "met", "met"]),
+        ({"padsched": 90}, "float32", ["met", "missed", "met"]),
+        ({"padsched": 11, "torch.compile": 10.9}, "float32", ["met", "met", "missed"]),
+        ({"padsched": 11, "TVM nested": "n/a"}, "float32", ["met", "met", "met"]),
+        ({"padsched": 11, "torch.compile": "skipped"}, "float32", ["met", "met", "incomplete"]),
+        ({"padsched": "wrong"}, "float32", ["missed"] * 3),
+        ({"padsched": "skipped"}, "float32", ["incomplete"] * 3),
+    ],
+)
+def test_verdicts_on_large_cases(times, dtype, expected):
+    records = race("a", "large", {"padsched": 60}) + race("b", "large", times, dtype=dtype)
+    assert outcomes(records) == ["incomplete", *expected, "incomplete"]
+
+
+@pytest.mark.parametrize(("time", "outcome"), [(124, "met"), (126, "missed")])
+def test_gradients_are_judged_against_the_copy(time, outcome):
+    assert outcomes(race("a", "gradient", {"padsched": time}), ["gradient"])[0] == outcome
+
+
+def test_filters_are_judged_and_candidates_ranked():
+    records = [
+        *race("a", "filter", {"padsched": 109, "padsched x": 109 / 4, "padsched y": "failed"}),
+        *race("b", "filter", {"padsched": 50, "padsched x": 50, "padsched y": 50}),
+    ]
+    results = report.conclusions(records)
+    assert outcomes(records)[-1] == "met"
+    assert outcomes(records + race("c", "filter", {"padsched": 111}))[-1] == "missed"
+    ranks = {name: groups["all"] for name, groups in results["candidates"].items()}
+    assert ranks == {"padsched": pytest.approx(2), "padsched x": 1, "padsched y": None}
+    run = {"records": records, "dry_run": False, "device": {"name": "H100"}, "seconds": 1}
+    text = report.render(json.loads(json.dumps(run | results)))
+    assert text.index("| padsched x") < text.index("| padsched y") < text.index("| met")
+
+
+def test_instructions_are_counted_without_labels_and_directives():
+    ptx = """.visible .entry k(\n\t.param .u64 k_param_0\n)\n.maxntid 64, 1, 1\n{
+\t.reg .pred %p<2>;
+\tld.param.u64 %rd1, [k_param_0]; // one; only
+$L__BB0_1:
+\t.pragma "nounroll";
+\t{ .reg .b16 low; mov.b32 {low, high}, %r1; }
+\t@%p1 bra $L__BB0_TARGET;
+$L__BB0_2:
+\tret;\n}\n"""
+    assert counts.instructions(ptx.replace("TARGET", "2"), "k") == (4, False)
+    assert counts.instructions(ptx.replace("TARGET", "1"), "k") == (4, True)
+    out_of_line = ".entry k()\n{\nbra.uni $B;\n$A:\nret;\n$B:\nbra.uni $A;\n}\n"
+    assert counts.instructions(out_of_line, "k") == (3, False)
+
+
+@needs_nvcc
+def test_counts_are_per_output_element(tmp_path):
+    body = "((float4*)out)[threadIdx.x] = ((float4*)x)[threadIdx.x];"
+    (scalar,) = counts.count(copies({"scalar": RIGHT}), tmp_path)[COPY.label].values()
+    table = counts.count(copies({"vector": body}, threads=16), tmp_path)
+    assert table[COPY.label]["vector"].per_element == scalar.per_element / 4
+    assert 0 < scalar.registers < 32 and not scalar.spills and not scalar.has_loop
+    assert counts.render(table).startswith("Static counts, not times")
+
+
+def test_bad_arguments_are_refused_and_nothing_is_lost(exported, tmp_path, capsys):
+    notes = tmp_path / "mine" / "notes.txt"
+    notes.parent.mkdir()
+    notes.write_text("keep")
+    bundle.write(exported, tmp_path / "bundle")
+    for arguments, message in [
+        (["export", notes.parent], "is not a bundle"),
+        (["run", notes.parent], "is not a bundle"),
+        (["export", tmp_path / "bundle", "--cases", "no such case"], "nothing to do"),
+        (["run", tmp_path / "bundle", "--output", notes / "out.json"], "notes.txt"),
+    ]:
+        assert main(list(map(str, arguments))) == 2
+        assert message in capsys.readouterr().err
+    assert notes.read_text() == "keep"
+    assert bundle.read(tmp_path / "bundle") == exported
+
+
+@needs_nvcc
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+def test_a_run_without_a_gpu_says_so(tmp_path):
+    with pytest.raises(bundle.BenchError, match="finds no GPU"):
+        runner.run(copies({"right": RIGHT}), tmp_path, runner.Limits())
