@@ -91,7 +91,9 @@ def main():
     kinds, by_route = Counter(), Counter()
 
     def summary():
-        counts = ", ".join(f"{kinds[kind]} {kind}" for kind in ("right", "skipped", "tvm", "ours"))
+        counts = ", ".join(
+            f"{kinds[kind]} {kind}" for kind in ("right", "skipped", "slow", "tvm", "ours")
+        )
         return f"# {kinds.total()} programs: {counts}"
 
     seeds = itertools.islice(itertools.count(options.seed), options.count)

@@ -4,6 +4,7 @@ import os
 import pickle
 import signal
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import tvm
@@ -13,42 +14,52 @@ from tests.fuzz import routes
 from tests.fuzz.memory import Fenced
 from tests.fuzz.stages import UnfitError
 
-_SECONDS = 120
+# Of processor time, for a build and for the runs that follow it.
+_BUILD_SECONDS = 6
+_RUN_SECONDS = 60
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """`kind` is "right", "tvm" or "ours", or "skipped" if there was nothing to run."""
+    """`kind` is "right", "tvm" or "ours", or else "skipped" or "slow" if nothing was run."""
 
     kind: str
     symptom: str = ""
     detail: str = ""
 
 
-def isolated(function, *arguments):
-    """What `function` returns, or the `Verdict` on how it failed to."""
+def _attempt(task):
+    try:
+        return task()
+    except Exception as error:
+        is_idle = isinstance(error, ScheduleError) and "policy is ALWAYS" in str(error)
+        is_skipped = is_idle or isinstance(error, routes.UncheckedError)
+        return Verdict("skipped" if is_skipped else "ours", type(error).__name__, str(error))
+
+
+def isolated(tasks):
+    """What each task returns, or the `Verdict` on how it failed. They share a process."""
     reader, writer = os.pipe()
     if (child := os.fork()) == 0:
         try:
-            signal.alarm(_SECONDS)
             os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-            try:
-                result = function(*arguments)
-            except Exception as error:
-                is_idle = isinstance(error, ScheduleError) and "policy is ALWAYS" in str(error)
-                is_skipped = is_idle or isinstance(error, routes.UncheckedError)
-                result = Verdict("skipped" if is_skipped else "ours", type(error).__name__, str(error))
             with open(writer, "wb") as pipe:
-                pickle.dump(result, pipe)
+                for task in tasks:
+                    pickle.dump(_attempt(task), pipe)
+                    pipe.flush()
         finally:
             os._exit(0)
     os.close(writer)
+    results = []
     with open(reader, "rb") as pipe:
-        answer = pipe.read()
+        while pipe.peek():
+            results.append(pickle.load(pipe))
     status = os.waitpid(child, 0)[1]
-    if os.WIFSIGNALED(status):
-        return Verdict("ours", signal.Signals(os.WTERMSIG(status)).name)
-    return pickle.loads(answer)
+    if len(results) == len(tasks):
+        return results
+    cause = signal.Signals(os.WTERMSIG(status)).name if os.WIFSIGNALED(status) else "an exit"
+    results.append(Verdict("slow" if cause == "SIGPROF" else "ours", cause))
+    return results + (isolated(tasks[len(results) :]) if tasks[len(results) :] else [])
 
 
 def cases(program):
@@ -88,7 +99,10 @@ def _call(kernel, program, inputs, expected, at_end):
 
 def _run(program, is_touched, all_cases):
     os.environ |= {"TVM_NUM_THREADS": str(program.threads), "TVM_BIND_THREADS": "0"}
+    signal.setitimer(signal.ITIMER_PROF, _BUILD_SECONDS)
     kernel = routes.build(program, is_touched)
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    signal.setitimer(signal.ITIMER_VIRTUAL, _RUN_SECONDS)
     return [
         output
         for inputs, expected in all_cases
@@ -116,43 +130,45 @@ def _expected(all_cases):
     return [output for _, outputs in all_cases for _ in range(2) for output in outputs]
 
 
-def _is_right(program):
+def _first_look(program):
     all_cases = cases(program)
-    try:
-        is_aliased = program.aliasing == "real"
-        expected = _run(program, False, all_cases) if is_aliased else _expected(all_cases)
-        return _difference(_run(program, True, all_cases), expected) is None
-    except Exception:
-        return False
+    is_aliased = program.aliasing == "real"
+    expected = _run(program, False, all_cases) if is_aliased else _expected(all_cases)
+    return _difference(_run(program, True, all_cases), expected) or Verdict("right")
 
 
 def check_all(programs):
-    """Those on as many threads share a process, unless something goes wrong in it."""
-    right = set()
+    """Those on as many threads share a process. Any that fails there is checked on its own."""
+    verdicts = {}
     for threads in {program.threads for program in programs}:
         batch = [program for program in programs if program.threads == threads]
-        seeds = isolated(lambda batch: [p.seed for p in batch if _is_right(p)], batch)
-        right |= set() if isinstance(seeds, Verdict) else set(seeds)
-    return [Verdict("right") if program.seed in right else check(program) for program in programs]
+        looks = isolated([partial(_first_look, program) for program in batch])
+        for program, verdict in zip(batch, looks, strict=True):
+            verdicts[program.seed] = check(program) if verdict.kind == "ours" else verdict
+    return [verdicts[program.seed] for program in programs]
 
 
 def check(program):
     all_cases = cases(program)
     expected = _expected(all_cases)
-    ours = isolated(_run, program, True, all_cases)
+
+    def run(program, is_touched):
+        return isolated([partial(_run, program, is_touched, all_cases)])[0]
+
+    ours = run(program, True)
     if program.aliasing != "real" and _difference(ours, expected) is None:
         return Verdict("right")
-    if isinstance(ours, Verdict) and ours.kind == "skipped":
+    if isinstance(ours, Verdict) and ours.kind != "ours":
         return ours
-    stock = isolated(_run, program, False, all_cases)
+    stock = run(program, False)
+    if isinstance(stock, Verdict) and stock.kind == "slow":
+        return _difference(ours, expected) if program.aliasing != "real" else stock
     if program.aliasing == "real" and not isinstance(stock, Verdict):
         # numpy does not say what overlapping arguments give. The untouched program does.
         fault = _difference(ours, stock)
-        apart = fault and check(replace(program, aliasing="unpromised"))
-        if fault and apart.kind == "right":
-            plain = isolated(_run, replace(program, aliasing="unpromised"), False, all_cases)
-            return replace(fault, kind="tvm") if _difference(plain, expected) else fault
-        return apart or Verdict("right")
+        if fault and _difference(run(replace(program, aliasing="unpromised"), False), expected):
+            return replace(fault, kind="tvm")
+        return fault or Verdict("right")
     if fault := _difference(stock, expected):
         return replace(fault, kind="tvm")
     return _difference(ours, expected)

@@ -58,7 +58,7 @@ class _StageDrawer:
         choices = [0, 1, 1, 1, 2, 2, 3]
         if spelling == "ops" and rng.random() < 0.3:
             choices += [-1, -2, 5, 9, 18, *(["width"] if takes_scalars else [])]
-        padded = self.some_axes(3)
+        padded = self.some_axes(rng.choice([2, 2, 3]))
         widths = tuple(
             tuple(rng.choices(choices, k=2)) if a in padded else (0, 0) for a in self.axes
         )
@@ -71,7 +71,11 @@ class _StageDrawer:
     def window(self):
         rng, spanned, last = self.rng, self.some_axes(), self.program.stages[-1:]
         spans = [
-            (rng.choice([2, 2, 3, 3, 5]), rng.choice([1, 1, 1, 2]), rng.choice([1, 1, 1, 2]))
+            (
+                rng.choice([2, 3, 3] if len(spanned) > 1 else [2, 3, 3, 5, 7]),
+                rng.choice([1, 1, 1, 2]),
+                rng.choice([1, 1, 1, 2]),
+            )
             if axis in spanned
             else (1, 1, 1)
             for axis in self.axes
@@ -79,7 +83,7 @@ class _StageDrawer:
         if last and isinstance(last[0], Pad) and rng.random() < 0.5:
             # The usual filter, whose output has the size that the pad's input had.
             reach = [sum(w for w in pair if w != "width") for pair in last[0].widths]
-            if np.prod([max(r, 0) + 1 for r in reach]) <= 16:
+            if np.prod([max(r, 0) + 1 for r in reach]) <= 12:
                 spans = [(max(r, 0) + 1, 1, 1) for r in reach]
         if rng.random() < 0.2:
             spans[rng.choice(self.axes)] = None
@@ -160,7 +164,7 @@ def _renumbered(formula, used):
 
 
 def _with_stages(rng, program):
-    count = rng.choice([1, 2, 2, 3, 3, 3, 4, 4, 5] if not program.symbolic else [1, 2, 2, 3, 3, 4])
+    count = rng.choice([1, 2, 2, 2, 3, 3, 3, 4, 5] if not program.symbolic else [1, 2, 2, 2, 3, 3])
     pad_at = rng.randrange(max(count - 1, 1))
     arrays, _ = program.arrays(program.shape)
     while len(program.stages) < count:
@@ -188,7 +192,7 @@ def generate(seed, cpus):
         shape[rng.randrange(len(shape))] = rng.choice([70, 130, 300])
     while np.prod(shape) > _MOST_ELEMENTS // 2:
         shape[rng.randrange(len(shape))] = rng.choice(_SIZES[:6])
-    is_static = route == "tuned" or rng.random() < 0.72
+    is_static = route == "tuned" or rng.random() < 0.8
     symbolic = () if is_static else tuple(sorted(set(rng.choices(range(len(shape)), k=2))))
     others = [
         tuple(rng.choice([*_SIZES, 70]) if a in symbolic else n for a, n in enumerate(shape))
@@ -204,7 +208,7 @@ def generate(seed, cpus):
         route=route,
         cpu=rng.choice(cpus),
         # LLVM's optimizer takes most of the time, and TVM's own passes run without it too.
-        llvm_level=rng.choice([0, 0, 2]),
+        llvm_level=rng.choice([0, 0, 0, 2]),
         threads=rng.choice([1, 2]),
         seed=seed,
     )

@@ -48,7 +48,7 @@ def _optimize(sch, program, rng):
 
 
 def _partition(sch, program, rng):
-    _set_policies(sch, rng, rng.choice([0, 0.5, 0.9]))
+    _set_policies(sch, rng, rng.choice([0, 0.4, 0.7]))
     return padsched.transform.PartitionLoops()(sch.mod)
 
 

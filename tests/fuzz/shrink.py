@@ -5,7 +5,7 @@ from dataclasses import MISSING, fields, replace
 from tests.fuzz.check import cases, check
 from tests.fuzz.stages import Compute, Pad, Window
 
-_MOST_CHECKS = 80
+_MOST_CHECKS = 50
 _TESTS = ("==", "!=", "<", "<=", ">", "not", "and", "or", "flag")
 
 

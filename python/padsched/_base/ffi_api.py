@@ -47,4 +47,3 @@ inline_block: Callable[[PrimFunc, SBlock], PrimFunc | str] = _function("inline_b
 
 boundary_iterators: Callable[[PrimFunc, SBlock], Sequence[int]] = _function("boundary_iterators")
 restore_plain_loops: Callable[[PrimFunc], PrimFunc | None] = _function("restore_plain_loops")
-drop_inherited_policies: Callable[[PrimFunc], PrimFunc] = _function("drop_inherited_policies")

@@ -6,7 +6,7 @@ from tvm.tirx import PrimFunc
 from padsched._base import ffi_api
 from padsched._base.decisions import Decisions
 from padsched._base.target import float_lanes
-from padsched._schedule.choices import choices_of, scheduler_of
+from padsched._schedule.choices import choices_of
 
 # Once cut, an edge looks like any other loop, and its directives are spent.
 _IS_CUT = "padsched.is_cut"
@@ -28,8 +28,6 @@ def marked_as_scheduled(function: PrimFunc) -> PrimFunc:
 def partition_loops(function: PrimFunc, target: Target, decisions: Decisions) -> PrimFunc:
     if is_cut(function) or choices_of(function).uncut:
         return function
-    if scheduler_of(function) is not None:
-        function = ffi_api.drop_inherited_policies(function)
     result, nests = ffi_api.partition_loops(function, float_lanes(target))
     decisions.add_nests(nests)
     return function if result.same_as(function) else marked_as_cut(result)

@@ -158,6 +158,16 @@ bool IsUnscheduled(const BlockAnalysis& analysis) {
   return true;
 }
 
+std::optional<core::Policy> PolicyOfAxis(const BlockAnalysis& analysis, size_t axis) {
+  return PolicyOf(analysis.site.Loops().at(axis), analysis.site.realize());
+}
+
+bool StoresAtOwnIterators(const BlockAnalysis& analysis) {
+  const auto& indices = analysis.survey.nest.accesses.at(0).indices;
+  return std::equal(indices.begin(), indices.end(), analysis.axes.begin(), analysis.axes.end(),
+                    [](const auto& index, const auto& axis) { return index == axis.Value(); });
+}
+
 core::Cond BlockAnalysis::InDomain() const {
   core::Cond inside;
   for (const core::Iterator& axis : axes) inside = inside && axis.InRange();

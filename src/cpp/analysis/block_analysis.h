@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/cut.h"
+#include "core/policy.h"
 #include "core/steady_state.h"
 #include "lift/survey.h"
 #include "lift/translator.h"
@@ -61,5 +62,8 @@ struct BlockAnalysis {
 // Whether the block has a loop nest to itself at the top of its function, with one loop for each
 // iterator, as TE creates it.
 bool IsUnscheduled(const BlockAnalysis& analysis);
+// These two are for such a block, of one store.
+std::optional<core::Policy> PolicyOfAxis(const BlockAnalysis& analysis, size_t axis);
+bool StoresAtOwnIterators(const BlockAnalysis& analysis);
 
 }  // namespace padsched

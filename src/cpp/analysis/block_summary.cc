@@ -3,11 +3,10 @@
 #include <algorithm>
 
 #include "analysis/independence.h"
-#include "core/checked.h"
+#include "analysis/window.h"
 #include "lift/gradient_block.h"
 #include "lift/refusal.h"
 #include "tir/sum.h"
-#include "transform/unroll_window.h"
 
 namespace padsched {
 namespace {
@@ -120,8 +119,6 @@ BlockSummary Summarize(const BlockSite& site) {
     Describe(BlockAnalysis(site, translator), summary);
   } catch (const Refusal&) {
     return summary;  // With what was found up to there.
-  } catch (const core::Overflow&) {
-    return summary;
   }
   return summary;
 }

@@ -7,14 +7,9 @@
 namespace padsched {
 namespace {
 
+using tir::Contains;
 using tir::Kind;
 constexpr tir::DataType kWide = tir::DataType::Int(64);
-
-template <typename View>
-bool Contains(const std::vector<View>& nodes, const tir::Node& wanted) {
-  return std::any_of(nodes.begin(), nodes.end(),
-                     [&wanted](const tir::Node& node) { return node.SameAs(wanted); });
-}
 
 // The argument or allocation that `buffer` names. Nothing for a view of a raw pointer.
 std::optional<tir::Buffer> OwnerOf(const tir::Buffer& buffer, const tir::Function& function) {

@@ -10,7 +10,6 @@
 #include <cstdlib>
 
 #include "analysis/block_analysis.h"
-#include "core/checked.h"
 #include "core/simplify.h"
 #include "lift/refusal.h"
 #include "lift/resolver.h"
@@ -188,8 +187,6 @@ std::optional<PadMatch> MatchPad(const tir::Function& function) {
     Translator translator;
     return MatchBlock(BlockAnalysis(sites[1], translator));
   } catch (const Refusal&) {
-    return std::nullopt;
-  } catch (const core::Overflow&) {
     return std::nullopt;
   }
 }

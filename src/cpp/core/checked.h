@@ -2,14 +2,15 @@
 #pragma once
 
 #include <cstdint>
-#include <stdexcept>
+
+#include "core/refusal.h"
 
 namespace padsched::core {
 
 // A number or a form grew past what the core represents. Whoever catches it learns nothing.
-class Overflow : public std::runtime_error {
+class Overflow : public Refusal {
  public:
-  Overflow() : std::runtime_error("index arithmetic exceeds 64 bits") {}
+  Overflow() : Refusal("index arithmetic exceeds 64 bits") {}
 };
 
 inline int64_t CheckedAdd(int64_t a, int64_t b) {
@@ -27,6 +28,8 @@ inline int64_t CheckedMul(int64_t a, int64_t b) {
 inline int64_t FloorQuotient(int64_t a, int64_t b) {
   return (a / b) - static_cast<int64_t>(a % b != 0 && (a < 0) != (b < 0));
 }
+
+inline int64_t CeilDiv(int64_t a, int64_t b) { return FloorQuotient(a + b - 1, b); }
 
 inline int64_t FloorRemainder(int64_t a, int64_t b) { return a - (FloorQuotient(a, b) * b); }
 

@@ -139,6 +139,7 @@ inline Expr operator-(const Expr& a) { return a * -1; }
 inline Expr operator-(const Expr& a, const Expr& b) { return a + -b; }
 Expr FloorDiv(const Expr& a, const Expr& b);
 Expr FloorMod(const Expr& a, const Expr& b);
+inline Expr CeilDiv(const Expr& a, int64_t b) { return FloorDiv(a + (b - 1), b); }
 Expr TruncDiv(const Expr& a, const Expr& b);
 Expr TruncMod(const Expr& a, const Expr& b);
 Expr Min(const Expr& a, const Expr& b);

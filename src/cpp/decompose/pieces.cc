@@ -43,8 +43,7 @@ tir::Block WithExactRegions(const tir::Block& block, Translator& translator) {
   const std::vector<tir::Var> locals = tir::DefinitionsUnder(block.body());
   std::vector<tir::Buffer> buffers;
   for (const tir::Buffer& buffer : tir::Collect<tir::Buffer>(block.body())) {
-    const auto is_it = [&buffer](const tir::Var& local) { return local.SameAs(buffer); };
-    if (std::none_of(locals.begin(), locals.end(), is_it)) buffers.push_back(buffer);
+    if (!tir::Contains(locals, buffer)) buffers.push_back(buffer);
   }
   if (!locals.empty() || buffers.size() != points.reads.size() + points.writes.size()) {
     return block.WithRegions(block.InferRegions(buffers));
@@ -221,15 +220,10 @@ class PieceBuilder {
 
   tir::Stmt Guarded(const std::vector<tir::Expr>& bindings, const tir::Expr& predicate,
                     const tir::Expr& guard) const {
-    if (tile_bounds_ == TileBounds::kClampedLoops || guard.IsTrue()) {
-      return tir::Realize::Make(bindings, tir::And(predicate, guard), BuildBlock());
-    }
-    // TVM would see through a variable of an index type, and cannot parse a boolean one.
-    const auto int8 = tir::DataType::Int(8);
-    const tir::Var inside = tir::Var::Make("in_" + piece_->name, int8);
-    const tir::Expr test = tir::Binary::Make(tir::Kind::kLess, tir::IntConstant(int8, 0), inside);
-    return tir::Seq::Make({tir::Bind::Make(inside, tir::Cast(int8, guard)),
-                           tir::Realize::Make(bindings, tir::And(predicate, test), BuildBlock())});
+    const bool is_hidden = tile_bounds_ != TileBounds::kClampedLoops && !guard.IsTrue();
+    const tir::Expr test =
+        is_hidden ? tir::Or(guard, tir::Opaque(tir::BoolConstant(false))) : guard;
+    return tir::Realize::Make(bindings, tir::And(predicate, test), BuildBlock());
   }
 
   PieceNest Emit(const core::Cond& guard) const {

@@ -8,8 +8,8 @@
 namespace padsched {
 
 // How a piece is confined. TVM sizes a tile's buffer from the loops and predicates around its
-// accesses, and loses track of limits that move with the tile. A guard that is computed into a
-// variable first is invisible to it, so that each piece appears to write what the block did.
+// accesses, and loses track of limits that move with the tile. It learns nothing from
+// `guard or <opaque false>`, so that each piece appears to write what the block did.
 enum class TileBounds : uint8_t {
   kClampedLoops,  // The fastest code: each loop runs over the piece's part of the tile.
   kGuardedTile,   // A hidden guard for the limits that move with an outer loop.

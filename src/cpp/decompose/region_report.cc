@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "analysis/read_checks.h"
-#include "core/checked.h"
 #include "decompose/assemble.h"
 #include "decompose/pieces.h"
 #include "lift/gradient_block.h"
@@ -85,8 +84,6 @@ std::optional<BlockReport> ReportBlock(const BlockSite& site, const std::vector<
     report.notes = plan.notes;
   } catch (const Refusal& refusal) {
     report.refusal = refusal.what();
-  } catch (const core::Overflow& overflow) {
-    report.refusal = overflow.what();
   }
   return report;
 }

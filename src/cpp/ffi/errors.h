@@ -3,7 +3,6 @@
 
 #include <string>
 
-#include "core/checked.h"
 #include "lift/refusal.h"
 
 namespace padsched::ffi {
@@ -19,8 +18,6 @@ auto ReportingRefusals(const std::string& context, const Action& action) {
     return action();
   } catch (const padsched::Refusal& refusal) {
     throw error(refusal);
-  } catch (const core::Overflow& overflow) {
-    throw error(overflow);
   }
 }
 

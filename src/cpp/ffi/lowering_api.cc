@@ -4,6 +4,7 @@
 #include "analysis/block_summary.h"
 #include "analysis/overlap.h"
 #include "analysis/read_checks.h"
+#include "analysis/window.h"
 #include "ffi/errors.h"
 #include "ffi/values.h"
 #include "kernel/cpu/cpu_kernel.h"

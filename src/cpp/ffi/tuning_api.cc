@@ -27,17 +27,12 @@ Any RestorePlainLoops(const ObjectRef& function) {
   return restored ? Any(restored->object()) : Any();
 }
 
-ObjectRef DropInheritedPolicies(const ObjectRef& function) {
-  return padsched::DropInheritedPolicies(tir::Function(function)).object();
-}
-
 }  // namespace
 
 TVM_FFI_STATIC_INIT_BLOCK() {
   tvm::ffi::reflection::GlobalDef()
       .def("padsched.boundary_iterators", BoundaryIterators)
-      .def("padsched.restore_plain_loops", RestorePlainLoops)
-      .def("padsched.drop_inherited_policies", DropInheritedPolicies);
+      .def("padsched.restore_plain_loops", RestorePlainLoops);
 }
 
 }  // namespace padsched::ffi

@@ -11,10 +11,6 @@
 
 namespace padsched {
 
-std::optional<core::Policy> PolicyOfAxis(const BlockAnalysis& analysis, size_t axis) {
-  return PolicyOf(analysis.site.Loops().at(axis), analysis.site.realize());
-}
-
 tir::Stmt WithoutUnitAxes(const BlockAnalysis& analysis) {
   tir::Replacements zeros;
   for (const core::Iterator& axis : analysis.axes) {

@@ -2,11 +2,8 @@
 #pragma once
 
 #include "analysis/block_analysis.h"
-#include "core/policy.h"
 
 namespace padsched {
-
-std::optional<core::Policy> PolicyOfAxis(const BlockAnalysis& analysis, size_t axis);
 
 // The body, with zero for each iterator that takes no other value.
 tir::Stmt WithoutUnitAxes(const BlockAnalysis& analysis);

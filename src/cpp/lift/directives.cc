@@ -28,24 +28,26 @@ std::vector<core::Policy> Decode(const tir::Annotations& annotations, size_t cou
   return policies;
 }
 
-// `decompose_reduction` gives its new block the old one's list, but only the spatial iterators.
-bool IsSplitOffInit(const tir::Block& block) {
+// TVM copies a block's annotations to the blocks that it derives from it, whose iterators are
+// others. A user derives an `init`, and a tuner's rules any kind. Elsewhere it is a mistake.
+bool HasInheritedList(const tir::Block& block, bool is_tuned) {
   const std::string name = block.name();
   const std::string suffix = "_init";
   const auto codes = block.annotations().Integers(kPolicyKey);
-  return name.size() > suffix.size() && name.substr(name.size() - suffix.size()) == suffix &&
-         codes && codes->size() > block.iterators().size();
+  const bool is_init =
+      name.size() > suffix.size() && name.substr(name.size() - suffix.size()) == suffix;
+  return (is_tuned || is_init) && codes && codes->size() != block.iterators().size();
 }
 
 }  // namespace
 
 std::optional<core::Policy> PolicyOf(const tir::For& loop,
-                                     const std::optional<tir::Realize>& realize) {
+                                     const std::optional<tir::Realize>& realize, bool is_tuned) {
   if (loop.annotations().Has(kPolicyKey)) {
     return Decode(loop.annotations(), 1, "loop " + Quoted(loop.var().name()))[0];
   }
   if (!realize || !realize->block().annotations().Has(kPolicyKey)) return std::nullopt;
-  if (IsSplitOffInit(realize->block())) return std::nullopt;
+  if (HasInheritedList(realize->block(), is_tuned)) return std::nullopt;
   const std::vector<tir::Expr> bindings = realize->bindings();
   const std::vector<core::Policy> policies = Decode(realize->block().annotations(), bindings.size(),
                                                     "block " + Quoted(realize->block().name()));
@@ -59,15 +61,16 @@ std::optional<core::Policy> PolicyOf(const tir::For& loop,
 }
 
 tir::Function MovePoliciesToLoops(const tir::Function& function) {
+  const auto root = function.body().As<tir::Realize>();
+  const bool is_tuned = root && root->block().annotations().Has(kTunedKey);
   return function.WithBody(
-      tir::RewriteUpwards(function.body(), [](const tir::Node& node) -> tir::Node {
+      tir::RewriteUpwards(function.body(), [is_tuned](const tir::Node& node) -> tir::Node {
         const auto loop = node.As<tir::For>();
         if (!loop || loop->annotations().Has(kPolicyKey)) return node;
         for (const std::vector<tir::Stmt>& path : tir::BlockPaths(loop->body())) {
-          const auto policy = PolicyOf(*loop, path.back().To<tir::Realize>());
+          const auto policy = PolicyOf(*loop, path.back().To<tir::Realize>(), is_tuned);
           if (!policy || policy == core::Policy::kAuto) continue;
-          return loop->WithAnnotations(
-              loop->annotations().With(kPolicyKey, static_cast<int64_t>(*policy)));
+          return WithPolicy(*loop, *policy);
         }
         return node;
       }).To<tir::Stmt>());

@@ -1,17 +1,14 @@
-// The error for input that padsched will not rewrite. Python sees TVM's ScheduleError.
+// What every layer words its refusals with, and the limits on what it takes.
 #pragma once
 
-#include <stdexcept>
 #include <string>
 
+#include "core/refusal.h"
 #include "tir/walk.h"
 
 namespace padsched {
 
-class Refusal : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
+using core::Refusal;
 
 inline std::string Quoted(const std::string& name) { return "`" + name + "`"; }
 

@@ -50,11 +50,6 @@ CutForm FormOf(const tir::For& loop, const LoopCut& cut) {
   return can_split ? CutForm::kRanges : CutForm::kTestWholeLoop;
 }
 
-Refusal AlwaysRefusal(const tir::For& loop, const std::string& block, const std::string& reason) {
-  return Refusal("cannot partition loop " + Quoted(loop.var().name()) + " of block " +
-                 Quoted(block) + ": its policy is ALWAYS, but " + reason);
-}
-
 LoopContext LoopJudge::Enter(const tir::For& loop, const core::Iterator& iterator,
                              LoopContext context) const {
   // Past this, any saving at all pays for its code, and the product stays far from overflow.
@@ -104,8 +99,7 @@ LoopDecision LoopJudge::Decide(const tir::For& loop, const LoopCut& cut,
     return decide(false, "the nest has as many bodies as it may");
   }
   if (core::CutsInsideEdges(policy)) return decide(true, "its policy says so");
-  if (loop.annotations().Has(kVectorRowKey))
-    return decide(true, "its edges become vectors of their own");
+  if (roles_.IsRow(loop)) return decide(true, "its edges become vectors of their own");
   if (context.in_edge) return decide(false, "it lies in an edge of an outer loop");
   if (Diverges(loop, cut, context)) return decide(false, "the threads of a warp would diverge");
   if (context.on_gpu && IsReduction(loop))
@@ -144,7 +138,7 @@ core::Verdict LoopJudge::Weigh(const tir::For& loop, const LoopCut& cut,
       if (policy == Policy::kNever || !constraint.DependsOn(translator_->SymbolOf(other.var())))
         continue;
       settled = true;
-      settled_in_edges |= core::CutsInsideEdges(policy) || other.annotations().Has(kVectorRowKey);
+      settled_in_edges |= core::CutsInsideEdges(policy) || roles_.IsRow(other);
     }
     if (settled) judged.inner_steady = judged.inner_steady && constraint;
     judged.edges_stay_fast &= settled_in_edges || !settled;
@@ -159,12 +153,12 @@ void LoopJudge::RefuseIdleAlways(const tir::For& outermost, const Scope& scope,
   if (std::none_of(loops.begin(), loops.end(), insists)) return;
 
   std::optional<std::pair<tir::For, std::string>> idle;
-  std::string cuttable;
+  std::vector<tir::For> cuttable;
   const std::function<void(const tir::Node&, LoopContext)> visit = [&](const tir::Node& node,
                                                                        LoopContext context) {
     if (const auto loop = node.As<tir::For>()) {
       const auto obstacle = Obstacle(*loop, nest_->CutOf(*loop, context.scope), context);
-      if (!obstacle) cuttable += (cuttable.empty() ? "" : ", ") + Quoted(loop->var().name());
+      if (!obstacle) cuttable.push_back(*loop);
       if (obstacle && insists(*loop) && !idle) idle = {*loop, *obstacle};
       if (const auto iterator = translator_->LiftLoop(*loop))
         context = Enter(*loop, *iterator, context);
@@ -176,10 +170,7 @@ void LoopJudge::RefuseIdleAlways(const tir::For& outermost, const Scope& scope,
     });
   };
   visit(outermost, LoopContext(scope));
-  if (!idle) return;
-  throw AlwaysRefusal(
-      idle->first, block,
-      idle->second + ". Loops that can be cut: " + (cuttable.empty() ? "none" : cuttable));
+  if (idle) throw AlwaysRefusal(idle->first, block, idle->second, cuttable);
 }
 
 }  // namespace padsched

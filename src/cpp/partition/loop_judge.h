@@ -4,12 +4,20 @@
 #include <string>
 #include <vector>
 
+#include "analysis/decisions.h"
 #include "analysis/loop_nest.h"
 #include "core/cost_model.h"
-#include "lift/refusal.h"
-#include "partition/partition.h"
 
 namespace padsched {
+
+// The loops of a kernel that its builder has plans of its own for.
+struct LoopRoles {
+  std::optional<tir::Var> chunks;      // Deals out parts of the next loop to threads. Never cut.
+  std::optional<tir::Var> vector_row;  // Keeps its policy, and is cut as it is vectorized.
+
+  bool IsChunks(const tir::For& loop) const { return chunks && loop.var().SameAs(*chunks); }
+  bool IsRow(const tir::For& loop) const { return vector_row && loop.var().SameAs(*vector_row); }
+};
 
 // Where in a partly cut nest a loop stands.
 struct LoopContext {
@@ -35,9 +43,11 @@ CutForm FormOf(const tir::For& loop, const LoopCut& cut);
 
 class LoopJudge {
  public:
-  LoopJudge(const LoopNest& nest, const core::Machine& machine, Translator& translator)
-      : nest_(&nest), machine_(machine), translator_(&translator) {}
+  LoopJudge(const LoopNest& nest, const core::Machine& machine, LoopRoles roles,
+            Translator& translator)
+      : nest_(&nest), machine_(machine), roles_(std::move(roles)), translator_(&translator) {}
 
+  const LoopRoles& roles() const { return roles_; }
   LoopDecision Decide(const tir::For& loop, const LoopCut& cut, const LoopContext& context) const;
   LoopContext Enter(const tir::For& loop, const core::Iterator& iterator,
                     LoopContext context) const;
@@ -54,9 +64,8 @@ class LoopJudge {
 
   const LoopNest* nest_;
   core::Machine machine_;
+  LoopRoles roles_;
   Translator* translator_;
 };
-
-Refusal AlwaysRefusal(const tir::For& loop, const std::string& block, const std::string& reason);
 
 }  // namespace padsched

@@ -16,7 +16,6 @@
 #include "lift/directives.h"
 #include "lift/refusal.h"
 #include "lift/resolver.h"
-#include "partition/loop_judge.h"
 #include "tir/schedule.h"
 #include "workarounds/allocations.h"
 #include "workarounds/exact_values.h"
@@ -35,10 +34,10 @@ struct Emitted {
 class NestPartitioner {
  public:
   NestPartitioner(const tir::For& nest, const Scope& scope, const core::Machine& machine,
-                  Translator& translator, NestReport& report)
+                  Translator& translator, NestReport& report, const LoopRoles& roles)
       : translator_(&translator),
         nest_(nest, scope, translator),
-        judge_(nest_, machine, translator),
+        judge_(nest_, machine, roles, translator),
         report_(&report) {
     judge_.RefuseIdleAlways(nest, scope, report.block);
   }
@@ -73,14 +72,13 @@ class NestPartitioner {
   }
 
   Emitted VisitLoop(const tir::For& loop, const LoopContext& context) {
-    const bool is_chunk = loop.annotations().Has(kChunkKey);
+    const bool is_chunk = judge_.roles().IsChunks(loop);
     const LoopCut cut =
         is_chunk ? LoopCut{std::nullopt, core::Cond()} : nest_.CutOf(loop, context.scope);
     const LoopDecision decision = judge_.Decide(loop, cut, context);
     if (!context.in_edge && (cut.Exists() || PolicyOf(loop))) report_->loops.push_back(decision);
     const auto iterator = translator_->LiftLoop(loop);
-    // A vector row keeps its policy, and is cut when it is vectorized.
-    if (loop.annotations().Has(kVectorRowKey)) {
+    if (judge_.roles().IsRow(loop)) {
       if (iterator && !context.in_edge)
         ReportUnrolled(loop.body(), context.scope.Inside(*iterator));
       return {loop, decision.is_cut && cut.ranges ? static_cast<int>(cut.ranges->parts.size()) : 1};
@@ -226,7 +224,7 @@ tir::Stmt LeaveWhole(const tir::For& nest, const std::string& reason, NestReport
 }
 
 tir::Stmt CutNest(const tir::For& nest, const Scope& scope, const core::Machine& machine,
-                  Translator& translator, NestReport& report) {
+                  Translator& translator, NestReport& report, const LoopRoles& roles) {
   std::optional<tir::For> resolved;
   try {
     CheckControlFlow(nest);
@@ -235,7 +233,7 @@ tir::Stmt CutNest(const tir::For& nest, const Scope& scope, const core::Machine&
     return LeaveWhole(nest, refusal.what(), report);
   }
   if (!resolved) return LeaveWhole(nest, "it never runs", report);
-  NestPartitioner partitioner(*resolved, scope, machine, translator, report);
+  NestPartitioner partitioner(*resolved, scope, machine, translator, report, roles);
   const Emitted emitted = partitioner.Visit(*resolved, LoopContext(scope));
   report.bodies = emitted.bodies;
   return partitioner.has_cut() ? emitted.code : tir::Stmt(nest);
@@ -244,9 +242,9 @@ tir::Stmt CutNest(const tir::For& nest, const Scope& scope, const core::Machine&
 }  // namespace
 
 tir::Stmt PartitionNest(const tir::For& nest, const Scope& scope, const core::Machine& machine,
-                        Translator& translator, NestReport& report) {
+                        Translator& translator, NestReport& report, const LoopRoles& roles) {
   try {
-    return CutNest(nest, scope, machine, translator, report);
+    return CutNest(nest, scope, machine, translator, report, roles);
   } catch (const core::Overflow& overflow) {
     report = {report.block, {}, 1};
     return LeaveWhole(nest, overflow.what(), report);

@@ -67,6 +67,16 @@ bool Mentions(const Node& root, const Node& wanted) {
   return found;
 }
 
+Stmt WrapInLoops(const std::vector<For>& loops, Stmt body) {
+  for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) body = loop->WithBody(body);
+  return body;
+}
+
+std::vector<Stmt> StatementsOf(const Stmt& stmt) {
+  const auto seq = stmt.As<Seq>();
+  return seq ? seq->statements() : std::vector<Stmt>{stmt};
+}
+
 Node Rebuild(const Node& node, const std::function<Node(const Node&)>& transform) {
   const auto seq = node.As<Seq>();
   if (!seq) return MapChildren(node, transform);

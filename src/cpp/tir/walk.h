@@ -1,6 +1,7 @@
 // Walks over whole trees: search, substitute, replace and copy.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <unordered_map>
@@ -27,6 +28,18 @@ std::vector<View> Collect(const Node& root) {
 std::vector<For> LoopsUnder(const Stmt& root);
 
 bool Mentions(const Node& root, const Node& wanted);
+
+template <typename View>
+bool Contains(const std::vector<View>& nodes, const Node& wanted) {
+  return std::any_of(nodes.begin(), nodes.end(),
+                     [&wanted](const Node& node) { return node.SameAs(wanted); });
+}
+
+// `body` in `loops`, outermost first, in the place of their own.
+Stmt WrapInLoops(const std::vector<For>& loops, Stmt body);
+
+// Those of a sequence, or else `stmt` alone.
+std::vector<Stmt> StatementsOf(const Stmt& stmt);
 
 // MapChildren, keeping sequences flat.
 Node Rebuild(const Node& node, const std::function<Node(const Node&)>& transform);

@@ -4,7 +4,6 @@
 #include <array>
 
 #include "core/branchless.h"
-#include "core/checked.h"
 #include "core/simplify.h"
 #include "lift/refusal.h"
 #include "lift/translator.h"
@@ -144,16 +143,18 @@ class Rewriter {
 
 }  // namespace
 
+tir::Stmt MakeBranchless(const tir::Stmt& code, const core::Facts& facts, Translator& translator) {
+  return Rewriter(translator).Visit(code, facts).To<tir::Stmt>();
+}
+
 tir::Function MakeBranchless(const tir::Function& function) {
   try {
     RefuseIfTooLarge(function.body());
     Translator translator;
     const core::Facts facts = translator.SignatureFacts(function);
-    const auto body = Rewriter(translator).Visit(function.body(), facts).To<tir::Stmt>();
+    const tir::Stmt body = MakeBranchless(function.body(), facts, translator);
     return body.SameAs(function.body()) ? function : function.WithBody(KeepValuesExact(body));
   } catch (const Refusal&) {
-    return function;
-  } catch (const core::Overflow&) {
     return function;
   }
 }

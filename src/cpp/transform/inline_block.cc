@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "analysis/overlap.h"
-#include "kernel/kernel.h"
 #include "lift/directives.h"
 #include "lift/refusal.h"
 #include "tir/walk.h"
@@ -12,11 +11,6 @@
 
 namespace padsched {
 namespace {
-
-bool Contains(const std::vector<tir::Buffer>& buffers, const tir::Node& wanted) {
-  return std::any_of(buffers.begin(), buffers.end(),
-                     [&wanted](const tir::Buffer& buffer) { return buffer.SameAs(wanted); });
-}
 
 void CheckUnwritten(const std::vector<tir::Buffer>& buffers, const tir::Store& store,
                     const tir::Function& function) {
@@ -32,16 +26,9 @@ void CheckUnwritten(const std::vector<tir::Buffer>& buffers, const tir::Store& s
 
 void CheckInlinable(const BlockAnalysis& analysis, const tir::Store& store) {
   const auto root = analysis.site.path.at(1).To<tir::Block>();
-  if (!Contains(root.allocations(), store.buffer()))
+  if (!tir::Contains(root.allocations(), store.buffer()))
     throw Refusal("its buffer is not the function's own");
-  const auto& indices = analysis.survey.nest.accesses.at(0).indices;
-  const auto is_own = [](const auto& index, const core::Iterator& axis) {
-    return index == axis.Value();
-  };
-  if (!std::equal(indices.begin(), indices.end(), analysis.axes.begin(), analysis.axes.end(),
-                  is_own)) {
-    throw Refusal("it does not store at its own iterators");
-  }
+  if (!StoresAtOwnIterators(analysis)) throw Refusal("it does not store at its own iterators");
   const std::vector<tir::Buffer> inputs = tir::Collect<tir::Buffer>(store.value());
   bool is_later = false;
   tir::Walk(root.body(), [&](const tir::Node& node) {
@@ -93,14 +80,12 @@ tir::Stmt HandOnPolicies(const BlockAnalysis& producer, const tir::Stmt& code) {
       if (policy) inherited.emplace(loop.var().id(), *policy);
     }
   }
-  return tir::RewriteUpwards(
-             code,
-             [&inherited](const tir::Node& node) -> tir::Node {
-               const auto loop = node.As<tir::For>();
-               if (!loop || inherited.count(loop->var().id()) == 0) return node;
-               return loop->WithAnnotations(loop->annotations().With(
-                   kPolicyKey, static_cast<int64_t>(inherited.at(loop->var().id()))));
-             })
+  return tir::RewriteUpwards(code,
+                             [&inherited](const tir::Node& node) -> tir::Node {
+                               const auto loop = node.As<tir::For>();
+                               if (!loop || inherited.count(loop->var().id()) == 0) return node;
+                               return WithPolicy(*loop, inherited.at(loop->var().id()));
+                             })
       .To<tir::Stmt>();
 }
 
@@ -112,7 +97,7 @@ tir::Block WithInputsRead(const tir::Block& block, const tir::Store& store) {
   if (std::none_of(regions.reads.begin(), regions.reads.end(), is_gone)) return block;
   const std::vector<tir::Buffer> inputs = tir::Collect<tir::Buffer>(store.value());
   const auto is_replaced = [&](const tir::BufferRegion& region) {
-    return is_gone(region) || Contains(inputs, region.buffer());
+    return is_gone(region) || tir::Contains(inputs, region.buffer());
   };
   regions.reads.erase(std::remove_if(regions.reads.begin(), regions.reads.end(), is_replaced),
                       regions.reads.end());

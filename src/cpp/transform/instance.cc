@@ -89,9 +89,8 @@ BlockSite WithWideIterators(const BlockAnalysis& analysis) {
   const tir::Block wide = tir::Block::Make(
       block.name(), iterators, {}, InstanceOf(analysis.body, analysis, values).To<tir::Stmt>(),
       block.annotations());
-  tir::Stmt nest = tir::Realize::Make(bindings, tir::BoolConstant(true), wide);
-  for (auto loop = wide_loops.rbegin(); loop != wide_loops.rend(); ++loop)
-    nest = loop->WithBody(nest);
+  const tir::Stmt nest =
+      tir::WrapInLoops(wide_loops, tir::Realize::Make(bindings, tir::BoolConstant(true), wide));
   const tir::Function& function = analysis.site.function;
   return FindBlock(function.WithBody(tir::Replace(function.body(), {{loops[0].id(), nest}})),
                    block.name());

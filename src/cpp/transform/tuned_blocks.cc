@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <string_view>
 
-#include "lift/directives.h"
 #include "tir/schedule.h"
 #include "tir/walk.h"
 
@@ -38,22 +37,15 @@ std::optional<tir::Block> Rejoin(const tir::Block& init, const tir::Block& updat
 }
 
 tir::Stmt InPlainLoops(const tir::Block& block) {
-  const std::vector<tir::IterVar> iterators = block.iterators();
-  std::vector<tir::Var> vars;
-  vars.reserve(iterators.size());
-  for (const tir::IterVar& iterator : iterators)
-    vars.push_back(tir::Var::Make(iterator.var().name() + "_loop", iterator.var().dtype()));
-  tir::Stmt nest = tir::Realize::Make({vars.begin(), vars.end()}, tir::BoolConstant(true), block);
-  for (size_t i = vars.size(); i-- > 0;) {
-    const tir::Range domain = iterators[i].domain();
-    nest = tir::For::Make(vars[i], domain.min(), domain.extent(), tir::LoopKind::kSerial, nest);
+  std::vector<tir::For> loops;
+  std::vector<tir::Expr> vars;
+  for (const tir::IterVar& iterator : block.iterators()) {
+    const tir::Var var = tir::Var::Make(iterator.var().name() + "_loop", iterator.var().dtype());
+    loops.push_back(tir::For::Make(var, iterator.domain().min(), iterator.domain().extent(),
+                                   tir::LoopKind::kSerial, tir::NoOp()));
+    vars.push_back(var);
   }
-  return nest;
-}
-
-std::vector<tir::Stmt> StatementsOf(const tir::Stmt& body) {
-  const auto sequence = body.As<tir::Seq>();
-  return sequence ? sequence->statements() : std::vector{body};
+  return tir::WrapInLoops(loops, tir::Realize::Make(vars, tir::BoolConstant(true), block));
 }
 
 // Whether the nest only takes its blocks through their domains, so that any loops would serve.
@@ -112,17 +104,6 @@ std::optional<tir::Function> RestorePlainLoops(const tir::Function& function) {
     restored.push_back(InPlainLoops(*block));
   }
   return function.WithBody(root->WithBlock(root->block().WithBody(tir::Seq::Make(restored))));
-}
-
-tir::Function DropInheritedPolicies(const tir::Function& function) {
-  const auto drop = [](const tir::Node& node) -> tir::Node {
-    const auto block = node.As<tir::Block>();
-    if (!block || !block->annotations().Has(kPolicyKey)) return node;
-    const auto codes = block->annotations().Integers(kPolicyKey);
-    if (!codes || codes->size() == block->iterators().size()) return node;
-    return block->WithAnnotations(block->annotations().Without(kPolicyKey));
-  };
-  return function.WithBody(tir::RewriteUpwards(function.body(), drop).To<tir::Stmt>());
 }
 
 }  // namespace padsched

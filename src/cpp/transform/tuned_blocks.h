@@ -12,8 +12,4 @@ namespace padsched {
 // runs each point of its domain once.
 std::optional<tir::Function> RestorePlainLoops(const tir::Function& function);
 
-// TVM copies a block's annotations to the blocks that it derives from it, such as an `init`. Their
-// iterators are others, so a list of policies means nothing there.
-tir::Function DropInheritedPolicies(const tir::Function& function);
-
 }  // namespace padsched

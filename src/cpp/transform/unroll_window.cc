@@ -1,58 +1,10 @@
 #include "transform/unroll_window.h"
 
-#include <algorithm>
-
-#include "analysis/independence.h"
+#include "analysis/window.h"
 #include "lift/directives.h"
 #include "lift/resolver.h"
 
 namespace padsched {
-namespace {
-
-// The one place where the update reads the value so far.
-std::optional<tir::Load> Accumulator(const tir::Store& update) {
-  const auto combine = update.value().As<tir::Binary>();
-  if (!combine) return std::nullopt;
-  const tir::Load expected = tir::Load::Make(update.buffer(), update.indices());
-  for (const auto& [side, other] :
-       {std::pair(combine->a(), combine->b()), std::pair(combine->b(), combine->a())}) {
-    if (tir::StructurallyEqual(side, expected) && !tir::Mentions(other, update.buffer()))
-      return side.To<tir::Load>();
-  }
-  return std::nullopt;
-}
-
-}  // namespace
-
-std::optional<int64_t> WindowSize(const BlockAnalysis& analysis) {
-  const tir::Block block = analysis.site.block();
-  const auto init = block.init().value_or(tir::NoOp()).As<tir::Store>();
-  const auto update = analysis.body.As<tir::Store>();
-  if (!init || !update || !IsUnscheduled(analysis) || !Accumulator(*update) ||
-      !update->buffer().element_type().RoundsEachOperation() ||
-      !tir::DefinitionsUnder(*update).empty() || !tir::Collect<tir::Load>(init->value()).empty() ||
-      !tir::StructurallyEqual(tir::Load::Make(init->buffer(), init->indices()),
-                              tir::Load::Make(update->buffer(), update->indices()))) {
-    return std::nullopt;
-  }
-  if (!HasIndependentUpdates(analysis)) return std::nullopt;
-  int64_t size = 1;
-  const std::vector<tir::IterVar> iterators = block.iterators();
-  const std::vector<tir::For> loops = analysis.site.Loops();
-  for (size_t i = 0; i < iterators.size(); ++i) {
-    if (iterators[i].IsSpatial()) continue;
-    const int64_t extent = analysis.axes[i].range.begin.AsConstant()
-                               ? analysis.axes[i].range.Extent().AsConstant().value_or(0)
-                               : 0;
-    // A window that its user wants cut has to stay a loop.
-    if (!iterators[i].IsReduction() || extent < 1 || extent > kMaxWindow / size ||
-        tir::Mentions(*init, iterators[i].var()) || PolicyOf(loops[i]) == core::Policy::kAlways) {
-      return std::nullopt;
-    }
-    size *= extent;
-  }
-  return size;
-}
 
 tir::Function UnrollWindow(const BlockAnalysis& analysis) {
   const tir::Block block = analysis.site.block();
@@ -68,9 +20,7 @@ tir::Function UnrollWindow(const BlockAnalysis& analysis) {
     if (iterators[i].IsSpatial()) {
       const auto policy = PolicyOf(loops[i], analysis.site.realize());
       spatial.push_back(iterators[i]);
-      spatial_loops.push_back(policy ? loops[i].WithAnnotations(loops[i].annotations().With(
-                                           kPolicyKey, static_cast<int64_t>(*policy)))
-                                     : loops[i]);
+      spatial_loops.push_back(policy ? WithPolicy(loops[i], *policy) : loops[i]);
       bindings.push_back(loops[i].var());
       continue;
     }
@@ -97,10 +47,9 @@ tir::Function UnrollWindow(const BlockAnalysis& analysis) {
   tir::AccessRegions regions{{}, block.regions().writes};
   for (const tir::Buffer& buffer : tir::Collect<tir::Buffer>(value))
     regions.reads.push_back(tir::BufferRegion::Whole(buffer));
-  tir::Stmt nest =
-      tir::Realize::Make(bindings, tir::BoolConstant(true), unrolled.WithRegions(regions));
-  for (auto loop = spatial_loops.rbegin(); loop != spatial_loops.rend(); ++loop)
-    nest = loop->WithBody(nest);
+  const tir::Stmt nest = tir::WrapInLoops(
+      spatial_loops,
+      tir::Realize::Make(bindings, tir::BoolConstant(true), unrolled.WithRegions(regions)));
   const tir::Function& function = analysis.site.function;
   return function.WithBody(tir::Replace(function.body(), {{loops[0].id(), nest}}));
 }

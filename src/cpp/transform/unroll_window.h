@@ -8,12 +8,6 @@
 
 namespace padsched {
 
-// The most terms that a window may have.
-constexpr int64_t kMaxWindow = 256;
-
-// The number of terms, if the block is an unscheduled reduction that UnrollWindow takes.
-std::optional<int64_t> WindowSize(const BlockAnalysis& analysis);
-
 // `y = 0; for r in range(2): y = y + x[r]` becomes `y = 0 + x[0] + x[1]`.
 tir::Function UnrollWindow(const BlockAnalysis& analysis);
 

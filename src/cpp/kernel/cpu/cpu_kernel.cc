@@ -1,41 +1,15 @@
 #include "kernel/cpu/cpu_kernel.h"
 
-#include <algorithm>
-
-#include "core/branchless.h"
 #include "core/ordinary_sizes.h"
 #include "kernel/cpu/interleave.h"
 #include "kernel/cpu/parallel_band.h"
 #include "kernel/kernel.h"
 #include "lift/directives.h"
 #include "lift/resolver.h"
+#include "transform/branchless.h"
 
 namespace padsched {
 namespace {
-
-tir::Stmt Nest(const std::vector<tir::For>& loops, tir::Stmt body) {
-  for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) body = loop->WithBody(body);
-  return body;
-}
-
-// Loops are cut after this, so it only has to serve the axes that stay whole.
-tir::Stmt WithBranchlessIndices(const tir::Stmt& body, const core::Facts& facts,
-                                Translator& translator) {
-  std::map<core::Expr, core::Expr, core::StructuralOrder> known;
-  const std::function<tir::Node(const tir::Node&)> rewrite =
-      [&](const tir::Node& node) -> tir::Node {
-    const auto expr = node.As<tir::Expr>();
-    if (!expr) return tir::Rebuild(node, rewrite);
-    const Translator::Meaning& meaning = translator.MeaningOf(*expr);
-    if (!meaning.value) return tir::Rebuild(node, rewrite);
-    if (!meaning.is_piecewise) return node;
-    auto found = known.find(*meaning.value);
-    if (found == known.end())
-      found = known.emplace(*meaning.value, core::Branchless(*meaning.value, facts)).first;
-    return translator.Emit(found->second, expr->dtype(), meaning.is_wide);
-  };
-  return rewrite(body).To<tir::Stmt>();
-}
 
 // A loop with a policy is not unrolled into the row around it.
 size_t RowLoop(const BlockAnalysis& analysis, size_t wanted) {
@@ -60,15 +34,10 @@ std::vector<tir::For> PlainLoops(const BlockAnalysis& analysis) {
   return loops;
 }
 
-std::vector<tir::For> DirectedLoops(const BlockAnalysis& analysis,
-                                    std::optional<size_t> vector_row) {
+std::vector<tir::For> DirectedLoops(const BlockAnalysis& analysis) {
   std::vector<tir::For> loops = PlainLoops(analysis);
   for (size_t i = 0; i < loops.size(); ++i) {
-    tir::Annotations annotations = tir::Annotations::Empty();
-    if (const auto policy = PolicyOfAxis(analysis, i))
-      annotations = annotations.With(kPolicyKey, static_cast<int64_t>(*policy));
-    if (i == vector_row) annotations = annotations.With(kVectorRowKey, 1);
-    loops[i] = loops[i].WithAnnotations(annotations);
+    if (const auto policy = PolicyOfAxis(analysis, i)) loops[i] = WithPolicy(loops[i], *policy);
   }
   return loops;
 }
@@ -80,17 +49,21 @@ tir::Function BuildCpuKernel(const BlockAnalysis& analysis, const KernelShape& s
   Translator& translator = *analysis.translator;
   const size_t row_loop = RowLoop(analysis, shape.row_loop);
   const bool has_vectors = shape.row.lanes > 1;
-  const std::vector<tir::For> loops =
-      DirectedLoops(analysis, has_vectors ? std::optional(row_loop) : std::nullopt);
+  const std::vector<tir::For> loops = DirectedLoops(analysis);
   const core::Cond ordinary = core::OrdinarySizes(analysis.survey.nest, analysis.axes,
                                                   analysis.cuts, analysis.steady, analysis.facts);
   const Scope scope = Scope::AtTopOf(analysis.site.function, translator).Assuming(ordinary);
-  const tir::Stmt body = WithBranchlessIndices(WithoutUnitAxes(analysis),
-                                               scope.facts.With(analysis.InDomain()), translator);
-  const tir::Stmt nest =
-      Nest(MarkParallelBand(loops, shape.parallel_loops, shape.chunk, translator), body);
+  // Loops are cut after this, so it only has to serve the axes that stay whole.
+  const tir::Stmt body =
+      MakeBranchless(WithoutUnitAxes(analysis), scope.facts.With(analysis.InDomain()), translator);
+  const std::vector<tir::For> band =
+      MarkParallelBand(loops, shape.parallel_loops, shape.chunk, translator);
+  LoopRoles roles;
+  if (shape.chunk != 0) roles.chunks = band[shape.parallel_loops].var();
+  if (has_vectors) roles.vector_row = loops[row_loop].var();
   NestReport report{analysis.site.block().name(), {}, 1};
-  const tir::Stmt cut = PartitionNest(nest.To<tir::For>(), scope, machine, translator, report);
+  const tir::Stmt cut = PartitionNest(tir::WrapInLoops(band, body).To<tir::For>(), scope, machine,
+                                      translator, report, roles);
   if (!report.loops.empty()) reports.push_back(report);
 
   int64_t channels = 1;
@@ -103,7 +76,9 @@ tir::Function BuildCpuKernel(const BlockAnalysis& analysis, const KernelShape& s
   const std::function<tir::Stmt(size_t, const Scope&)> versions = [&](size_t i, const Scope& rest) {
     const core::Cond test = core::Simplify(classes[i], rest.facts);
     if (test.IsFalse()) return versions(i + 1, rest);
-    tir::Stmt rows = VectorizeRows(cut, rest.Assuming(test), shape.row, views, translator);
+    tir::Stmt rows = has_vectors ? VectorizeRows(cut, loops.size() - row_loop, rest.Assuming(test),
+                                                 shape.row, views, translator)
+                                 : cut;
     rows = InterleaveVectors(rows, shape.interleaved, translator);
     tir::Stmt version = tir::Duplicate(
         FuseParallelBand(tir::WithZeroBasedLoops(WithoutPolicies(rows)), translator));
@@ -111,7 +86,7 @@ tir::Function BuildCpuKernel(const BlockAnalysis& analysis, const KernelShape& s
     return tir::If::Make(translator.Emit(test), version, versions(i + 1, rest.Assuming(!test)));
   };
   const tir::Stmt fast = views.Declare(versions(0, scope));
-  const tir::Stmt plain = tir::Duplicate(Nest(PlainLoops(analysis), analysis.body));
+  const tir::Stmt plain = tir::Duplicate(tir::WrapInLoops(PlainLoops(analysis), analysis.body));
   return WithKernel(analysis, tir::If::Make(translator.Emit(ordinary), fast, plain));
 }
 

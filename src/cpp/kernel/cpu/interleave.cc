@@ -16,11 +16,6 @@ int LanesOf(const tir::Stmt& stmt) {
   return store ? store->value().dtype().lanes() : 0;
 }
 
-std::vector<tir::Stmt> StatementsOf(const tir::Stmt& stmt) {
-  const auto seq = stmt.As<tir::Seq>();
-  return seq ? seq->statements() : std::vector<tir::Stmt>{stmt};
-}
-
 std::vector<int64_t> Consecutive(int64_t first, int count) {
   std::vector<int64_t> picks(count);
   std::iota(picks.begin(), picks.end(), first);

@@ -1,6 +1,5 @@
 #include "kernel/cpu/parallel_band.h"
 
-#include "lift/directives.h"
 #include "lift/refusal.h"
 #include "tir/walk.h"
 
@@ -54,8 +53,7 @@ std::vector<tir::For> MarkParallelBand(std::vector<tir::For> loops, size_t depth
   loops.insert(loops.begin() + static_cast<std::ptrdiff_t>(depth),
                tir::For::Make(var, tir::IntConstant(dtype, 0),
                               translator.Emit(core::FloorDiv(total - 1, chunk) + 1, dtype),
-                              tir::LoopKind::kParallel, tir::NoOp())
-                   .WithAnnotations(tir::Annotations::Empty().With(kChunkKey, 1)));
+                              tir::LoopKind::kParallel, tir::NoOp()));
   return loops;
 }
 

@@ -10,28 +10,9 @@
 #include <vector>
 
 #include "core/simplify.h"
-#include "lift/translator.h"
+#include "kernel/flat_views.h"
 
 namespace padsched {
-
-// One-axis views of dense buffers, so that a vector may span several rows.
-class FlatViews {
- public:
-  // TVM computes each offset in the type of the view's size.
-  explicit FlatViews(Translator& translator, tir::DataType size_type = tir::DataType::Int(64))
-      : translator_(&translator), size_type_(size_type) {}
-
-  // Nothing if the buffer is not dense, or TVM has no vectors of its elements.
-  std::optional<std::vector<core::Expr>> ShapeOf(const tir::Buffer& buffer) const;
-  tir::Buffer ViewOf(const tir::Buffer& buffer, const std::vector<core::Expr>& shape);
-  // Puts the declarations of the views that `code` uses in front of it.
-  tir::Stmt Declare(const tir::Stmt& code) const;
-
- private:
-  Translator* translator_;
-  tir::DataType size_type_;
-  std::vector<std::pair<tir::Buffer, tir::Buffer>> views_;
-};
 
 // The values of the loop variables in each lane.
 using Lanes = std::vector<core::Substitution>;

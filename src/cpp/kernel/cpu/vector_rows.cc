@@ -14,20 +14,20 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/checked.h"
 #include "lift/directives.h"
 #include "lift/resolver.h"
 
 namespace padsched {
 namespace {
 
+using core::CeilDiv;
 // An edge of more steps than this is a loop of its own.
 constexpr int64_t kMostEdgeSteps = 2;
 // How many widths a row of symbolic length chooses from, each half the last.
 constexpr int kWidthsTried = 3;
 
 constexpr tir::DataType kPositionType = tir::DataType::Int(64);
-
-int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 // The fewest pixels that fill whole vectors, unless one pixel alone takes several.
 int64_t PixelsPerStep(int64_t channels, const RowShape& shape) {
@@ -65,8 +65,8 @@ struct Row {
 
 class RowEmitter {
  public:
-  RowEmitter(const RowShape& shape, FlatViews& views, Translator& translator)
-      : shape_(shape), views_(&views), translator_(&translator) {}
+  RowEmitter(size_t row_loops, const RowShape& shape, FlatViews& views, Translator& translator)
+      : row_loops_(row_loops), shape_(shape), views_(&views), translator_(&translator) {}
 
   tir::Stmt Visit(const tir::Stmt& stmt, const Scope& scope) {
     const auto loop = stmt.As<tir::For>();
@@ -85,8 +85,8 @@ class RowEmitter {
   }
 
  private:
-  static bool IsRow(const tir::Stmt& stmt) {
-    return stmt.kind() == tir::Kind::kFor && stmt.To<tir::For>().annotations().Has(kVectorRowKey);
+  bool IsRow(const tir::Stmt& stmt) const {
+    return tir::For::Matches(stmt) && tir::LoopsUnder(stmt).size() == row_loops_;
   }
 
   tir::Stmt Loop(const tir::Var& var, const core::Interval& range, const tir::Stmt& body) const {
@@ -362,6 +362,7 @@ class RowEmitter {
     return tir::Seq::Make(statements);
   }
 
+  size_t row_loops_;
   RowShape shape_;
   FlatViews* views_;
   Translator* translator_;
@@ -388,9 +389,9 @@ std::vector<core::Cond> LengthClasses(const core::Iterator& pixels,
           core::GreaterEqual(length, least), core::Cond()};
 }
 
-tir::Stmt VectorizeRows(const tir::Stmt& code, const Scope& scope, const RowShape& shape,
-                        FlatViews& views, Translator& translator) {
-  return RowEmitter(shape, views, translator).Visit(code, scope);
+tir::Stmt VectorizeRows(const tir::Stmt& code, size_t row_loops, const Scope& scope,
+                        const RowShape& shape, FlatViews& views, Translator& translator) {
+  return RowEmitter(row_loops, shape, views, translator).Visit(code, scope);
 }
 
 }  // namespace padsched

@@ -19,9 +19,9 @@ std::vector<core::Cond> LengthClasses(const core::Iterator& pixels,
                                       const std::optional<core::Cut>& cut, int64_t channels,
                                       const RowShape& shape);
 
-// Rewrites each loop of `code` that has kVectorRowKey. Its body is one store, or a perfect nest of
-// short constant loops around one, and running an iteration twice must do no harm.
-tir::Stmt VectorizeRows(const tir::Stmt& code, const Scope& scope, const RowShape& shape,
-                        FlatViews& views, Translator& translator);
+// Rewrites each row of `code`: its innermost `row_loops` loops, which are a perfect nest around one
+// store. All but the first are short and constant. Running an iteration twice must do no harm.
+tir::Stmt VectorizeRows(const tir::Stmt& code, size_t row_loops, const Scope& scope,
+                        const RowShape& shape, FlatViews& views, Translator& translator);
 
 }  // namespace padsched

@@ -26,8 +26,6 @@ Expr Product(const Exprs& factors) {
   return std::accumulate(factors.begin(), factors.end(), Expr(1), std::multiplies<>());
 }
 
-Expr CeilDiv(const Expr& a, int64_t b) { return core::FloorDiv(a + (b - 1), b); }
-
 // Takes a row-major position apart. It is not negative, and no count is zero.
 Exprs Digits(const Expr& position, const Exprs& counts, const IndexTypes& types,
              Registers& registers) {
@@ -240,13 +238,7 @@ class KernelBuilder {
   }
 
   bool StoresInOrder() const {
-    const auto& indices = analysis_->survey.nest.accesses[0].indices;
-    const auto is_own = [](const auto& index, const core::Iterator& axis) {
-      return index == axis.Value();
-    };
-    return views_.ShapeOf(store_.buffer()) == sizes_ &&
-           std::equal(indices.begin(), indices.end(), analysis_->axes.begin(),
-                      analysis_->axes.end(), is_own);
+    return views_.ShapeOf(store_.buffer()) == sizes_ && StoresAtOwnIterators(*analysis_);
   }
 
   struct Cell {

@@ -4,12 +4,13 @@
 #include <cmath>
 #include <numeric>
 
-#include "kernel/kernel.h"
-#include "partition/loop_judge.h"
+#include "core/checked.h"
+#include "core/cost_model.h"
 
 namespace padsched {
 namespace {
 
+using core::CeilDiv;
 using core::Policy;
 
 constexpr int64_t kWarp = 32;
@@ -17,8 +18,6 @@ constexpr int64_t kSeveralElements = 4;
 // AUTO cuts if this share of all launched threads has work in an interior block. Below it, the
 // idle threads of ragged tiles cost more than the boundary logic does.
 constexpr double kLeastInteriorShare = 0.6;
-
-int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 std::optional<int64_t> SizeOf(const core::Iterator& axis) { return axis.range.end.AsConstant(); }
 
@@ -114,16 +113,15 @@ std::string NameOf(const BlockAnalysis& analysis, size_t axis) {
 }
 
 void RefuseIdleAlways(const BlockAnalysis& analysis) {
-  std::string cuttable;
-  for (size_t axis = 0; axis < analysis.axes.size(); ++axis) {
-    if (analysis.cuts[axis])
-      cuttable += (cuttable.empty() ? "" : ", ") + Quoted(NameOf(analysis, axis));
+  const std::vector<tir::For> loops = analysis.site.Loops();
+  std::vector<tir::For> cuttable;
+  for (size_t axis = 0; axis < loops.size(); ++axis) {
+    if (analysis.cuts[axis]) cuttable.push_back(loops[axis]);
   }
-  for (size_t axis = 0; axis < analysis.axes.size(); ++axis) {
+  for (size_t axis = 0; axis < loops.size(); ++axis) {
     if (analysis.cuts[axis] || PolicyOfAxis(analysis, axis) != Policy::kAlways) continue;
-    throw AlwaysRefusal(analysis.site.Loops()[axis], analysis.site.block().name(),
-                        "no boundary condition depends on it. Loops that can be cut: " +
-                            (cuttable.empty() ? "none" : cuttable));
+    throw AlwaysRefusal(loops[axis], analysis.site.block().name(),
+                        "no boundary condition depends on it", cuttable);
   }
 }
 

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "analysis/block_analysis.h"
-#include "partition/partition.h"
+#include "analysis/decisions.h"
 
 namespace padsched {
 

@@ -41,10 +41,7 @@ tir::Stmt LocalArrays::Enclose(const tir::Stmt& code) const {
   };
   const auto body = rewrite(code).To<tir::Stmt>();
   const std::vector<tir::Buffer> used = tir::Collect<tir::Buffer>(body);
-  const auto is_unused = [&used](const tir::Buffer& array) {
-    return std::none_of(used.begin(), used.end(),
-                        [&array](const tir::Buffer& b) { return b.SameAs(array); });
-  };
+  const auto is_unused = [&used](const tir::Buffer& array) { return !tir::Contains(used, array); };
   arrays.erase(std::remove_if(arrays.begin(), arrays.end(), is_unused), arrays.end());
   const tir::Block block = tir::Block::Make("", {}, {}, body, tir::Annotations::Empty());
   return tir::Realize::Make({}, tir::BoolConstant(true), block.WithAllocations(arrays));

@@ -4,7 +4,7 @@
 // elements are loaded or stored as one vector wherever they are provably aligned.
 #pragma once
 
-#include "kernel/cpu/vector_lanes.h"
+#include "kernel/flat_views.h"
 #include "kernel/gpu/registers.h"
 
 namespace padsched {

@@ -1,0 +1,41 @@
+#include "kernel/flat_views.h"
+
+#include <numeric>
+
+#include "tir/walk.h"
+
+namespace padsched {
+
+std::optional<std::vector<core::Expr>> FlatViews::ShapeOf(const tir::Buffer& buffer) const {
+  const tir::DataType element = buffer.element_type();
+  if (!buffer.IsDense() || element.lanes() != 1 || element.bits() % 8 != 0 ||
+      !(element.IsInteger() || element.IsFloat() || element.IsBool()))
+    return std::nullopt;
+  std::vector<core::Expr> shape;
+  for (const tir::Expr& size : buffer.shape()) {
+    const auto value = translator_->Lift(size);
+    if (!value) return std::nullopt;
+    shape.push_back(*value);
+  }
+  return shape;
+}
+
+tir::Buffer FlatViews::ViewOf(const tir::Buffer& buffer, const std::vector<core::Expr>& shape) {
+  for (const auto& [source, view] : views_) {
+    if (source.SameAs(buffer)) return view;
+  }
+  const core::Expr size =
+      std::accumulate(shape.begin(), shape.end(), core::Expr(1), std::multiplies<>());
+  return views_.emplace_back(buffer, buffer.FlatView(translator_->Emit(size, size_type_))).second;
+}
+
+tir::Stmt FlatViews::Declare(const tir::Stmt& code) const {
+  std::vector<tir::Stmt> statements;
+  for (const auto& [source, view] : views_) {
+    if (tir::Mentions(code, view)) statements.push_back(tir::DeclareView(view, source));
+  }
+  statements.push_back(code);
+  return tir::Seq::Make(statements);
+}
+
+}  // namespace padsched
