@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from padsched._base import ffi_api
+from padsched._base.records import mirrors
 
 
+@mirrors("LoopDecision")
 @dataclass(frozen=True)
 class LoopDecision:
     loop: str
@@ -14,6 +15,7 @@ class LoopDecision:
     reason: str
 
 
+@mirrors("NestReport")
 @dataclass(frozen=True)
 class NestReport:
     block: str
@@ -36,10 +38,5 @@ class Decisions:
     nests: list[NestReport] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def add_nests(self, records: Sequence[ffi_api.Record]) -> None:
-        for record in records:
-            loops = tuple(
-                LoopDecision(str(r["loop"]), str(r["policy"]), r["is_cut"], str(r["reason"]))
-                for r in record["loops"]
-            )
-            self.nests.append(NestReport(str(record["block"]), loops, record["bodies"]))
+    def add_nests(self, nests: Sequence[NestReport]) -> None:
+        self.nests += [nest for nest in nests if nest.loops]

@@ -5,6 +5,7 @@ from tvm.tirx import PrimFunc
 
 from padsched._base import ffi_api
 from padsched._base.decisions import Decisions
+from padsched._base.records import received
 from padsched._base.target import float_lanes
 from padsched._schedule.choices import choices_of
 
@@ -29,5 +30,5 @@ def partition_loops(function: PrimFunc, target: Target, decisions: Decisions) ->
     if is_cut(function) or choices_of(function).uncut:
         return function
     result, nests = ffi_api.partition_loops(function, float_lanes(target))
-    decisions.add_nests(nests)
+    decisions.add_nests(received(nests))
     return function if result.same_as(function) else marked_as_cut(result)

@@ -7,9 +7,11 @@ from tvm.s_tir import SBlock
 from tvm.tirx import PrimFunc, Stmt
 
 from padsched._base import ffi_api
+from padsched._base.records import mirrors, received
 from padsched._primitives.partition import POLICY_KEY, Partition
 
 
+@mirrors("InputSummary")
 @dataclass(frozen=True)
 class Input:
     buffer: Any
@@ -20,6 +22,7 @@ class Input:
     has_channels_last: bool
 
 
+@mirrors("BlockSummary")
 @dataclass(frozen=True, eq=False)
 class Stage:
     """See `BlockSummary` in the C++ library for the meaning of each field."""
@@ -38,6 +41,7 @@ class Stage:
     outputs: tuple[Any, ...]
     inputs: tuple[Input, ...]
     extents: tuple[int | None, ...]
+    cut_axes: tuple[int, ...]
     element_bits: int
     widest_bits: int
 
@@ -56,23 +60,17 @@ class Stage:
         return next(uses, None)
 
 
-def _summarize(function: PrimFunc, block: SBlock, nest: Stmt) -> Stage:
-    fields = dict(ffi_api.summarize_block(function, block))
-    fields["name"] = str(fields["name"])
-    fields["inputs"] = tuple(Input(**record) for record in fields["inputs"])
-    fields["outputs"] = tuple(fields["outputs"])
-    fields["extents"] = tuple(fields["extents"])
-    return Stage(block=block, nest=nest, **fields)
-
-
 class Dataflow:
     def __init__(self, function: PrimFunc, earlier: "Dataflow | None" = None) -> None:
         """`earlier` is the same function before a rewrite. What that left alone is not analysed."""
         known = {(stage.block, stage.nest): stage for stage in earlier.stages} if earlier else {}
         self.function = function = ffi_api.unwrap_gradients(function)
+        root = getattr(function.body, "block", None)
         self.stages: list[Stage] = [
-            known.get((block, nest)) or _summarize(function, block, nest)
+            known.get((block, nest))
+            or received(ffi_api.summarize_block(function, block), nest=nest)
             for block, nest in ffi_api.blocks_in_nests(function)
+            if not block.same_as(root)
         ]
 
     def named(self, name: str) -> Stage:

@@ -64,7 +64,7 @@ def optimize_function(
     assertions = flow.size_assertions()
     if not assertions and not any(stage.is_pad for stage in flow.stages):
         return default_schedule(function, target) if is_cuda(target) else function
-    function = ffi_api.prepend(_schedule(flow, target, decisions, choices), assertions)
+    function = ffi_api.with_assertions(_schedule(flow, target, decisions, choices), assertions)
     return marked_as_scheduled(function)
 
 

@@ -1,5 +1,7 @@
 """Chooses which buffers around a pad are stored, and inlines the rest."""
 
+from tvm.s_tir import ScheduleError
+
 from padsched._base import ffi_api
 from padsched._base.decisions import Decisions, Placement
 from padsched._schedule.choices import Storage, storage_of
@@ -67,11 +69,10 @@ def fold_pads(flow: Dataflow, names: set[str], decisions: Decisions) -> Dataflow
         reason = _reason_to_store(flow, stage, pads)
         into = ", ".join(f"`{consumer.name}`" for consumer in flow.consumers(stage))
         if reason is None:
-            result = ffi_api.inline_block(flow.function, stage.block)
-            if isinstance(result, str):
-                reason = str(result)
-            else:
-                flow = Dataflow(result, flow)
+            try:
+                flow = Dataflow(ffi_api.inline_block(flow.function, stage.block), flow)
+            except ScheduleError as refusal:
+                reason = str(refusal).rstrip(".")
         if name in pads:
             decisions.placements.append(Placement(name, reason is None, reason or into))
     return flow

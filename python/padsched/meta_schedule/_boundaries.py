@@ -1,6 +1,9 @@
 """Finds what a tuner has to decide in one function."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+
+from tvm.s_tir import ScheduleError
 
 from padsched._base import ffi_api
 from padsched._base.decisions import Decisions
@@ -27,13 +30,12 @@ def find_boundaries(flow: Dataflow) -> list[Boundary]:
         if not current.is_pad:
             continue
         iterators = stage.block.iter_vars
-        found = list(ffi_api.boundary_iterators(inlined.function, current.block))
+        found = current.cut_axes
         spatial = tuple(i for i in found if iterators[i].iter_type == iterators[i].DataPar)
         boundaries.append(Boundary(stage, spatial, tuple(i for i in found if i not in spatial)))
         if current.is_unscheduled and current.is_single_store and not inlined.is_output(current):
-            result = ffi_api.inline_block(inlined.function, current.block)
-            if not isinstance(result, str):
-                inlined = Dataflow(result, inlined)
+            with suppress(ScheduleError):
+                inlined = Dataflow(ffi_api.inline_block(inlined.function, current.block), inlined)
     return boundaries
 
 

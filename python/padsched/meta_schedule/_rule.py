@@ -243,7 +243,7 @@ class PartitionPadding(ms.schedule_rule.PyScheduleRule):  # type: ignore[misc]
         if self._device is None:
             raise ValueError("PartitionPadding must be part of a TuneContext before it is applied")
         found = find_block(sch, block)
-        if not ffi_api.summarize_block(found.function, found.block)["is_pad"]:
+        if not ffi_api.summarize_block(found.function, found.block).is_pad:
             return [sch]
         unscheduled = sch.mod if _is_untouched(sch) else self._mod
         return _design_spaces(sch, block, self._device, unscheduled)

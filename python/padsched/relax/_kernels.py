@@ -91,7 +91,7 @@ def schedule_function(function: PrimFunc, target: Target, decisions: Decisions) 
     scheduled = with_disjoint_arguments(
         flow, lambda flow: _schedule_for_cpu(flow, target, decisions), decisions
     )
-    return marked_as_scheduled(ffi_api.prepend(scheduled, assertions))
+    return marked_as_scheduled(ffi_api.with_assertions(scheduled, assertions))
 
 
 def schedule_pads(mod: IRModule, target: Target) -> IRModule:

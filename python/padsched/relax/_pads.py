@@ -9,6 +9,7 @@ from tvm import relax
 from tvm.tirx import PrimFunc
 
 from padsched._base import ffi_api
+from padsched._base.records import mirrors, received
 from padsched.ops._arguments import parse_modes
 from padsched.relax._graph import shape_of
 
@@ -17,6 +18,7 @@ PAD = "relax.nn.pad"
 CROPS_FIRST = ("circular", "symmetric")
 
 
+@mirrors("AxisPad")
 @dataclass(frozen=True)
 class AxisPad:
     """A negative width crops after the other side is padded."""
@@ -78,13 +80,20 @@ def read_pad(call: relax.Call) -> Pad | None:
     return Pad(axes, float(call.attrs.pad_value))
 
 
+@mirrors("PadMatch")
+@dataclass(frozen=True)
+class _PadMatch:
+    axes: tuple[AxisPad, ...]
+    fill: Any
+
+
 def match_pad(function: PrimFunc) -> Pad | None:
     """The pad that `function` is proved to be, if `relax.nn.pad` can hold its fill exactly."""
-    match = ffi_api.match_pad(function)
+    match: _PadMatch | None = received(ffi_api.match_pad(function))
     if match is None:
         return None
-    axes = tuple(AxisPad(str(a["mode"]), a["before"], a["after"]) for a in match["axes"])
-    fill = 0 if match["fill"] is None else getattr(match["fill"], "value", None)
+    axes = match.axes
+    fill = 0 if match.fill is None else getattr(match.fill, "value", None)
     if not isinstance(fill, int | float) or (isinstance(fill, int) and float(fill) != fill):
         return None
     return Pad(axes, float(fill))

@@ -39,12 +39,11 @@ std::vector<BlockSite> BlocksOf(const tir::Function& function) {
   return sites;
 }
 
-BlockSite FindBlock(const tir::Function& function, const std::string& name) {
-  std::vector<BlockSite> sites = BlocksOf(function);
-  const auto has_name = [&name](const BlockSite& site) { return site.block().name() == name; };
-  const auto count = std::count_if(sites.begin(), sites.end(), has_name);
-  if (count != 1) throw Refusal(std::to_string(count) + " blocks of the function have that name");
-  return *std::find_if(sites.begin(), sites.end(), has_name);
+BlockSite SiteOf(const tir::Function& function, const tir::Block& block) {
+  for (const BlockSite& site : BlocksOf(function)) {
+    if (site.block().SameAs(block)) return site;
+  }
+  throw Refusal("it is not a block of this function");
 }
 
 BlockAnalysis::BlockAnalysis(BlockSite block_site, Translator& block_translator)

@@ -27,8 +27,8 @@ struct BlockSite {
 };
 
 std::vector<BlockSite> BlocksOf(const tir::Function& function);
-// Refuses a name that no block has, or that several have.
-BlockSite FindBlock(const tir::Function& function, const std::string& name);
+// Refuses a block that is not the function's.
+BlockSite SiteOf(const tir::Function& function, const tir::Block& block);
 
 // Of a block's iterators (its axes), in terms of sizes and of the iterators of enclosing blocks.
 struct BlockAnalysis {

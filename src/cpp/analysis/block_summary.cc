@@ -85,8 +85,10 @@ void Describe(const BlockAnalysis& analysis, BlockSummary& summary) {
   summary.is_unscheduled = !analysis.axes.empty() && IsUnscheduled(analysis);
   summary.is_independent = HasIndependentUpdates(analysis);
   summary.window = WindowSize(analysis);
-  for (const core::Iterator& axis : analysis.axes)
-    summary.extents.push_back(axis.range.Extent().AsConstant());
+  for (size_t i = 0; i < analysis.axes.size(); ++i) {
+    summary.extents.push_back(analysis.axes[i].range.Extent().AsConstant());
+    if (analysis.cuts[i]) summary.cut_axes.push_back(static_cast<int>(i));
+  }
   for (InputSummary& input : summary.inputs) CountLoads(analysis, input);
   const auto store = analysis.body.As<tir::Store>();
   if (!store) return;
@@ -109,8 +111,7 @@ void Describe(const BlockAnalysis& analysis, BlockSummary& summary) {
 
 BlockSummary Summarize(const BlockSite& site) {
   const tir::Block block = site.block();
-  BlockSummary summary;
-  summary.name = block.name();
+  BlockSummary summary(block);
   const tir::AccessRegions regions = block.regions();
   for (const tir::BufferRegion& region : regions.writes) summary.outputs.push_back(region.buffer());
   for (const tir::BufferRegion& region : regions.reads) summary.inputs.push_back({region.buffer()});

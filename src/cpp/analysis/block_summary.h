@@ -1,4 +1,4 @@
-// What the CPU schedule needs to know of each block in order to choose what to fold.
+// What the driver needs to know of each block in order to choose what to fold.
 #pragma once
 
 #include <cstdint>
@@ -20,6 +20,9 @@ struct InputSummary {
 };
 
 struct BlockSummary {
+  explicit BlockSummary(tir::Block summarized) : block(std::move(summarized)), name(block.name()) {}
+
+  tir::Block block;
   std::string name;
   bool is_pad = false;  // A load in it has boundary logic, or it is a pad's gradient.
   bool is_unscheduled = false;
@@ -32,6 +35,7 @@ struct BlockSummary {
   std::vector<tir::Buffer> outputs;
   std::vector<InputSummary> inputs;
   std::vector<std::optional<int64_t>> extents;  // Of its iterators. Nothing where symbolic.
+  std::vector<int> cut_axes;  // The positions of the iterators on which it has a boundary.
   int element_bits = 0;
   int widest_bits = 0;  // Of any data that it computes with.
 };

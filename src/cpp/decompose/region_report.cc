@@ -48,11 +48,12 @@ void AddRegion(BlockReport& report, const BlockAnalysis& analysis, const std::st
   for (const core::Iterator& axis : analysis.axes) box.push_back(axis.range);
   for (const core::Region::Slice& slice : region.slices) box[slice.axis] = slice.part.range;
   RegionReport entry{
-      name, name == report.name, {}, DescribeSource(BodyIn(analysis, region), translator)};
+      name, name == report.name, {}, {}, 1, DescribeSource(BodyIn(analysis, region), translator)};
   for (const core::Interval& range : box) {
-    entry.ranges.push_back({translator.Format(range.begin) + ":" + translator.Format(range.end),
-                            analysis.steady.Sample(range.begin),
-                            analysis.steady.Sample(range.end)});
+    entry.ranges.push_back(translator.Format(range.begin) + ":" + translator.Format(range.end));
+    entry.box.push_back({analysis.steady.Sample(range.begin), analysis.steady.Sample(range.end)});
+    entry.share *=
+        static_cast<double>(std::max<int64_t>(analysis.steady.Sample(range.Extent()), 0));
     report.is_static &= range.begin.AsConstant() && range.end.AsConstant();
   }
   report.regions.push_back(std::move(entry));
@@ -113,8 +114,12 @@ std::vector<BlockReport> ReportRegions(const tir::Function& function,
       const bool is_edge = origins[other] == own_name && sites[other].block().name() != own_name;
       if (other == i || is_edge) pieces.push_back(sites[other]);
     }
-    if (auto report = ReportBlock(sites[i], pieces, name.has_value()))
-      reports.push_back(std::move(*report));
+    auto report = ReportBlock(sites[i], pieces, name.has_value());
+    if (!report) continue;
+    double elements = 0;
+    for (const RegionReport& region : report->regions) elements += region.share;
+    for (RegionReport& region : report->regions) region.share /= std::max(elements, 1.0);
+    reports.push_back(std::move(*report));
   }
   return reports;
 }

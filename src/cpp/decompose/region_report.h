@@ -10,16 +10,12 @@
 
 namespace padsched {
 
-struct AxisRange {
-  std::string text;   // As a Python slice.
-  int64_t begin = 0;  // For typical values of any symbols.
-  int64_t end = 0;
-};
-
 struct RegionReport {
   std::string name;
   bool is_interior = false;
-  std::vector<AxisRange> ranges;
+  std::vector<std::string> ranges;        // As Python slices.
+  std::vector<std::vector<int64_t>> box;  // Their ends, for typical values of any symbols.
+  double share = 0;                       // Of the block's elements.
   std::string source;
 };
 

@@ -1,99 +1,52 @@
-// The global functions behind `decompose_padding` and the region table of `explain`.
-#include <tvm/ffi/reflection/registry.h>
-
+// The global functions of decompose/.
 #include "decompose/assemble.h"
 #include "decompose/region_report.h"
-#include "ffi/errors.h"
-#include "ffi/values.h"
+#include "ffi/boundary.h"
 #include "tir/schedule.h"
 
-namespace padsched::ffi {
+namespace padsched {
+
+template <>
+inline constexpr const char* kTypeKey<RegionReport> = "padsched.RegionReport";
+template <>
+inline constexpr const char* kTypeKey<BlockReport> = "padsched.BlockReport";
+
 namespace {
 
-Array<ObjectRef> Blocks(const ObjectRef& function) {
-  Array<ObjectRef> blocks;
-  for (const auto& site : padsched::BlocksOf(tir::Function(function)))
-    blocks.push_back(site.block().object());
-  return blocks;
-}
-
-// Each block below the root, with the statement of the root's body that holds it.
-Array<Array<ObjectRef>> BlocksInNests(const ObjectRef& function) {
-  Array<Array<ObjectRef>> pairs;
-  const std::vector<padsched::BlockSite> sites = padsched::BlocksOf(tir::Function(function));
-  for (size_t i = 1; i < sites.size(); ++i) {
-    const std::vector<tir::Stmt>& path = sites[i].path;
-    const bool has_root = path.size() > 2 && tir::Realize::Matches(path[0]);
-    const tir::Stmt& nest = has_root ? path[tir::Seq::Matches(path[2]) ? 3 : 2] : path[0];
-    pairs.push_back({sites[i].block().object(), nest.object()});
-  }
-  return pairs;
-}
-
-Array<ObjectRef> LoopsAround(const ObjectRef& function, const ObjectRef& block) {
-  Array<ObjectRef> loops;
-  for (const tir::For& loop : SiteOf(function, block).Loops()) loops.push_back(loop.object());
-  return loops;
-}
-
 // Returns the names of the edges. Without a schedule to change, it only checks.
-Array<String> DecomposePadding(const Optional<ObjectRef>& schedule, const ObjectRef& function,
-                               const ObjectRef& block, const Optional<int64_t>& depth) {
-  return ReportingRefusals("cannot decompose block " + Quoted(tir::Block(block).name()), [&] {
-    padsched::Translator translator;
-    const padsched::BlockAnalysis analysis(SiteOf(function, block), translator);
-    std::optional<size_t> first_loop;
-    if (depth.has_value()) first_loop = static_cast<size_t>(depth.value());
-    if (first_loop >= analysis.site.Loops().size()) {
-      throw padsched::Refusal("it has no loop at depth " + std::to_string(depth.value()));
-    }
-    const auto result =
-        padsched::AssemblePieces(analysis, padsched::PlanDecomposition(analysis, first_loop));
-    if (schedule.has_value()) {
-      tir::Schedule(schedule.value())
-          .ReplaceRoot(analysis.site.function, result.root, result.kept_blocks);
-    }
-    return Strings(result.edge_names);
+std::vector<std::string> DecomposePadding(const std::optional<tir::Schedule>& schedule,
+                                          const tir::Function& function, const tir::Block& block,
+                                          std::optional<int64_t> depth) {
+  return OnBlock("decompose", function, block, [&](const BlockAnalysis& analysis) {
+    if (depth && static_cast<size_t>(*depth) >= analysis.site.Loops().size())
+      throw Refusal("it has no loop at depth " + std::to_string(*depth));
+    const DecomposedFunction result = AssemblePieces(analysis, PlanDecomposition(analysis, depth));
+    if (schedule) schedule->ReplaceRoot(function, result.root, result.kept_blocks);
+    return result.edge_names;
   });
-}
-
-Record ToRecord(const padsched::RegionReport& region) {
-  Array<Any> ranges;
-  for (const auto& range : region.ranges)
-    ranges.push_back(Array<Any>{range.text, range.begin, range.end});
-  return {{"name", region.name},
-          {"is_interior", region.is_interior},
-          {"ranges", ranges},
-          {"source", region.source}};
-}
-
-Array<Record> ReportRegions(const ObjectRef& function, const Optional<String>& block) {
-  std::optional<std::string> name;
-  if (block.has_value()) name = block.value();
-  Array<Record> records;
-  for (const auto& report : padsched::ReportRegions(tir::Function(function), name)) {
-    Array<Record> regions;
-    for (const auto& region : report.regions) regions.push_back(ToRecord(region));
-    records.push_back({{"name", report.name},
-                       {"axes", Strings(report.axes)},
-                       {"is_decomposed", report.is_decomposed},
-                       {"is_static", report.is_static},
-                       {"regions", regions},
-                       {"notes", Strings(report.notes)},
-                       {"refusal", report.refusal.value_or("")}});
-  }
-  return records;
 }
 
 }  // namespace
 
 TVM_FFI_STATIC_INIT_BLOCK() {
-  tvm::ffi::reflection::GlobalDef()
-      .def("padsched.blocks", Blocks)
-      .def("padsched.blocks_in_nests", BlocksInNests)
-      .def("padsched.loops_around", LoopsAround)
+  Fields<RegionReport>()
+      .def_ro("name", &RegionReport::name)
+      .def_ro("is_interior", &RegionReport::is_interior)
+      .def_ro("ranges", &RegionReport::ranges)
+      .def_ro("box", &RegionReport::box)
+      .def_ro("share", &RegionReport::share)
+      .def_ro("source", &RegionReport::source);
+  Fields<BlockReport>()
+      .def_ro("name", &BlockReport::name)
+      .def_ro("axes", &BlockReport::axes)
+      .def_ro("is_decomposed", &BlockReport::is_decomposed)
+      .def_ro("is_static", &BlockReport::is_static)
+      .def_ro("regions", &BlockReport::regions)
+      .def_ro("notes", &BlockReport::notes)
+      .def_ro("refusal", &BlockReport::refusal);
+  Functions()
       .def("padsched.decompose_padding", DecomposePadding)
       .def("padsched.report_regions", ReportRegions);
 }
 
-}  // namespace padsched::ffi
+}  // namespace padsched

@@ -2,14 +2,105 @@
 
 #include <algorithm>
 
+#include "analysis/independence.h"
 #include "analysis/overlap.h"
+#include "analysis/window.h"
 #include "lift/directives.h"
 #include "lift/sum_loops.h"
-#include "tir/walk.h"
+#include "tir/sum.h"
+#include "transform/instance.h"
 #include "workarounds/exact_values.h"
 #include "workarounds/pinned_divisions.h"
 
 namespace padsched {
+namespace {
+
+constexpr tir::DataType kWide = tir::DataType::Int(64);
+
+// TOPI casts some 64-bit sizes to make 32-bit iterators. Nothing that is computed from such a size
+// can be lifted again, so the restricted stage has 64-bit iterators.
+bool HasNarrowedSize(const BlockAnalysis& stage) {
+  return std::any_of(stage.axes.begin(), stage.axes.end(), [&stage](const core::Iterator& axis) {
+    const tir::DataType dtype = stage.translator->VarOf(axis.symbol).dtype();
+    return dtype.bits() < 64 &&
+           stage.translator->Emit(axis.range.end, dtype).kind() == tir::Kind::kCast;
+  });
+}
+
+// `values` has those of the spatial iterators. One counter walks the others, in their order.
+tir::Stmt SumAt(const BlockAnalysis& stage, const tir::Store& init, std::vector<tir::Expr> values) {
+  Translator& translator = *stage.translator;
+  const auto update = stage.body.To<tir::Store>();
+  const auto total = HasIndependentUpdates(stage) ? Accumulator(update) : std::nullopt;
+  if (!total || update.value().kind() != tir::Kind::kAdd || !total->dtype().RoundsEachOperation())
+    throw Refusal("it is a reduction, and no plain sum");
+  const tir::Var counter = tir::Var::Make("term", kWide);
+  const std::vector<tir::IterVar> iterators = stage.site.block().iterators();
+  core::Expr count = 1;
+  for (size_t i = iterators.size(); i-- > 0;) {
+    if (iterators[i].IsSpatial()) continue;
+    const core::Interval& range = stage.axes[i].range;
+    const core::Expr laps = core::FloorDiv(core::Expr::Symbol(translator.SymbolOf(counter)), count);
+    values[i] = translator.Emit(range.begin + core::FloorMod(laps, range.Extent()), kWide);
+    count = count * range.Extent();
+  }
+  const auto addition = update.value().To<tir::Binary>();
+  const tir::Expr term = addition.a().SameAs(*total) ? addition.b() : addition.a();
+  const auto start = InstanceOf(init, stage, values).To<tir::Store>();
+  return tir::Store::Make(start.buffer(), start.indices(),
+                          tir::Sum::Make(counter, translator.Emit(count, kWide), start.value(),
+                                         InstanceOf(term, stage, values).To<tir::Expr>()));
+}
+
+tir::Realize Enclosed(const std::vector<tir::IterVar>& iterators, const tir::Block& like,
+                      const tir::Stmt& body, const std::vector<tir::Expr>& bindings = {}) {
+  return tir::Realize::Make(
+      bindings, tir::BoolConstant(true),
+      tir::Block::Make(like.name(), iterators, {}, body, like.annotations().Without(kPolicyKey)));
+}
+
+}  // namespace
+
+BlockAnalysis Restrict(const BlockAnalysis& stage, const KernelRegion& region) {
+  const tir::Block block = stage.site.block();
+  if (!IsUnscheduled(stage) || !tir::Store::Matches(stage.body))
+    throw Refusal("it is not one store in loops of its own");
+  if (region.ranges.empty() && !block.init() && !HasNarrowedSize(stage)) return stage;
+  Translator& translator = *stage.translator;
+  const tir::Expr zero = tir::IntConstant(kWide, 0);
+  std::vector<tir::For> loops;
+  std::vector<tir::IterVar> iterators;
+  std::vector<tir::Expr> bindings;
+  std::vector<tir::Expr> values(stage.axes.size(), zero);
+  for (size_t i = 0; i < stage.axes.size(); ++i) {
+    if (!block.iterators()[i].IsSpatial()) continue;
+    const tir::Var var = tir::Var::Make(translator.VarOf(stage.axes[i].symbol).name(), kWide);
+    std::optional<core::Iterator> part = stage.axes[i];
+    if (!region.ranges.empty()) {
+      const tir::Range& range = region.ranges.at(loops.size());
+      part = translator.LiftIterator(var, range.min(), range.extent());
+    }
+    if (!part) throw Refusal("its region is not plain index arithmetic");
+    const tir::Expr extent = translator.Emit(part->range.Extent(), kWide);
+    const tir::Var counter = tir::Var::Make(stage.site.Loops()[i].var().name(), kWide);
+    loops.push_back(tir::For::Make(counter, zero, extent, tir::LoopKind::kSerial, tir::NoOp()));
+    if (const auto policy = PolicyOfAxis(stage, i))
+      loops.back() = WithPolicy(loops.back(), *policy);
+    iterators.push_back(tir::IterVar::Spatial(var, tir::Range::Make(zero, extent)));
+    bindings.push_back(counter);
+    values[i] =
+        translator.Emit(core::Expr::Symbol(translator.SymbolOf(var)) + part->range.begin, kWide);
+  }
+  const auto init = block.init();
+  const tir::Stmt body = init ? SumAt(stage, init->To<tir::Store>(), values)
+                              : InstanceOf(stage.body, stage, values).To<tir::Stmt>();
+  // The analysis learns of the outer loops as the iterators of an enclosing block.
+  std::vector<tir::Expr> outer;
+  for (const tir::IterVar& loop : region.outer_loops) outer.push_back(loop.var());
+  const tir::Stmt nest = tir::WrapInLoops(loops, Enclosed(iterators, block, body, bindings));
+  const tir::Realize scope = Enclosed(region.outer_loops, block, nest, outer);
+  return {{stage.site.function, tir::BlockPaths(scope).back()}, translator};
+}
 
 tir::Stmt WithoutUnitAxes(const BlockAnalysis& analysis) {
   tir::Replacements zeros;
@@ -20,30 +111,36 @@ tir::Stmt WithoutUnitAxes(const BlockAnalysis& analysis) {
   return tir::Replace(analysis.body, zeros);
 }
 
-tir::Function WithKernel(const BlockAnalysis& analysis, const tir::Stmt& code) {
+tir::Function InstallKernel(const std::vector<BlockSite>& blocks, const tir::Stmt& code) {
+  const tir::Function& function = blocks.at(0).function;
+  const tir::Block last = blocks.back().block();
+  std::vector<tir::Stmt> bodies;
+  std::vector<tir::Buffer> written;
+  tir::Replacements nests;
+  for (const BlockSite& site : blocks) {
+    bodies.push_back(site.block().body());
+    for (const tir::BufferRegion& region : site.block().regions().writes)
+      written.push_back(region.buffer());
+    nests.emplace(site.Loops().at(0).id(), tir::NoOp());
+  }
+  const tir::Stmt replaced = tir::Seq::Make(bodies);
+  const std::vector<tir::Var> locals = tir::DefinitionsUnder(replaced);
   tir::AccessRegions regions;
-  const tir::Buffer output = analysis.body.To<tir::Store>().buffer();
-  for (const tir::Buffer& buffer : tir::Collect<tir::Buffer>(analysis.body)) {
-    (buffer.SameAs(output) ? regions.writes : regions.reads)
+  int inner_buffers = 0;
+  for (const tir::Buffer& buffer : tir::Collect<tir::Buffer>(replaced)) {
+    if (tir::Contains(locals, buffer)) continue;
+    (tir::Contains(written, buffer) ? regions.writes : regions.reads)
         .push_back(tir::BufferRegion::Whole(buffer));
+    inner_buffers += IsArgument(buffer, function) ? 0 : 1;
   }
-  const tir::Function& function = analysis.site.function;
   tir::Stmt body = PinDivisions(KeepValuesExact(ExpandSums(code)));
-  // TVM may give the output the memory of an inner buffer that the kernel is the last to read. Its
+  // TVM may give one inner buffer the memory of another that the kernel is the last to read. Its
   // check sees neither the accesses through views nor that vectors overlap.
-  const auto is_inner = [&function](const tir::BufferRegion& region) {
-    return !IsArgument(region.buffer(), function);
-  };
-  if (is_inner(regions.writes.at(0)) &&
-      std::any_of(regions.reads.begin(), regions.reads.end(), is_inner)) {
-    body = tir::ExternScope(body);
-  }
-  const tir::Block block = analysis.site.block();
-  const tir::Block kernel =
-      tir::Block::Make(block.name(), {}, regions, body, block.annotations().Without(kPolicyKey));
-  const tir::Stmt realize = tir::Realize::Make({}, tir::BoolConstant(true), kernel);
-  return function.WithBody(
-      tir::Replace(function.body(), {{analysis.site.Loops().at(0).id(), realize}}));
+  if (inner_buffers > 1) body = tir::ExternScope(body);
+  const tir::Realize kernel = Enclosed({}, last, body);
+  nests.insert_or_assign(blocks.back().Loops().at(0).id(),
+                         kernel.WithBlock(kernel.block().WithRegions(regions)));
+  return function.WithBody(tir::Replace(function.body(), nests));
 }
 
 }  // namespace padsched

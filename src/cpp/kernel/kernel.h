@@ -1,14 +1,36 @@
-// What the CPU and GPU kernel builders share. Each takes an unscheduled block of one store.
+// What every kernel builder takes and returns.
+//
+// A builder takes a stage, which is the analysis of an unscheduled block of one store or one sum,
+// and a region of it. It returns a statement that computes the region, and changes no function.
+// Its caller may put loops and other kernels around that, and installs the whole.
 #pragma once
 
 #include "analysis/block_analysis.h"
+#include "analysis/decisions.h"
 
 namespace padsched {
+
+struct KernelRegion {
+  // For each spatial iterator, within its domain. Empty for all of the stage.
+  std::vector<tir::Range> ranges;
+  // The loops that the caller puts around the kernel. The ranges may mention their variables.
+  std::vector<tir::IterVar> outer_loops;
+};
+
+struct Kernel {
+  tir::Stmt code;
+  std::vector<NestReport> nests;
+};
+
+// The region as a stage of its own: one store, in loops that start at zero. A reduction's loops
+// stay, as a tir::Sum.
+BlockAnalysis Restrict(const BlockAnalysis& stage, const KernelRegion& region);
 
 // The body, with zero for each iterator that takes no other value.
 tir::Stmt WithoutUnitAxes(const BlockAnalysis& analysis);
 
-// The function, with the block and its loops replaced by an opaque block that runs `code`.
-tir::Function WithKernel(const BlockAnalysis& analysis, const tir::Stmt& code);
+// The function, with an opaque block that runs `code` in the place of the last of `blocks`, and
+// without the others. Each is unscheduled.
+tir::Function InstallKernel(const std::vector<BlockSite>& blocks, const tir::Stmt& code);
 
 }  // namespace padsched

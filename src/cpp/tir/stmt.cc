@@ -243,7 +243,11 @@ std::vector<Var> DefinitionsIn(const Node& node) {
   std::vector<Var> defined;
   for (const IterVar& iterator : block.iterators()) defined.push_back(iterator.var());
   for (const Buffer& buffer : block.allocations()) defined.push_back(buffer);
-  for (const MatchBuffer& match : block.matches()) defined.push_back(match.buffer());
+  for (const MatchBuffer& match : block.matches()) {
+    // The match binds an offset that is a variable.
+    if (const auto offset = match.buffer().offset().As<Var>()) defined.push_back(*offset);
+    defined.push_back(match.buffer());
+  }
   return defined;
 }
 

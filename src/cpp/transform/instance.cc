@@ -62,38 +62,4 @@ tir::Node InstanceOf(const tir::Node& code, const BlockAnalysis& analysis,
   return Instantiator(analysis, values).Of(code);
 }
 
-BlockSite WithWideIterators(const BlockAnalysis& analysis) {
-  Translator& translator = *analysis.translator;
-  const auto is_narrowed = [&translator](const core::Iterator& axis) {
-    const tir::Expr end = translator.Emit(axis.range.end, translator.VarOf(axis.symbol).dtype());
-    return end.dtype().bits() < 64 && (end.kind() == tir::Kind::kCast);
-  };
-  if (std::none_of(analysis.axes.begin(), analysis.axes.end(), is_narrowed)) return analysis.site;
-
-  const std::vector<tir::For> loops = analysis.site.Loops();
-  std::vector<tir::For> wide_loops;
-  std::vector<tir::IterVar> iterators;
-  std::vector<tir::Expr> values;
-  std::vector<tir::Expr> bindings;
-  for (size_t i = 0; i < loops.size(); ++i) {
-    const tir::Expr zero = tir::IntConstant(kWide, 0);
-    const tir::Expr extent = translator.Emit(analysis.axes[i].range.end, kWide);
-    const tir::Var var = tir::Var::Make(translator.VarOf(analysis.axes[i].symbol).name(), kWide);
-    wide_loops.push_back(
-        loops[i].WithVar(tir::Var::Make(loops[i].var().name(), kWide)).WithRange(zero, extent));
-    iterators.push_back(tir::IterVar::Spatial(var, tir::Range::Make(zero, extent)));
-    values.push_back(var);
-    bindings.push_back(wide_loops.back().var());
-  }
-  const tir::Block block = analysis.site.block();
-  const tir::Block wide = tir::Block::Make(
-      block.name(), iterators, {}, InstanceOf(analysis.body, analysis, values).To<tir::Stmt>(),
-      block.annotations());
-  const tir::Stmt nest =
-      tir::WrapInLoops(wide_loops, tir::Realize::Make(bindings, tir::BoolConstant(true), wide));
-  const tir::Function& function = analysis.site.function;
-  return FindBlock(function.WithBody(tir::Replace(function.body(), {{loops[0].id(), nest}})),
-                   block.name());
-}
-
 }  // namespace padsched

@@ -10,8 +10,4 @@ namespace padsched {
 tir::Node InstanceOf(const tir::Node& code, const BlockAnalysis& analysis,
                      const std::vector<tir::Expr>& values);
 
-// TOPI casts some 64-bit sizes to make 32-bit iterators. Nothing that is computed from such a size
-// can be lifted again, so this gives an unscheduled block of one store 64-bit iterators instead.
-BlockSite WithWideIterators(const BlockAnalysis& analysis);
-
 }  // namespace padsched

@@ -110,6 +110,32 @@ Expr ShieldCondition(const Expr& condition) {
   return MapOutcomes(condition, is_pure, Shield);
 }
 
+bool MayOverflow(const tir::Binary& operation) {
+  const Kind kind = operation.kind();
+  const auto overflows = [&](long double x, long double y) {
+    const long double result = kind == Kind::kAdd ? x + y : kind == Kind::kSub ? x - y : x * y;
+    const long double limit = std::ldexp(1.0L, operation.dtype().bits() - 1);
+    return result < -limit || result >= limit;
+  };
+  return kind <= Kind::kMul && MayBecome(operation.a(), [&](const Expr& a) {
+           return a.AsInt() && MayBecome(operation.b(), [&](const Expr& b) {
+                    return b.AsInt() && overflows(a.AsInt().value_or(0), b.AsInt().value_or(0));
+                  });
+         });
+}
+
+// TVM tells LLVM that uint32 arithmetic never wraps around. In 64 bits that is true.
+tir::Node WrapUnsigned(const tir::Node& node) {
+  if (node.kind() < Kind::kAdd || node.kind() > Kind::kMul) return node;
+  const auto operation = node.To<tir::Binary>();
+  if (!(ElementOf(operation) == DataType::UInt(32))) return node;
+  const DataType wide = (node.kind() == Kind::kSub ? DataType::Int(64) : DataType::UInt(64))
+                            .WithLanes(operation.dtype().lanes());
+  const auto widen = [&wide](const Expr& operand) { return tir::Cast(wide, Hide(operand)); };
+  return tir::Cast(operation.dtype(),
+                   tir::Binary::Make(node.kind(), widen(operation.a()), widen(operation.b())));
+}
+
 Expr RespellBinary(const tir::Binary& operation) {
   const Kind kind = operation.kind();
   Expr a = operation.a();
@@ -120,6 +146,7 @@ Expr RespellBinary(const tir::Binary& operation) {
     b = MapOutcomes(b, ComparesFloats, Shield);
   } else if (element.IsIndex()) {
     if (IsDivision(kind)) b = Hide(b, IsZero);
+    if (MayOverflow(operation)) b = Hide(b);
   } else {
     const bool is_float = element.IsAnyFloat();
     const bool subtracts = kind == Kind::kSub && (is_float || element.IsUnsigned());
@@ -201,12 +228,19 @@ tir::Node Respell(const tir::Node& node) {
   });
 }
 
-tir::Node RespellAll(const tir::Node& node) {
-  if (tir::IsExpr(node)) return tir::RewriteUpwards(node, Respell);
-  // TVM has yet to recognise a reduction of several values, such as argmax, by its spelling.
+// TVM has yet to recognise a reduction by its spelling: all of it if there are several values, as
+// in argmax, and else its last operation.
+tir::Node RespellAll(const tir::Node& node, bool in_reduction) {
+  if (tir::IsExpr(node)) {
+    return tir::RewriteUpwards(node, [in_reduction](const tir::Node& part) {
+      return in_reduction ? Respell(part) : WrapUnsigned(Respell(part));
+    });
+  }
   const auto block = node.As<tir::Block>();
-  if (block && block->init() && !tir::Store::Matches(block->body())) return node;
-  return Respell(tir::Rebuild(node, RespellAll));
+  if (block) in_reduction = block->init().has_value();
+  if (block && in_reduction && !tir::Store::Matches(block->body())) return node;
+  return Respell(tir::Rebuild(
+      node, [in_reduction](const tir::Node& child) { return RespellAll(child, in_reduction); }));
 }
 
 bool MayWrapAround(const Expr& value) {
@@ -223,7 +257,7 @@ bool MayWrapAround(const Expr& value) {
 }  // namespace
 
 tir::Stmt KeepValuesExact(const tir::Stmt& stmt) {
-  return PinReversedDivisions(RespellAll(stmt).To<tir::Stmt>());
+  return PinReversedDivisions(RespellAll(stmt, false).To<tir::Stmt>());
 }
 
 Expr AsIfStored(const Expr& value) {

@@ -14,6 +14,7 @@
 //   !(x < y), x <= y || y < x, x < y || y < x, and `x < y` taken as false in an `else`
 //   min(min(x, broadcast(y)), broadcast(z))   is regrouped, which moves a NaN
 //   int32(x + 1) for a narrow or unsigned x   gets bounds as if it never wrapped around
+//   uint32 x + y, x - y, x * y             is compiled as if it never wrapped around
 //   c ? (d ? x : 0) : 0                    evaluates `d` outside `c`, and takes -0.0 for 0
 #pragma once
 

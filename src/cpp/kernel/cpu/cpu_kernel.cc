@@ -3,9 +3,9 @@
 #include "core/ordinary_sizes.h"
 #include "kernel/cpu/interleave.h"
 #include "kernel/cpu/parallel_band.h"
-#include "kernel/kernel.h"
 #include "lift/directives.h"
 #include "lift/resolver.h"
+#include "partition/partition.h"
 #include "transform/branchless.h"
 
 namespace padsched {
@@ -44,15 +44,17 @@ std::vector<tir::For> DirectedLoops(const BlockAnalysis& analysis) {
 
 }  // namespace
 
-tir::Function BuildCpuKernel(const BlockAnalysis& analysis, const KernelShape& shape,
-                             const core::Machine& machine, std::vector<NestReport>& reports) {
+Kernel BuildCpuKernel(const BlockAnalysis& stage, const KernelRegion& region,
+                      const CpuShape& shape) {
+  const BlockAnalysis analysis = Restrict(stage, region);
   Translator& translator = *analysis.translator;
   const size_t row_loop = RowLoop(analysis, shape.row_loop);
   const bool has_vectors = shape.row.lanes > 1;
   const std::vector<tir::For> loops = DirectedLoops(analysis);
   const core::Cond ordinary = core::OrdinarySizes(analysis.survey.nest, analysis.axes,
                                                   analysis.cuts, analysis.steady, analysis.facts);
-  const Scope scope = Scope::AtTopOf(analysis.site.function, translator).Assuming(ordinary);
+  Scope scope = Scope::AtTopOf(analysis.site.function, translator).Assuming(ordinary);
+  for (const core::Iterator& outer : analysis.around.iterators) scope = scope.Inside(outer);
   // Loops are cut after this, so it only has to serve the axes that stay whole.
   const tir::Stmt body =
       MakeBranchless(WithoutUnitAxes(analysis), scope.facts.With(analysis.InDomain()), translator);
@@ -62,9 +64,8 @@ tir::Function BuildCpuKernel(const BlockAnalysis& analysis, const KernelShape& s
   if (shape.chunk != 0) roles.chunks = band[shape.parallel_loops].var();
   if (has_vectors) roles.vector_row = loops[row_loop].var();
   NestReport report{analysis.site.block().name(), {}, 1};
-  const tir::Stmt cut = PartitionNest(tir::WrapInLoops(band, body).To<tir::For>(), scope, machine,
-                                      translator, report, roles);
-  if (!report.loops.empty()) reports.push_back(report);
+  const tir::Stmt cut = PartitionNest(tir::WrapInLoops(band, body).To<tir::For>(), scope,
+                                      {shape.row.lanes}, translator, report, roles);
 
   int64_t channels = 1;
   for (size_t i = row_loop + 1; i < loops.size(); ++i)
@@ -87,7 +88,7 @@ tir::Function BuildCpuKernel(const BlockAnalysis& analysis, const KernelShape& s
   };
   const tir::Stmt fast = views.Declare(versions(0, scope));
   const tir::Stmt plain = tir::Duplicate(tir::WrapInLoops(PlainLoops(analysis), analysis.body));
-  return WithKernel(analysis, tir::If::Make(translator.Emit(ordinary), fast, plain));
+  return {tir::If::Make(translator.Emit(ordinary), fast, plain), {report}};
 }
 
 }  // namespace padsched

@@ -8,7 +8,6 @@
 #include "core/simplify.h"
 #include "kernel/gpu/thread.h"
 #include "kernel/gpu/widths.h"
-#include "kernel/kernel.h"
 
 namespace padsched {
 namespace {
@@ -359,12 +358,12 @@ class KernelBuilder {
 
 }  // namespace
 
-tir::Function BuildGpuKernel(const BlockAnalysis& analysis, const GpuShape& shape,
-                             std::vector<NestReport>& reports) {
+Kernel BuildGpuKernel(const BlockAnalysis& stage, const KernelRegion& region,
+                      const GpuShape& shape) {
+  const BlockAnalysis analysis = Restrict(stage, region);
   NestReport report{analysis.site.block().name(), {}, 1};
   GpuLayout layout = PlanGpuLayout(analysis, shape, report);
-  if (!report.loops.empty()) reports.push_back(report);
-  return WithKernel(analysis, KernelBuilder(analysis, shape, std::move(layout)).Build());
+  return {KernelBuilder(analysis, shape, std::move(layout)).Build(), {report}};
 }
 
 }  // namespace padsched

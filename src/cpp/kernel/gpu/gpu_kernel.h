@@ -1,12 +1,12 @@
-// Turns one block that stores one value into a finished GPU kernel: one launch, with no barrier.
+// Builds a GPU kernel: one launch, with no barrier.
 #pragma once
 
 #include "kernel/gpu/layout.h"
+#include "kernel/kernel.h"
 
 namespace padsched {
 
-// The block must be unscheduled and spatial, and its body one store of a pure value.
-tir::Function BuildGpuKernel(const BlockAnalysis& analysis, const GpuShape& shape,
-                             std::vector<NestReport>& reports);
+Kernel BuildGpuKernel(const BlockAnalysis& stage, const KernelRegion& region,
+                      const GpuShape& shape);
 
 }  // namespace padsched

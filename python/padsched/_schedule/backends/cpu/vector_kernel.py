@@ -17,6 +17,7 @@ from padsched._schedule.choices import Choices, choices_of
 from padsched._schedule.cutting import partition_loops
 from padsched._schedule.dataflow import Dataflow, Stage
 from padsched._schedule.folding import fold_pads
+from padsched._schedule.kernel import WHOLE_STAGE, CpuShape, RowShape, build_cpu_kernel, install
 
 # Below this many bytes loaded, waking a second thread takes longer than it saves.
 _LEAST_PARALLEL_BYTES = 128 * 1024
@@ -125,19 +126,20 @@ def _build_kernel(flow: Dataflow, stage: Stage, target: Target, decisions: Decis
     row_loop = _row_loop(stage, lanes)
     rows_per_step = _rows_per_step(stage, row_loop, target, choices)
     parallel_loops, chunk = _threads(stage, row_loop, rows_per_step, target, choices)
-    shape = {
-        "parallel_loops": parallel_loops,
-        "chunk": chunk,
-        "row_loop": row_loop,
-        "lanes": lanes,
-        "rows_per_step": rows_per_step,
-        "wide_pixels": _wide_pixels(stage),
-        "interleaved": _interleaved(stage, lanes, choices),
-        "straight_steps": _straight_steps(stage),
-    }
-    function, nests = ffi_api.build_cpu_kernel(flow.function, stage.block, shape)
-    decisions.add_nests(nests)
-    return Dataflow(function, flow)
+    row = RowShape(
+        lanes=lanes,
+        rows_per_step=rows_per_step,
+        straight_steps=_straight_steps(stage),
+        wide_pixels=_wide_pixels(stage),
+    )
+    shape = CpuShape(
+        parallel_loops=parallel_loops,
+        chunk=chunk,
+        row_loop=row_loop,
+        row=row,
+        interleaved=_interleaved(stage, lanes, choices),
+    )
+    return install(flow, [stage], build_cpu_kernel(flow, stage, WHOLE_STAGE, shape), decisions)
 
 
 def _fuse_outermost(sch: Schedule, loops: list[LoopRV]) -> LoopRV:

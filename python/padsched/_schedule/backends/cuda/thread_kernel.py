@@ -5,12 +5,13 @@ from math import prod
 
 from tvm.target import Target
 from tvm.tirx import PrimFunc
+from tvm_ffi import Object
 
-from padsched._base import ffi_api
 from padsched._base.decisions import Decisions
 from padsched._schedule.backends.cuda.stock_schedule import schedule_by_default
 from padsched._schedule.dataflow import Dataflow, Stage
 from padsched._schedule.folding import fold_pads, has_heavy_consumer
+from padsched._schedule.kernel import WHOLE_STAGE, GpuShape, build_gpu_kernel, install
 
 _THREADS = 256
 _VECTOR_BYTES = 16
@@ -46,7 +47,7 @@ def _power_of_two_up_to(limit: int) -> int:
     return 1 << (max(limit, 1).bit_length() - 1)
 
 
-def _shape(stage: Stage, target: Target, choices: GpuChoices) -> dict[str, int]:
+def _shape(stage: Stage, target: Target, choices: GpuChoices) -> Object:
     taps = stage.steady_taps
     vector_bytes = choices.vector_bytes or _VECTOR_BYTES
     elements = _power_of_two_up_to(_MOST_TAPS_PER_THREAD // taps)
@@ -58,13 +59,13 @@ def _shape(stage: Stage, target: Target, choices: GpuChoices) -> dict[str, int]:
     if choices.rows is None and None not in stage.extents:
         size = prod(extent or 0 for extent in stage.extents)
         rows = min(rows, _power_of_two_up_to(size // (columns * _ENOUGH_THREADS)))
-    return {
-        "threads": min(choices.threads or _THREADS, int(target.attrs["max_num_threads"])),
-        "vector_bytes": min(vector_bytes, _VECTOR_BYTES),
-        "lanes": lanes,
-        "rows": rows,
-        "is_stencil": int(taps > 1),
-    }
+    return GpuShape(
+        threads=min(choices.threads or _THREADS, int(target.attrs["max_num_threads"])),
+        vector_bytes=min(vector_bytes, _VECTOR_BYTES),
+        lanes=lanes,
+        rows=rows,
+        is_stencil=taps > 1,
+    )
 
 
 def is_light(flow: Dataflow) -> bool:
@@ -91,9 +92,7 @@ def schedule_blocks(
     for name in [stage.name for stage in flow.stages]:
         stage = flow.named(name)
         shape = _shape(stage, target, choices)
-        function, nests = ffi_api.build_gpu_kernel(flow.function, stage.block, shape)
-        decisions.add_nests(nests)
-        flow = Dataflow(function, flow)
+        flow = install(flow, [stage], build_gpu_kernel(flow, stage, WHOLE_STAGE, shape), decisions)
     return flow.function
 
 

@@ -1,0 +1,46 @@
+"""Kernel builders: each takes a stage and a region of it, and returns a statement."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tvm.tirx import Stmt
+from tvm_ffi import Object
+
+from padsched._base import ffi_api
+from padsched._base.decisions import Decisions, NestReport
+from padsched._base.records import mirrors, native, received
+from padsched._schedule.dataflow import Dataflow, Stage
+
+# See kernel/kernel.h, kernel/cpu/cpu_kernel.h and kernel/gpu/layout.h for the fields.
+KernelRegion = native("KernelRegion")
+RowShape = native("RowShape")
+CpuShape = native("CpuShape")
+GpuShape = native("GpuShape")
+
+WHOLE_STAGE = KernelRegion(ranges=[], outer_loops=[])
+
+
+@mirrors("Kernel")
+@dataclass(frozen=True)
+class Kernel:
+    code: Stmt
+    nests: tuple[NestReport, ...] = ()
+
+
+def build_cpu_kernel(flow: Dataflow, stage: Stage, region: Object, shape: Object) -> Kernel:
+    kernel: Kernel = received(ffi_api.build_cpu_kernel(flow.function, stage.block, region, shape))
+    return kernel
+
+
+def build_gpu_kernel(flow: Dataflow, stage: Stage, region: Object, shape: Object) -> Kernel:
+    kernel: Kernel = received(ffi_api.build_gpu_kernel(flow.function, stage.block, region, shape))
+    return kernel
+
+
+def install(
+    flow: Dataflow, stages: Sequence[Stage], kernel: Kernel, decisions: Decisions
+) -> Dataflow:
+    """Put `kernel`, which computes all of `stages`, in the place of the last of them."""
+    decisions.add_nests(kernel.nests)
+    blocks = [stage.block for stage in stages]
+    return Dataflow(ffi_api.install_kernel(flow.function, blocks, kernel.code), flow)

@@ -1,0 +1,43 @@
+// The global functions of transform/.
+#include "analysis/window.h"
+#include "ffi/boundary.h"
+#include "transform/branchless.h"
+#include "transform/guards.h"
+#include "transform/inline_block.h"
+#include "transform/tuned_blocks.h"
+#include "transform/unroll_window.h"
+#include "workarounds/exact_values.h"
+
+namespace padsched {
+
+namespace {
+
+// The refusal is the reason alone, which `explain` shows.
+tir::Function Inline(const tir::Function& function, const tir::Block& block) {
+  return ReportingRefusals("", [&] {
+    Translator translator;
+    return InlineBlock(BlockAnalysis(SiteOf(function, block), translator));
+  });
+}
+
+tir::Function Unroll(const tir::Function& function, const tir::Block& block) {
+  return OnBlock("optimize", function, block, [&function](const BlockAnalysis& analysis) {
+    return WindowSize(analysis) ? UnrollWindow(analysis) : function;
+  });
+}
+
+}  // namespace
+
+TVM_FFI_STATIC_INIT_BLOCK() {
+  Functions()
+      .def("padsched.inline_block", Inline)
+      .def("padsched.unroll_window", Unroll)
+      .def("padsched.make_branchless", [](const tir::Function& f) { return MakeBranchless(f); })
+      .def("padsched.keep_values_exact",
+           [](const tir::Function& f) { return f.WithBody(KeepValuesExact(f.body())); })
+      .def("padsched.restore_plain_loops", RestorePlainLoops)
+      .def("padsched.with_assertions", WithAssertions)
+      .def("padsched.with_fallback", WithFallback);
+}
+
+}  // namespace padsched
