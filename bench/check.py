@@ -1,28 +1,37 @@
-"""Decide whether a contender computed what numpy did."""
+"""Decide whether a contender computed what it should, in numpy's arrays or torch's tensors."""
 
 import numpy as np
 
-from bench.spec import Task
+from bench.spec import Array, Task
 
 
-def _bits(array: np.ndarray) -> np.ndarray:
-    return array.view(f"u{array.itemsize}")
+def _bits(array: Array) -> Array:
+    if isinstance(array, np.ndarray):
+        return array.view(f"u{array.itemsize}")
+    import torch
+
+    integer = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+    return array.view(integer[array.dtype.itemsize])
 
 
-def poison(out: np.ndarray, task: Task) -> None:
+def poison(out: Array, task: Task) -> None:
     """Make every element of `out` wrong, so that one left unwritten is caught."""
     if task.tolerance is None:
-        np.invert(_bits(task.expected), out=_bits(out))
+        _bits(out)[...] = ~_bits(task.expected)
     else:
-        out.fill(np.nan)
+        out[...] = np.nan
+
+
+def is_right(out: Array, task: Task) -> Array:
+    """For each element of `out`, whether it is the expected one."""
+    if task.tolerance is None:
+        return _bits(out) == _bits(task.expected)
+    return abs(out - task.expected) <= task.tolerance
 
 
 def mismatch(out: np.ndarray, task: Task) -> str | None:
     """Describe how `out` differs from the expected output, if it does."""
-    if task.tolerance is None:
-        right = _bits(out) == _bits(task.expected)
-    else:
-        right = np.abs(out - task.expected) <= task.tolerance
+    right = is_right(out, task)
     if right.all():
         return None
     first = tuple(int(i) for i in np.unravel_index(np.argmin(right), right.shape))

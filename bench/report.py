@@ -8,7 +8,7 @@ from bench.spec import Suite
 from bench.targets import judge
 
 
-def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     lines = [header, ["-" * width for width in widths], *rows]
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
@@ -41,7 +41,7 @@ def details(suite: Suite, results: Results) -> str:
                     cells = [record.status, "", "", record.note]
                 rows.append(["" if index else race.label, record.name, *cells])
         header = ["Case", "Contender", "us", "Spread", f"/ {suite.yardstick_name}", "Notes"]
-        sections.append(f"### {setting}\n\n{_table(header, rows)}")
+        sections.append(f"### {setting}\n\n{table(header, rows)}")
     return "\n\n".join(sections)
 
 
@@ -69,7 +69,7 @@ def compact(suite: Suite, results: Results) -> str:
             for race, records in races.items()
         ]
         header = ["Case", *columns, f"{subject} / {suite.yardstick_name}"]
-        sections.append(f"### {setting}\n\n{_table(header, rows)}")
+        sections.append(f"### {setting}\n\n{table(header, rows)}")
     return "\n\n".join(sections)
 
 
@@ -84,7 +84,7 @@ def overview(suite: Suite, results: Results) -> str:
             ratios = [ours.median / base.median for ours, base in pairs if ours and base]
             row.append(f"{geometric_mean(ratios):.2f}x ({len(ratios)})" if ratios else "-")
         rows.append(row)
-    return _table([f"Time / {suite.yardstick_name}, geomean (cases)", *results.settings()], rows)
+    return table([f"Time / {suite.yardstick_name}, geomean (cases)", *results.settings()], rows)
 
 
 def code_costs(results: Results) -> str:
@@ -105,7 +105,7 @@ def code_costs(results: Results) -> str:
         ]
         if rows:
             header = ["Case", "Contender", "Run, us", "Compile, ms", "Code, bytes"]
-            sections.append(f"### {setting}\n\n{_table(header, rows)}")
+            sections.append(f"### {setting}\n\n{table(header, rows)}")
     return "\n\n".join(sections)
 
 

@@ -11,6 +11,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
+BROKEN = ("wrong", "failed")
 PACKAGES = (
     "padsched",
     "apache-tvm",
@@ -65,7 +66,7 @@ class Record:
 
     @property
     def broken(self) -> bool:
-        return self.status in ("wrong", "failed")
+        return self.status in BROKEN
 
     def reject(self, status: str, note: str) -> None:
         """Take the contender out of the race."""

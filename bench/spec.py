@@ -3,9 +3,9 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol, TypeAlias
 
-import numpy as np
+Array: TypeAlias = Any  # numpy's or torch's, which must not be imported here.
 
 
 class NotApplicableError(Exception):
@@ -16,8 +16,8 @@ class NotApplicableError(Exception):
 class Task:
     """Inputs and the output they must give: bit for bit, or within an absolute `tolerance`."""
 
-    inputs: Sequence[np.ndarray]
-    expected: np.ndarray
+    inputs: Sequence[Array]
+    expected: Array
     tolerance: float | None = None
 
 

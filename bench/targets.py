@@ -1,6 +1,6 @@
-"""Judge results against a suite's speed targets."""
+"""Judge times against speed targets, on the CPU and on CUDA."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
 
@@ -13,15 +13,28 @@ class Verdict:
     """How a target fared over some races.
 
     `outcome` is "missed" if a limit is passed or the subject was wrong or failed, "incomplete"
-    if the figures hold but a baseline was broken or not run, and otherwise "met". The figures
+    if the figures hold but some are lacking, as `absent` says, and otherwise "met". The figures
     are None where nothing could be compared.
     """
 
     outcome: str
-    geomean: float | None = None
-    worst: float | None = None
-    worst_case: str = ""
-    absent: tuple[str, ...] = ()
+    geomean: float | None
+    worst: float | None
+    worst_case: str | None
+    absent: Sequence[str]
+
+
+def decide(
+    target: Target, ratios: Mapping[str, float], absent: Sequence[str], broken: bool
+) -> Verdict:
+    """`ratios` are the subject's times over its baseline's, by case. `broken` is of the subject."""
+    if not ratios:
+        return Verdict("missed" if broken else "incomplete", None, None, None, absent)
+    geomean, worst_case = geometric_mean(ratios.values()), max(ratios, key=ratios.__getitem__)
+    limits = ((geomean, target.geomean), (ratios[worst_case], target.worst))
+    slow = any(limit is not None and figure > limit for figure, limit in limits)
+    outcome = "missed" if broken or slow else "incomplete" if absent else "met"
+    return Verdict(outcome, geomean, ratios[worst_case], worst_case, absent)
 
 
 def judge(target: Target, races: Mapping[Race, Mapping[str, Record]]) -> Verdict | None:
@@ -39,12 +52,4 @@ def judge(target: Target, races: Mapping[Race, Mapping[str, Record]]) -> Verdict
             ratios[f"{race.label} against {baseline.name}"] = subject.median / baseline.median
     if not ratios and not absent:
         return None
-    outcome = "missed" if target.subject in absent else "incomplete" if absent else "met"
-    if not ratios:
-        return Verdict(outcome, absent=tuple(sorted(absent)))
-    geomean = geometric_mean(ratios.values())
-    worst_case = max(ratios, key=ratios.__getitem__)
-    for figure, limit in ((geomean, target.geomean), (ratios[worst_case], target.worst)):
-        if limit is not None and figure > limit:
-            outcome = "missed"
-    return Verdict(outcome, geomean, ratios[worst_case], worst_case, tuple(sorted(absent)))
+    return decide(target, ratios, sorted(absent), target.subject in absent)

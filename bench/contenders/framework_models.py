@@ -23,18 +23,8 @@ def eager_torch(problem: Model, threads: int) -> dict[str, Kernel]:
 
 
 def onnx_session(problem: Model, threads: int) -> dict[str, Kernel]:
-    """With all graph optimizations, and its input and output bound to our memory."""
-    import onnxruntime
+    """The exported module. onnxruntime is imported here, to keep it out of torch's worker."""
+    from bench.contenders.onnxruntime_ops import session_kernel
 
     graph = models.to_onnx(problem.module(), torch.zeros(problem.shape), problem.symbolic)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-
-    def bind(x: np.ndarray, out: np.ndarray) -> Call:
-        binding = session.io_binding()
-        binding.bind_input("x", "cpu", 0, x.dtype, x.shape, x.ctypes.data)
-        binding.bind_output("y", "cpu", 0, out.dtype, out.shape, out.ctypes.data)
-        return python_call(partial(session.run_with_iobinding, binding))
-
-    return {"": Kernel(bind)}
+    return {"": session_kernel(graph, "y", threads)}

@@ -10,17 +10,12 @@ from bench.suites.pads import Pad
 Index = tuple[slice, ...]
 
 
-def interior(pad: Pad) -> Index:
-    """Where the input lies in the output."""
-    return tuple(slice(a, a + n) for n, (a, _) in zip(pad.shape, pad.widths, strict=True))
-
-
 def edges(pad: Pad) -> Iterator[tuple[int, Index, Index]]:
     """`(axis, edge, source)` in the order to fill them, once the interior is in the output.
 
     A mirrored edge is its source reversed along `axis`; a constant one has no use for it.
     """
-    index = list(interior(pad))
+    index = list(pad.interior)
     for axis in reversed(pad.axes):
         before, after = pad.widths[axis]
         end = before + pad.shape[axis]
@@ -39,7 +34,7 @@ def pad(pad: Pad, threads: int) -> dict[str, Kernel]:
     """The copies that `numpy.pad` makes, less its allocation and set-up. On one thread."""
 
     def bind(x: np.ndarray, out: np.ndarray) -> Call:
-        copies = [(out[interior(pad)], x)]
+        copies = [(out[pad.interior], x)]
         for axis, edge, source in edges(pad):
             values = np.zeros((), out.dtype) if pad.mode == "constant" else out[source]
             mirrored = pad.mode in ("reflect", "symmetric")

@@ -1,4 +1,4 @@
-"""A pad in onnxruntime."""
+"""A pad in onnxruntime, and how any model is run there."""
 
 from functools import partial
 
@@ -25,17 +25,22 @@ def _model(pad: Pad) -> bytes:
 
 
 def pad(pad: Pad, threads: int) -> dict[str, Kernel]:
-    """A one-node model, with its input and output bound to our memory."""
+    """A one-node model."""
     if pad.mode == "symmetric":
         raise NotApplicableError("ONNX has no symmetric pad")
+    return {"": session_kernel(_model(pad), "out", threads)}
+
+
+def session_kernel(model: bytes, output: str, threads: int) -> Kernel:
+    """With all graph optimizations, and its input "x" and its `output` bound to our memory."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(_model(pad), options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
     def bind(x: np.ndarray, out: np.ndarray) -> Call:
         binding = session.io_binding()
         binding.bind_input("x", "cpu", 0, x.dtype, x.shape, x.ctypes.data)
-        binding.bind_output("out", "cpu", 0, out.dtype, out.shape, out.ctypes.data)
+        binding.bind_output(output, "cpu", 0, out.dtype, out.shape, out.ctypes.data)
         return python_call(partial(session.run_with_iobinding, binding))
 
-    return {"": Kernel(bind)}
+    return Kernel(bind)

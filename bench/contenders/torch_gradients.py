@@ -27,9 +27,7 @@ def backward(pad: Pad, threads: int) -> dict[str, Kernel]:
         return tensor.permute(0, 3, 1, 2) if pad.channels_last else tensor
 
     def view(dy: np.ndarray, out: np.ndarray) -> Call:
-        spans = zip(pad.widths, pad.shape, strict=True)
-        interior = tuple(slice(before, before + size) for (before, _), size in spans)
-        return python_call(partial(nchw(out).copy_, nchw(dy[interior])))
+        return python_call(partial(nchw(out).copy_, nchw(dy[pad.interior])))
 
     def aten(dy: np.ndarray, out: np.ndarray) -> Call:
         name = "reflection" if pad.mode == "reflect" else "replication"

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from bench.contenders.numpy_ops import edges, interior
+from bench.contenders.numpy_ops import edges
 from bench.spec import Call, Kernel, python_call
 from bench.suites.pads import Pad
 from bench.suites.stencils import SHIFT, Stencil
@@ -30,7 +30,7 @@ def _pad_by_slices(pad: Pad, x: torch.Tensor, out: torch.Tensor) -> Callable[[],
     def mirror(edge: torch.Tensor, source: torch.Tensor, axis: int) -> None:
         edge.copy_(source.flip(axis))
 
-    steps: list[Callable[[], object]] = [partial(out[interior(pad)].copy_, x)]
+    steps: list[Callable[[], object]] = [partial(out[pad.interior].copy_, x)]
     for axis, edge, source in edges(pad):
         if pad.mode == "constant":
             steps.append(out[edge].zero_)

@@ -4,6 +4,7 @@ import math
 from functools import cache
 
 import numpy as np
+import tvm
 from tvm.script import tirx as T
 
 from bench.contenders.tvm_common import VECTOR_BYTES, compile_kernel
@@ -26,23 +27,29 @@ def loop(pad: Pad, threads: int) -> dict[str, Kernel]:
     return _loop(_size(pad))
 
 
+def memcpy_function(size: int, dtype: str, chunk: int) -> tvm.tirx.PrimFunc:
+    """Copies `size` elements, with one parallel call of memcpy for each `chunk` of them."""
+    tasks, itemsize = math.ceil(size / chunk), np.dtype(dtype).itemsize
+
+    @T.prim_func(s_tir=True)
+    def main(source: T.Buffer((size,), dtype), out: T.Buffer((size,), dtype)) -> None:
+        with T.sblock("root"):
+            for i in T.parallel(tasks):
+                T.call_extern(
+                    "handle",
+                    "memcpy",
+                    T.address_of(out[i * chunk]),
+                    T.address_of(source[i * chunk]),
+                    T.Cast("uint64", itemsize * T.min(chunk, size - i * chunk)),
+                )
+
+    return main
+
+
 @cache
 def _memcpy(size: int, threads: int) -> dict[str, Kernel]:
     chunk = math.ceil(size / threads / ALIGNMENT) * ALIGNMENT
-    tasks = math.ceil(size / chunk)
-
-    @T.prim_func(s_tir=True)
-    def main(source: T.Buffer((size,), "uint8"), out: T.Buffer((size,), "uint8")) -> None:
-        for i in T.parallel(tasks):
-            T.call_extern(
-                "handle",
-                "memcpy",
-                T.address_of(out[i * chunk]),
-                T.address_of(source[i * chunk]),
-                T.Cast("uint64", T.min(chunk, size - i * chunk)),
-            )
-
-    return {"": compile_kernel(main)}
+    return {"": compile_kernel(memcpy_function(size, "uint8", chunk))}
 
 
 @cache

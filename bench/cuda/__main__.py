@@ -12,6 +12,7 @@ from pathlib import Path
 from bench.cuda import bundle, counts, report, runner
 from bench.cuda.bundle import BenchError, Bundle
 from bench.cuda.cases import CASES, Case
+from bench.results import BROKEN
 
 _RESULTS = Path("bench-results")
 # A dry run leaves out cases that move more than this.
@@ -32,7 +33,7 @@ def _seconds(text: str) -> float:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="python -m bench.cuda", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m bench cuda", description=__doc__)
     add = parser.add_argument
     add(
         "command",
@@ -106,7 +107,7 @@ def _run(options: argparse.Namespace) -> bool:
         results |= report.conclusions(results["records"])
     options.output.write_text(json.dumps(results, indent=1))
     print(f"{report.render(results)}; details in {options.output}")
-    return not any(record["status"] in report.BROKEN for record in results["records"])
+    return not any(record["status"] in BROKEN for record in results["records"])
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

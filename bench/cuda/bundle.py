@@ -10,6 +10,8 @@ from typing import Any
 from bench.cuda.cases import Case, Task
 from bench.suites.pads import Pad
 
+# What the runner shares with the CPU harness. A GPU box has only numpy, torch and CuPy for these.
+_SHARED = ("check", "report", "results", "spec", "targets", "suites/pads", "suites/stencils")
 _RUN_SCRIPT = '''"""Run the benchmarks in this folder: `python run.py --help`."""
 
 import sys
@@ -107,8 +109,8 @@ def write(bundle: Bundle, folder: Path) -> None:
     source, copy = Path(__file__).parents[1], folder / "bench"
     shutil.copytree(source / "cuda", copy / "cuda", ignore=shutil.ignore_patterns("__pycache__"))
     (copy / "suites").mkdir()
-    for name in ("spec.py", "suites/pads.py", "suites/stencils.py"):
-        shutil.copy(source / name, copy / name)
+    for name in _SHARED:
+        shutil.copy(source / f"{name}.py", copy / f"{name}.py")
     # Empty, since the registry of CPU suites imports modules that are left behind.
     for package in (copy, copy / "suites"):
         (package / "__init__.py").touch()

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from bench.cuda import compiler
 from bench.cuda.bundle import BenchError, Bundle, Job
-from bench.cuda.report import STOCK, SUBJECT, table
+from bench.cuda.report import STOCK, SUBJECT
+from bench.report import table
 
 ARCH = "sm_90"
 COLUMNS = (*STOCK, SUBJECT)

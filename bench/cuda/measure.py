@@ -13,7 +13,7 @@ from bench.cuda import torch_ops
 from bench.cuda.bundle import Job, Launch, Outcome
 from bench.cuda.gpu import Gpu
 from bench.cuda.host import Host
-from bench.cuda.workload import Workload, poison
+from bench.cuda.workload import Workload
 
 # Takes the inputs and a buffer for the output, and returns the output, which may be another one.
 Call = Callable[..., Tensor]
@@ -69,7 +69,7 @@ def measure(device: Gpu | Host, workload: Workload, job: Job, binary: Path | Non
             outputs[i % len(sets)] = call(*sets[i % len(sets)])
 
     replay = device.capture(work)
-    poison(outputs)
+    workload.poison(outputs)
     seconds = device.time(replay)
     if fault := workload.fault(outputs):
         return Outcome("wrong", fault)

@@ -1,15 +1,19 @@
 """Judge a run's records against the targets for an H100, rank the candidates, and print both."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
 from typing import Any
 
+from bench import spec
+from bench.report import table
+from bench.results import BROKEN
+from bench.targets import decide
+
 Record = Mapping[str, Any]
 
 SUBJECT = "padsched"
-BROKEN = ("wrong", "failed")
 COPIES = ("copy (memcpy)", "copy (kernel)")
 FLOORS = ("floor (padsched)", "floor (TVM)")
 STOCK = ("TVM constant", "TVM nested", "TVM branchless")
@@ -17,19 +21,16 @@ TORCH = ("torch eager", "torch.compile")
 RIVALS = (*STOCK, *TORCH)
 
 
-@dataclass(frozen=True)
-class Target:
-    """A limit on padsched's time over that of the fastest of `baselines`, in a group of cases.
+@dataclass(frozen=True, kw_only=True)
+class Target(spec.Target):
+    """One limit, `geomean` or `worst`, on padsched's times in a `group` of cases.
 
-    It holds for the `summary` of those ratios. With `against_mode`, the baselines are taken from
-    the group's case of that mode, and all of padsched's schedules for it count among them.
+    With `against_mode`, the baselines are taken from the group's case of that mode, and all of
+    padsched's schedules for it count among them.
     """
 
-    title: str
+    subject: str = SUBJECT
     group: str
-    baselines: tuple[str, ...]
-    limit: float
-    summary: Callable[[Iterable[float]], float] = max
     dtypes: tuple[str, ...] | None = None
     against_mode: str | None = None
 
@@ -37,25 +38,23 @@ class Target:
 TARGETS = [
     Target(
         "small: within 5% of the fastest constant pad",
-        "small",
         RIVALS,
-        1.05,
+        worst=1.05,
+        group="small",
         against_mode="constant",
     ),
     Target(
         "large: 90% of the copy's bandwidth in fp32 and fp16",
-        "large",
         COPIES,
-        1 / 0.9,
+        worst=1 / 0.9,
+        group="large",
         dtypes=("float32", "float16"),
     ),
-    Target(
-        "large: 1.5x torch eager in geometric mean", "large", TORCH[:1], 1 / 1.5, geometric_mean
-    ),
-    Target("large: behind no contender", "large", RIVALS, 1.0),
-    Target("filters: within 10% of an input padded beforehand", "filter", FLOORS, 1.1),
-    Target("gradients: 80% of the copy's bandwidth", "gradient", COPIES, 1 / 0.8),
-    Target("gradients: 2x torch's atomic backward", "gradient", TORCH[:1], 1 / 2),
+    Target("large: 1.5x torch eager in geometric mean", TORCH[:1], geomean=1 / 1.5, group="large"),
+    Target("large: behind no contender", RIVALS, worst=1.0, group="large"),
+    Target("filters: within 10% of an input padded beforehand", FLOORS, worst=1.1, group="filter"),
+    Target("gradients: 80% of the copy's bandwidth", COPIES, worst=1 / 0.8, group="gradient"),
+    Target("gradients: 2x torch's atomic backward", TORCH[:1], worst=1 / 2, group="gradient"),
 ]
 
 
@@ -89,17 +88,13 @@ def judge(target: Target, records: Sequence[Record]) -> dict[str, Any]:
         time, baseline = _fastest(case, [SUBJECT]), _fastest(others, names)
         if time and baseline:
             ratios[label] = time / baseline
-    figure = target.summary(ratios.values()) if ratios else None
-    if broken or (figure and figure > target.limit):
-        outcome = "missed"
-    else:
-        outcome = "met" if ratios and not lacking else "incomplete"
+    verdict = decide(target, ratios, lacking, broken)
     return {
         "target": target.title,
-        "outcome": outcome,
-        "ratio": figure,
-        "limit": target.limit,
-        "worst_case": max(ratios, key=ratios.__getitem__, default=None),
+        "outcome": verdict.outcome,
+        "ratio": verdict.geomean if target.geomean else verdict.worst,
+        "limit": target.geomean or target.worst,
+        "worst_case": verdict.worst_case,
         "lacking": lacking,
     }
 
@@ -124,14 +119,6 @@ def rank(records: Sequence[Record]) -> dict[str, dict[str, float | None]]:
 
 def conclusions(records: Sequence[Record]) -> dict[str, Any]:
     return {"verdicts": [judge(t, records) for t in TARGETS], "candidates": rank(records)}
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """Markdown that also reads well in a terminal."""
-    lines = [header, *rows]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
 
 
 def _figure(value: float | None) -> str:

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from bench.cuda.cases import stencil
-from bench.suites.pads import NUMPY_MODES, Pad
+from bench.suites.pads import Pad
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,10 @@ def _gather(pad: Pad, x: Tensor) -> Tensor:
     """numpy pads each axis's indices, and the device only looks them up."""
     if pad.mode == "constant":
         out = x.new_zeros(pad.out_shape)
-        spans = zip(pad.widths, pad.shape, strict=True)
-        out[tuple(slice(before, before + size) for (before, _), size in spans)] = x
+        out[pad.interior] = x
         return out
     for axis in pad.axes:
-        indices = np.pad(np.arange(pad.shape[axis]), pad.widths[axis], NUMPY_MODES[pad.mode])
-        x = x.index_select(axis, torch.from_numpy(indices).to(x.device))
+        x = x.index_select(axis, torch.from_numpy(pad.sources(axis)).to(x.device))
     return x
 
 
@@ -41,9 +39,8 @@ def _scatter_add(pad: Pad, dy: Tensor) -> Tensor:
     """Along the indices that `_gather` looks up, in float32."""
     total = dy.float()
     for axis in pad.axes:
-        indices = np.pad(np.arange(pad.shape[axis]), pad.widths[axis], NUMPY_MODES[pad.mode])
         zeros = total.new_zeros((*total.shape[:axis], pad.shape[axis], *total.shape[axis + 1 :]))
-        total = zeros.index_add_(axis, torch.from_numpy(indices).to(dy.device), total)
+        total = zeros.index_add_(axis, torch.from_numpy(pad.sources(axis)).to(dy.device), total)
     return total
 
 

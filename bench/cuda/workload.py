@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from bench import check, spec
 from bench.cuda import torch_ops
 from bench.cuda.cases import OPERATIONS, Shape, Task
 
@@ -45,22 +46,25 @@ class Workload:
         self._buffers = [_Buffers(count, shape, dtype, device) for shape in task.shapes]
         self.sets = list(zip(*(buffers.tensors for buffers in self._buffers), strict=True))
         reference = torch_ops.OPERATIONS[task.op].reference
-        self.expected = []
+        self.expected, self._tasks = [], []
         for *inputs, _ in self.sets:
             for x in inputs:
                 x.uniform_(-0.5, 0.5) if dtype.is_floating_point else x.random_(0, POISON)
             self.expected.append(reference(task.pad, *inputs))
+            self._tasks.append(spec.Task(inputs, self.expected[-1], OPERATIONS[task.op].tolerance))
+
+    def poison(self, outputs: Sequence[Tensor]) -> None:
+        """Make the outputs wrong, one for each set. One of another shape or type already is."""
+        for output, task in zip(outputs, self._tasks, strict=True):
+            if self._fits(output):
+                check.poison(output, task)
 
     def fault(self, outputs: Sequence[Tensor]) -> str | None:
         """What is wrong with the outputs, one for each set, if anything is."""
-        tolerance = OPERATIONS[self.task.op].tolerance
-        for output, expected, (*_, own) in zip(outputs, self.expected, self.sets, strict=True):
-            if (output.shape, output.dtype) != (own.shape, own.dtype):
+        for output, task in zip(outputs, self._tasks, strict=True):
+            if not self._fits(output):
                 return f"the output is {output.dtype} of shape {tuple(output.shape)}"
-            if tolerance is None:
-                right = _bits(output) == _bits(expected)
-            else:
-                right = (output - expected).abs() <= tolerance
+            right = check.is_right(output, task)
             if not right.all():
                 wrong = right.numel() - int(right.count_nonzero())
                 return f"{wrong} of {right.numel()} elements are wrong"
@@ -68,12 +72,6 @@ class Workload:
             return "it wrote outside its output"
         return None
 
-
-def _bits(tensor: Tensor) -> Tensor:
-    integer = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
-    return tensor.view(integer[tensor.dtype.itemsize])
-
-
-def poison(outputs: Sequence[Tensor]) -> None:
-    for output in outputs:
-        output.fill_(math.nan if output.dtype.is_floating_point else POISON)
+    def _fits(self, output: Tensor) -> bool:
+        own = self.sets[0][-1]
+        return (output.shape, output.dtype) == (own.shape, own.dtype)

@@ -20,11 +20,11 @@ class Gradient(Pad):
 
     def _scatter_add(self, dy: np.ndarray) -> np.ndarray:
         for axis in self.axes:
-            size, (before, after) = self.shape[axis], self.widths[axis]
+            size, before = self.shape[axis], self.widths[axis][0]
             terms = np.moveaxis(dy, axis, 0)
             total = terms[before : before + size].copy(order="K")
             if self.mode != "constant":
-                sources = np.pad(np.arange(size), (before, after), NUMPY_MODES[self.mode])
+                sources = self.sources(axis)
                 edges = np.r_[:before, before + size : len(sources)]
                 np.add.at(total, sources[edges], terms[edges])
             dy = np.moveaxis(total, 0, axis)

@@ -39,6 +39,15 @@ class Pad:
     def channels_last(self) -> bool:
         return self.axes[-1] != len(self.shape) - 1
 
+    @property
+    def interior(self) -> tuple[slice, ...]:
+        """Where the input lies in the output."""
+        return tuple(slice(a, a + n) for n, (a, _) in zip(self.shape, self.widths, strict=True))
+
+    def sources(self, axis: int) -> np.ndarray:
+        """For each output index along `axis`, the input's that it reads. Not for a constant pad."""
+        return np.pad(np.arange(self.shape[axis]), self.widths[axis], NUMPY_MODES[self.mode])
+
     def arrays(self) -> tuple[np.ndarray, np.ndarray]:
         """A random input, and that input padded by numpy."""
         rng = np.random.default_rng(0)

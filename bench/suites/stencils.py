@@ -2,17 +2,14 @@
 
 from dataclasses import dataclass
 from itertools import product
-from typing import TypeVar
 
 import numpy as np
 
-from bench.spec import Contender, Suite, Target, Task
+from bench.spec import Array, Contender, Suite, Target, Task
 from bench.suites.pads import NONE, Pad, nchw, nhwc
 
 # An integer filter's weights sum to 2**SHIFT, so its result fits the input's type.
 SHIFT = 4
-
-Array = TypeVar("Array")  # numpy's or torch's
 
 
 @dataclass(frozen=True)
