@@ -43,7 +43,7 @@ bench: .venv/with-bench
 	$(BIN)/python -m bench $(BENCH)
 
 bench-cuda: .venv/with-bench
-	$(BIN)/python -m bench.cuda $(BENCH)
+	$(BIN)/python -m bench cuda $(BENCH)
 
 clean:
 	rm -rf .venv build bench-results

@@ -2,7 +2,8 @@
 
 Each suite leaves its samples (.json), compact tables (.md), every figure (.txt) and a chart
 (.png, .svg). The exit status is 1 if a contender was wrong or failed; a missed target is not an
-error.
+error. `python -m bench cuda` and `python -m bench tuning` have arguments of their own, which
+follow the word: see their `--help`.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 from tqdm import tqdm
@@ -20,6 +22,9 @@ from bench.results import Results, describe_machine
 from bench.runner import run_probe, run_problem
 from bench.spec import Suite
 from bench.suites import SUITES
+
+# Imported on demand: tuning loads TVM, which a machine with a GPU may lack.
+_COMMANDS = {"cuda": "bench.cuda.__main__", "tuning": "bench.tuning"}
 
 
 def _positive(text: str) -> int:
@@ -96,9 +101,11 @@ def _publish(results: Results, args: argparse.Namespace) -> None:
     print(f"Wrote {stem}.*\n")
 
 
-def main() -> int:
+def main(arguments: Sequence[str]) -> int:
+    if arguments and arguments[0] in _COMMANDS:
+        return int(import_module(_COMMANDS[arguments[0]]).main(arguments[1:]))
     parser = _parser()
-    args = parser.parse_args()
+    args = parser.parse_args(arguments)
     if unknown := [name for name in args.suites if name not in SUITES]:
         parser.error(f"no suite named {unknown[0]!r}; choose from {', '.join(SUITES)}")
     args.out.mkdir(parents=True, exist_ok=True)
@@ -128,4 +135,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:]))

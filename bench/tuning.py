@@ -73,14 +73,14 @@ def verdicts(results: Mapping[Workload, Times]) -> list[str]:
     ]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench.tuning", description=__doc__)
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python -m bench tuning", description=__doc__)
     parser.add_argument("--trials", type=int, default=8, help="for each tuner, case and seed")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--only", default="", help="run the cases whose label contains this")
     parser.add_argument("--mcpu", default=tvm.target.codegen.llvm_get_system_cpu())
     parser.add_argument("--out", type=Path, default=Path("bench-results/tuning.json"))
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     workloads = [workload for workload in WORKLOADS if options.only in workload.label]
     if not workloads:
         parser.error(f"no case matches. Cases: {'; '.join(w.label for w in WORKLOADS)}")
@@ -106,6 +106,7 @@ def main() -> None:
         seconds = {done.label: times for done, times in results.items()}
         options.out.write_text(json.dumps({**setup, "seconds": seconds}, indent=1))
     print("", *verdicts(results), sep="\n")
+    return 0
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""padsched's CUDA benchmarks. Run `python -m bench.cuda --help` from the repository root.
+"""padsched's CUDA benchmarks. Run `python -m bench cuda --help` from the repository root.
 
 With TVM and no GPU: `export` builds the `contenders` of each of the `cases` with `tvm_ops`, reads
 their `launches`, and writes a `bundle`. `counts` gives the static counts of the same kernels.

@@ -1,4 +1,4 @@
-"""What `python -m bench.tuning` tunes. It takes minutes, so `python -m bench` leaves it out."""
+"""What `python -m bench tuning` tunes. It takes minutes, so it is not among the default suites."""
 
 from dataclasses import dataclass
 
