@@ -19,7 +19,6 @@ import padsched
 import torch
 import tvm
 import tvm_ffi
-from padsched._schedule.backends.cpu.vector_kernel import schedule_kernels
 from tvm import relax, te, topi
 from tvm.relax.frontend.onnx import from_onnx
 from tvm.relax.frontend.torch import from_exported_program
@@ -27,6 +26,7 @@ from tvm.script import tirx as T
 
 from bench import models
 from bench.contenders.tvm_common import TARGET
+from bench.schedules import schedule_kernels
 from bench.spec import Call, Kernel
 from bench.suites.models import Model
 

@@ -108,7 +108,7 @@ def partitioned(stencil: Stencil, threads: int, *policies: str) -> dict[str, Ker
 
 def padsched_floor(stencil: Stencil, threads: int) -> dict[str, Kernel]:
     """padsched's own schedule, with no boundary to handle."""
-    from padsched._schedule.backends.cpu.vector_kernel import schedule_kernels
+    from bench.schedules import schedule_kernels
 
     func = _without_identity_copy(stencil, _func(stencil, None)).mod["main"]
     return {"": compile_kernel(schedule_kernels(func, TARGET))}

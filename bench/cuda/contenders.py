@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 import tvm
-from padsched._schedule.backends.cuda.thread_kernel import CANDIDATES
 
 from bench.cuda import tvm_ops
 from bench.cuda.cases import Task
+from bench.schedules import CANDIDATES
 from bench.suites.pads import NONE, Pad
 
 

@@ -7,13 +7,13 @@ import padsched
 import tvm
 from padsched._base import ffi_api
 from padsched._base.decisions import Decisions
-from padsched._schedule.backends.cuda import thread_kernel as _gpu
 from padsched._schedule.driver import optimize_function
 from tvm import te, tirx, topi
 from tvm.s_tir import Schedule, ScheduleError, dlight
 
 from bench.contenders.tvm_common import placeholder, topi_pad
 from bench.cuda.cases import Task, stencil
+from bench.schedules import CANDIDATES, schedule_kernels
 from bench.spec import NotApplicableError
 from bench.suites.pads import Pad
 
@@ -132,7 +132,7 @@ def candidate(task: Task, name: str, policy: str) -> tvm.IRModule:
         for axis in task.pad.axes:
             padsched.partition(sch, loops[axis], policy)
     try:
-        function = optimize_function(sch.mod["main"], TARGET, Decisions(), _gpu.CANDIDATES[name])
+        function = optimize_function(sch.mod["main"], TARGET, Decisions(), CANDIDATES[name])
     except ScheduleError as refusal:
         if policy == "always":
             raise NotApplicableError(str(refusal)) from refusal
@@ -142,4 +142,4 @@ def candidate(task: Task, name: str, policy: str) -> tvm.IRModule:
 
 def floor(task: Task) -> tvm.IRModule:
     """padsched's own schedule, with no boundary to handle."""
-    return tvm.IRModule({"main": _gpu.schedule_kernels(_function(task, padsched_form), TARGET)})
+    return tvm.IRModule({"main": schedule_kernels(_function(task, padsched_form), TARGET)})

@@ -18,9 +18,10 @@ from padsched._base.lookup import (
     missing_block,
     prim_funcs,
 )
-from padsched._base.target import as_target, is_cpu, is_cuda, target_of
+from padsched._base.target import as_target, target_of
 from padsched._report.regions import report_blocks
 from padsched._report.report import Outcome, Report
+from padsched._schedule.backends import backend_of
 from padsched._schedule.driver import cut_function, optimize_function
 from padsched.relax._explain import explain_pads
 from padsched.relax._graph import relax_functions
@@ -80,7 +81,7 @@ def explain(
         blocks += report_blocks(name, function, wanted)
         chosen = target_of(function) if target is None else as_target(target)
         tools: dict[str, _Tool] = {"PartitionLoops": cut_function}
-        if is_cpu(chosen) or is_cuda(chosen):
+        if backend_of(chosen).kernel_rules:
             tools["optimize"] = optimize_function
         outcomes += [_rehearse(*tool, name, function, chosen, wanted) for tool in tools.items()]
     return Report(tuple(blocks), tuple(o for o in outcomes if o.placements or o.nests or o.refusal))

@@ -6,8 +6,7 @@ from tvm.target import Target
 from tvm.tirx import PrimFunc
 
 from padsched._base.decisions import Decisions
-from padsched._base.target import is_cuda
-from padsched._schedule.backends.cuda.thread_kernel import is_light
+from padsched._schedule.backends import backend_of
 from padsched._schedule.dataflow import Dataflow
 from padsched._schedule.driver import optimize_function
 
@@ -22,9 +21,11 @@ class Pad(ScheduleRule):  # type: ignore[misc]
     """
 
     def apply(self, func: PrimFunc, target: Target, tunable: bool) -> Schedule | None:
-        if not isinstance(func, PrimFunc) or not is_cuda(target):
+        backend = backend_of(target)
+        if not isinstance(func, PrimFunc) or not backend.has_stock_schedules:
             return None
         flow = Dataflow(func)
-        if not any(stage.is_pad for stage in flow.stages) or not is_light(flow):
+        wanted = flow.connected_to_pads()
+        if not wanted or not backend.select(flow, wanted):
             return None
         return Schedule(optimize_function(func, target, Decisions()))

@@ -21,7 +21,7 @@ unwrap_gradients: Callable[[PrimFunc], PrimFunc] = _function("unwrap_gradients")
 # analysis/
 blocks_in_nests: Callable[[PrimFunc], Sequence[tuple[SBlock, Stmt]]] = _function("blocks_in_nests")
 loops_around: Callable[[PrimFunc, SBlock], Sequence[For]] = _function("loops_around")
-summarize_block: Callable[[PrimFunc, SBlock], Object] = _function("summarize_block")
+summarize_block: Callable[[PrimFunc, SBlock], Any] = _function("summarize_block")
 check_reads: Callable[[PrimFunc, SBlock], Sequence[Stmt]] = _function("check_reads")
 arguments_may_overlap: Callable[[PrimFunc], bool | None] = _function("arguments_may_overlap")
 match_pad: Callable[[PrimFunc], Object | None] = _function("match_pad")

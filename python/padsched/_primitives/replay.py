@@ -9,7 +9,7 @@ from tvm.s_tir.schedule import Instruction, Trace
 from padsched._base import ffi_api
 from padsched._base.lookup import check_schedule, find_block
 from padsched._primitives.decompose import DEFAULT_DEPTH, MARKER
-from padsched._primitives.trace_json import check_instruction, trace_from_json
+from padsched._primitives.trace_json import check_trace, trace_from_json
 
 
 def _apply(trace: Trace, sch: Schedule) -> None:
@@ -36,8 +36,7 @@ def replay(trace: Trace | Sequence[Any] | str, sch: Schedule) -> None:
     if isinstance(trace, Trace):
         # A copy, since it may be the very trace that replaying appends to.
         trace = Trace(list(trace.insts), dict(trace.decisions))
-        for instruction in trace.insts:
-            check_instruction(instruction)
+        check_trace(trace)
     else:
         trace = trace_from_json(trace)
     rehearsal = Schedule(sch.mod, enable_check=sch.state.enable_check)

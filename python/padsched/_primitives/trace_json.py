@@ -9,13 +9,7 @@ import tvm_ffi
 from tvm import tirx
 from tvm.s_tir.schedule import Instruction, InstructionKind, LoopRV, SBlockRV, Trace
 
-# The attributes that TVM stores as serialized IR, by instruction kind.
-_SERIALIZED_ATTRIBUTE = {"TransformLayout": 2, "TransformBlockLayout": 0}
-
-
-# TVM reads through a missing operand, and ends the process. Only these may be left out.
-_OPTIONAL_FACTORS = ("Split", "LoopPartition")
-_OPTIONAL_ATTRIBUTE = {"TransformLayout": 2}
+from padsched._base.tvm_version import OPTIONAL_ATTRIBUTE, OPTIONAL_FACTORS, SERIALIZED_ATTRIBUTE, TILINGS
 
 
 def _is_list(value: object) -> bool:
@@ -63,10 +57,28 @@ def _has_null(value: Any) -> bool:
     return any(map(_has_null, value)) if _is_list(value) else value is None
 
 
-def check_instruction(instruction: Instruction) -> None:
+def _check_tiling(kind: str, attrs: list[Any], decision: Any) -> None:
+    """TVM divides by each of these numbers. -1 stands for no limit, or for an unknown extent."""
+    count, *others = _plain(attrs)
+    factors = _plain(decision or [])
+    if count < 1 or any(n < 1 and n != -1 for n in [others[-1], *factors]):
+        raise ValueError(f"a count or factor of a `{kind}` instruction is not positive")
+    if kind == "SamplePartitionedTile" and not (others[-1] > 0 and 0 < others[0] < count):
+        raise ValueError(f"the partition of a `{kind}` instruction is out of range")
+
+
+def check_trace(trace: Trace) -> None:
+    """Refuses what would end the process in TVM."""
+    for instruction in trace.insts:
+        _check_operands(instruction)
+        if (kind := str(instruction.kind.name)) in TILINGS:
+            _check_tiling(kind, list(instruction.attrs), trace.get_decision(instruction))
+
+
+def _check_operands(instruction: Instruction) -> None:
     kind, inputs = str(instruction.kind.name), list(instruction.inputs)
-    attrs = [a for i, a in enumerate(instruction.attrs) if i != _OPTIONAL_ATTRIBUTE.get(kind)]
-    if _has_null([inputs[:1] if kind in _OPTIONAL_FACTORS else inputs, attrs]):
+    attrs = [a for i, a in enumerate(instruction.attrs) if i != OPTIONAL_ATTRIBUTE.get(kind)]
+    if _has_null([inputs[:1] if kind in OPTIONAL_FACTORS else inputs, attrs]):
         raise ValueError(f"an input or attribute of a `{kind}` instruction is null")
 
 
@@ -74,14 +86,12 @@ def _decode_instruction(record: Any, variables: dict[str, Any]) -> Instruction:
     kind, inputs, attrs, outputs = record
     inputs = _decode_input(inputs, variables)
     attrs = _plain(attrs)
-    position = _SERIALIZED_ATTRIBUTE.get(kind)
+    position = SERIALIZED_ATTRIBUTE.get(kind)
     if position is not None and attrs[position] is not None:
         attrs[position] = tvm.ir.load_json(attrs[position])
     created = [_new_variable(name) for name in outputs]
     variables.update(zip(outputs, created, strict=True))
-    instruction = Instruction(InstructionKind.get(kind), inputs, attrs, created)
-    check_instruction(instruction)
-    return instruction
+    return Instruction(InstructionKind.get(kind), inputs, attrs, created)
 
 
 def trace_from_json(stored: Any) -> Trace:
@@ -95,6 +105,8 @@ def trace_from_json(stored: Any) -> Trace:
         made = {int(position): _plain(decision) for position, decision in decisions}
         if not all(0 <= position < len(instructions) for position in made):
             raise ValueError("a decision belongs to no instruction")
-        return Trace(instructions, {instructions[i]: decision for i, decision in made.items()})
+        trace = Trace(instructions, {instructions[i]: decision for i, decision in made.items()})
+        check_trace(trace)
+        return trace
     except (TypeError, ValueError, IndexError, AttributeError, RuntimeError) as error:
         raise ValueError(f"not a Trace or its as_json() form: {error}") from error

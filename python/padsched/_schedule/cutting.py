@@ -6,7 +6,8 @@ from tvm.tirx import PrimFunc
 from padsched._base import ffi_api
 from padsched._base.decisions import Decisions
 from padsched._base.records import received
-from padsched._base.target import float_lanes
+from padsched._base.tvm_version import IS_SCHEDULED
+from padsched._schedule.backends import backend_of
 from padsched._schedule.choices import choices_of
 
 # Once cut, an edge looks like any other loop, and its directives are spent.
@@ -23,12 +24,14 @@ def marked_as_cut(function: PrimFunc) -> PrimFunc:
 
 def marked_as_scheduled(function: PrimFunc) -> PrimFunc:
     """Cut, and closed to TVM's default schedules too."""
-    return marked_as_cut(function).with_attr("tirx.is_scheduled", True)
+    return marked_as_cut(function).with_attr(IS_SCHEDULED, True)
 
 
 def partition_loops(function: PrimFunc, target: Target, decisions: Decisions) -> PrimFunc:
     if is_cut(function) or choices_of(function).uncut:
         return function
-    result, nests = ffi_api.partition_loops(function, float_lanes(target))
+    result, nests = ffi_api.partition_loops(
+        function, backend_of(target).machine(target).float_lanes
+    )
     decisions.add_nests(received(nests))
     return function if result.same_as(function) else marked_as_cut(result)

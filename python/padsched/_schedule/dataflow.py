@@ -1,6 +1,7 @@
 """A function's blocks, as the C++ analysis summarizes them, and which reads whose output."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from tvm.s_tir import SBlock
@@ -95,6 +96,7 @@ class Dataflow:
         has_unique_names = len({stage.name for stage in self.stages}) == len(self.stages)
         return has_unique_names and all(stage.is_kernel for stage in self.stages if stage.is_pad)
 
+    @cached_property
     def size_assertions(self) -> list[Stmt]:
         """Raises `ScheduleError` for a block that reads out of bounds at any size."""
         checks = (ffi_api.check_reads(self.function, stage.block) for stage in self.stages)

@@ -1,5 +1,6 @@
-"""`optimize`: the tuned schedule for functions that pad."""
+"""The driver that `optimize`, the Relax pipeline, the dlight rule and the tuner all call."""
 
+from collections.abc import Callable, Sequence, Set
 from typing import Any
 
 from tvm import IRModule
@@ -8,46 +9,42 @@ from tvm.target import Target
 from tvm.tirx import PrimFunc
 
 from padsched._base import ffi_api
-from padsched._base.decisions import Decisions, Placement
+from padsched._base.decisions import Decisions
 from padsched._base.lookup import as_module, prim_funcs
-from padsched._base.target import as_target, is_cpu, is_cuda
-from padsched._schedule.backends.cpu import vector_kernel as _cpu
-from padsched._schedule.backends.cuda import thread_kernel as _gpu
-from padsched._schedule.backends.cuda.stock_schedule import default_schedule, schedule_by_default
-from padsched._schedule.choices import Scheduler, check_choices, choices_of, scheduler_of
-from padsched._schedule.cutting import is_cut, marked_as_scheduled, partition_loops
+from padsched._base.target import as_target
+from padsched._schedule.backends import backend_of, require_schedules
+from padsched._schedule.choices import Choices, Scheduler, check_choices, choices_of, scheduler_of
+from padsched._schedule.cutting import is_cut, partition_loops
 from padsched._schedule.dataflow import Dataflow
-from padsched._schedule.overlap import with_disjoint_arguments
+from padsched._schedule.steps import STEPS, STEPS_AFTER_TUNING, Job
+from padsched._schedule.watch import show_step
 
 
-def _schedule(
-    flow: Dataflow, target: Target, decisions: Decisions, choices: _gpu.GpuChoices
+def schedule_stages(
+    flow: Dataflow,
+    wanted: Set[str],
+    target: Target,
+    decisions: Decisions,
+    *,
+    choices: Choices | None = None,
+    rolled: Set[str] = frozenset(),
+    steps: Sequence[Callable[[PrimFunc, Job], PrimFunc]] = STEPS,
 ) -> PrimFunc:
-    if flow.can_schedule_pads():
-        names = flow.connected_to_pads()
-        if is_cuda(target):
-            return _gpu.schedule_blocks(flow, names, target, decisions, choices)
-        return with_disjoint_arguments(
-            flow, lambda flow: _cpu.schedule_blocks(flow, names, target, decisions), decisions
-        )
-    if is_cuda(target):
-        return schedule_by_default(flow.function, target, decisions)
-    reason = "its loops keep the schedule that they have"
-    decisions.placements += [Placement(s.name, False, reason) for s in flow.stages if s.is_pad]
-    return partition_loops(flow.function, target, decisions)
-
-
-def _cut_as_tuned(function: PrimFunc, target: Target, decisions: Decisions) -> PrimFunc:
-    if is_cuda(target):
-        function = ffi_api.make_branchless(function)
-    return marked_as_scheduled(partition_loops(function, target, decisions))
+    """Take a function through the steps, to work on the stages named in `wanted`."""
+    function, backend = flow.function, backend_of(target)
+    check_choices(function)
+    can_select = wanted and flow.can_schedule_pads()
+    selected = backend.select(flow, set(wanted)) if can_select else set()
+    choices = choices or choices_of(function)
+    job = Job(flow, target, backend, choices, decisions, selected, set(rolled))
+    for step in steps:
+        before, function = function, step(function, job)
+        show_step(step.__name__, before, function)
+    return function
 
 
 def optimize_function(
-    function: PrimFunc,
-    target: Target,
-    decisions: Decisions,
-    choices: _gpu.GpuChoices = _gpu.DEFAULT_CHOICES,
+    function: PrimFunc, target: Target, decisions: Decisions, choices: Choices | None = None
 ) -> PrimFunc:
     if is_cut(function) or not isinstance(function.body, SBlockRealize):
         return function
@@ -55,17 +52,13 @@ def optimize_function(
     if (scheduler := scheduler_of(function)) is not None:
         plain = ffi_api.restore_plain_loops(function) if scheduler == Scheduler.PADSCHED else None
         if plain is None:
-            return _cut_as_tuned(function, target, decisions)
-        function, tuned = plain, choices_of(plain)
-        choices = _gpu.GpuChoices(
-            tuned.threads or None, tuned.vector_bytes or None, tuned.rows or None
-        )
+            flow = Dataflow(function)
+            return schedule_stages(flow, set(), target, decisions, steps=STEPS_AFTER_TUNING)
+        function = plain
     flow = Dataflow(function)
-    assertions = flow.size_assertions()
-    if not assertions and not any(stage.is_pad for stage in flow.stages):
-        return default_schedule(function, target) if is_cuda(target) else function
-    function = ffi_api.with_assertions(_schedule(flow, target, decisions, choices), assertions)
-    return marked_as_scheduled(function)
+    if not flow.size_assertions and not any(stage.is_pad for stage in flow.stages):
+        return backend_of(target).schedule_unpadded(function, target)
+    return schedule_stages(flow, flow.connected_to_pads(), target, decisions, choices=choices)
 
 
 def cut_function(function: PrimFunc, target: Target, decisions: Decisions) -> PrimFunc:
@@ -90,8 +83,7 @@ def optimize(func_or_mod: PrimFunc | IRModule, target: Any) -> IRModule:
     """
     mod = as_module(func_or_mod).clone()
     target = as_target(target)
-    if not (is_cpu(target) or is_cuda(target)):
-        raise ValueError(f"optimize has schedules for CPUs and CUDA, not for {target.kind.name}")
+    require_schedules(target, "optimize")
     for name, function in list(prim_funcs(mod)):
         mod.update_func(mod.get_global_var(name), optimize_function(function, target, Decisions()))
     return mod

@@ -9,7 +9,7 @@ from padsched._schedule.dataflow import Dataflow, Stage
 
 # From this many outputs for each padded element on, one copy costs less than the edge work that
 # every one of them would repeat.
-_HEAVY_REUSE = 4
+HEAVY_REUSE = 4
 _MOST_TAPS = 256
 
 
@@ -21,7 +21,7 @@ def has_heavy_consumer(flow: Dataflow) -> bool:
         for consumer in flow.consumers(stage)
         if not consumer.is_single_store
     )
-    return any(use is not None and use.reuse >= _HEAVY_REUSE for use in uses)
+    return any(use is not None and use.reuse >= HEAVY_REUSE for use in uses)
 
 
 def _reason_to_store(flow: Dataflow, stage: Stage, pads: set[str]) -> str | None:
@@ -43,7 +43,7 @@ def _reason_to_store(flow: Dataflow, stage: Stage, pads: set[str]) -> str | None
         assert use is not None
         if stage.is_move and flow.insists_on_cuts(consumer):
             continue
-        if use.reuse >= _HEAVY_REUSE and storage != Storage.FOLD:
+        if use.reuse >= HEAVY_REUSE and storage != Storage.FOLD:
             return f"`{consumer.name}` reads each element for {use.reuse} outputs"
         if not consumer.is_kernel or use.taps * loads > _MOST_TAPS:
             return f"`{consumer.name}` is no small stencil in loops of its own"
@@ -56,23 +56,35 @@ def _reason_to_store(flow: Dataflow, stage: Stage, pads: set[str]) -> str | None
     return None
 
 
+def _fold(flow: Dataflow, name: str, pads: set[str]) -> tuple[Dataflow, Placement]:
+    if flow.named(name).window is not None:
+        flow = Dataflow(ffi_api.unroll_window(flow.function, flow.named(name).block), flow)
+    stage = flow.named(name)
+    if (reason := _reason_to_store(flow, stage, pads)) is not None:
+        return flow, Placement(name, False, reason)
+    into = ", ".join(f"`{consumer.name}`" for consumer in flow.consumers(stage))
+    try:
+        folded = ffi_api.inline_block(flow.function, stage.block)
+    except ScheduleError as refusal:
+        return flow, Placement(name, False, str(refusal).rstrip("."))
+    return Dataflow(folded, flow), Placement(name, True, into)
+
+
 def fold_pads(flow: Dataflow, names: set[str], decisions: Decisions) -> Dataflow:
     """Inline what pays among the blocks in `names`, and unroll their small windows."""
-    pads = {stage.name for stage in flow.stages if stage.is_pad}
-    order = [stage for stage in flow.stages if stage.name in names]
-    # Identity copies go first, so that each pad meets its real consumers and keeps its name.
-    # Pads go next, so that arithmetic is inlined only into one that stays.
-    for name in [s.name for s in sorted(order, key=lambda s: (not s.is_identity, not s.is_move))]:
-        if flow.named(name).window is not None:
-            flow = Dataflow(ffi_api.unroll_window(flow.function, flow.named(name).block), flow)
-        stage = flow.named(name)
-        reason = _reason_to_store(flow, stage, pads)
-        into = ", ".join(f"`{consumer.name}`" for consumer in flow.consumers(stage))
-        if reason is None:
-            try:
-                flow = Dataflow(ffi_api.inline_block(flow.function, stage.block), flow)
-            except ScheduleError as refusal:
-                reason = str(refusal).rstrip(".")
-        if name in pads:
-            decisions.placements.append(Placement(name, reason is None, reason or into))
+    written_as_pads = {stage.name for stage in flow.stages if stage.is_pad}
+    placements: dict[str, Placement] = {}
+    count = None
+    # Inlining one block can leave another with a single consumer, and so free to be inlined.
+    while count != len(flow.stages):
+        count = len(flow.stages)
+        pads = {stage.name for stage in flow.stages if stage.is_pad}
+        # Identity copies go first, so that each pad meets its real consumers and keeps its name.
+        # Pads go next, so that arithmetic is inlined only into one that stays.
+        for stage in sorted(flow.stages, key=lambda s: (not s.is_identity, not s.is_move)):
+            if stage.name in names:
+                flow, placement = _fold(flow, stage.name, pads)
+                if placement.is_folded or stage.name not in placements:
+                    placements[stage.name] = placement
+    decisions.placements += [p for p in placements.values() if p.block in written_as_pads]
     return flow

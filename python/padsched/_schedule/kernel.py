@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tvm.tirx import Stmt
+from tvm.tirx import PrimFunc, Stmt
 from tvm_ffi import Object
 
 from padsched._base import ffi_api
@@ -39,8 +39,8 @@ def build_gpu_kernel(flow: Dataflow, stage: Stage, region: Object, shape: Object
 
 def install(
     flow: Dataflow, stages: Sequence[Stage], kernel: Kernel, decisions: Decisions
-) -> Dataflow:
+) -> PrimFunc:
     """Put `kernel`, which computes all of `stages`, in the place of the last of them."""
     decisions.add_nests(kernel.nests)
     blocks = [stage.block for stage in stages]
-    return Dataflow(ffi_api.install_kernel(flow.function, blocks, kernel.code), flow)
+    return ffi_api.install_kernel(flow.function, blocks, kernel.code)

@@ -1,7 +1,6 @@
 """Sets up what MetaSchedule needs before it can look at a task."""
 
 import importlib
-import os
 from typing import Any
 
 from tvm import IRModule
@@ -9,10 +8,9 @@ from tvm.s_tir import meta_schedule as ms
 from tvm.s_tir.meta_schedule.logging import get_logger, get_loggers_from_work_dir, get_logging_func
 from tvm.target import Target
 
-from padsched._base.target import as_target, is_cpu
-
-# What every CUDA device offers.
-_CUDA_LIMITS = {"max_threads_per_block": 1024, "max_shared_memory_per_block": 48 * 1024}
+from padsched._base.target import as_target
+from padsched._base.tvm_version import initialize_context, uninitialized_context
+from padsched._schedule.backends import backend_of
 
 LOGGER = get_logger("tvm.s_tir.meta_schedule.padsched")
 
@@ -20,9 +18,7 @@ LOGGER = get_logger("tvm.s_tir.meta_schedule.padsched")
 def tuning_target(target: Any) -> Target:
     """`target`, with the attributes that TVM's rules raise an error without."""
     target = as_target(target)
-    needed = {"num-cores": os.cpu_count() or 1} if is_cpu(target) else {}
-    if target.kind.name == "cuda":
-        needed = _CUDA_LIMITS
+    needed = backend_of(target).tuning_attributes()
     missing = {key: value for key, value in needed.items() if key not in target.attrs}
     return Target({**target.export(), **missing}) if missing else target
 
@@ -57,13 +53,13 @@ def new_context(
 ) -> ms.TuneContext:
     """`TuneContext(...)`, less the minute that it spends on intrinsics that most targets lack."""
     log = get_logging_func(logger)
-    context = ms._ffi_api.TuneContext(mod, target, space, strategy, name, threads, seed, log)
+    context = uninitialized_context(mod, target, space, strategy, name, threads, seed, log)
     try:
-        ms._ffi_api.TuneContextInitialize(context)
+        initialize_context(context)
     except ValueError as error:
         if "TensorIntrin" not in str(error):
             raise
         LOGGER.info("Loading TVM's tensor intrinsics, which can take a minute")
         load_tensor_intrinsics()
-        ms._ffi_api.TuneContextInitialize(context)
+        initialize_context(context)
     return context

@@ -21,6 +21,10 @@ def _is_cut_short(line: str) -> bool:
     return False
 
 
+def _refuse(constant: str) -> None:
+    raise ValueError(f"{constant} is no number that TVM can read")
+
+
 class _File(Generic[_Entry]):
     """One entry to a line. Reading it checks every line, and changes nothing."""
 
@@ -34,7 +38,7 @@ class _File(Generic[_Entry]):
         self.entries = []
         for number, line in enumerate(lines, 1):
             try:
-                self.entries += [parse(json.loads(line))] if line else []
+                self.entries += [parse(json.loads(line, parse_constant=_refuse))] if line else []
             except Exception as error:  # TVM raises many kinds.
                 cause = str(error).strip().splitlines()[-1][:300]
                 raise ValueError(f"{path}, line {number}, is damaged: {cause}") from error

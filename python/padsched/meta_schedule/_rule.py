@@ -1,6 +1,6 @@
 """The schedule rule. It only annotates, binds and threads, so its traces need nothing but TVM."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,13 +9,16 @@ from tvm import IRModule
 from tvm.ir.utils import derived_object
 from tvm.s_tir import Schedule
 from tvm.s_tir import meta_schedule as ms
-from tvm.s_tir.schedule import SBlockRV
+from tvm.s_tir.schedule import LoopRV, SBlockRV
 from tvm.tirx import PrimFunc
 
 from padsched._base import ffi_api
 from padsched._base.lookup import TVM_REFUSALS, find_block, prim_funcs
-from padsched._base.target import as_target, is_cpu
+from padsched._base.target import as_target
+from padsched._base.tvm_version import block_rule_name
 from padsched._primitives.partition import POLICY_KEY, Partition
+from padsched._schedule.backends import BACKENDS, backend_of
+from padsched._schedule.backends.backend import Backend
 from padsched._schedule.choices import (
     PLACEMENT_KEY,
     PREFIX,
@@ -38,14 +41,6 @@ _AUTO, _NEVER, _WHERE_POSSIBLE = Partition.AUTO.value, Partition.NEVER.value, 3
 # The first candidate of each decision is what `optimize` does, and is drawn this often.
 _DEFAULT_SHARE = 0.6
 _POLICIES = (_AUTO, _NEVER, _WHERE_POSSIBLE)
-_CPU_CHOICES = {"vector_bytes": (0, 16, 32, 64, 128), "rows": (0, 1, 2, 4), "tasks": (0, 1, 8, 256)}
-_CPU_STENCIL_CHOICES = {"interleave": (0, 1, 2, 4)}
-_GPU_CHOICES = {
-    "vector_bytes": (0, 4, 8, 16),
-    "rows": (0, 1, 2, 4, 8),
-    "threads": (0, 64, 128, 256, 512),
-}
-_PLAIN_THREADS = 128
 
 
 def _sample(sch: Schedule, candidates: Sequence[int]) -> Any:
@@ -112,45 +107,29 @@ def _set_policies(
             sch.annotate(sch.get_sblock(stage.name), POLICY_KEY, policies)
 
 
-def _schedule_plainly(sch: Schedule, stage: Stage, device: str) -> None:
-    """What runs where padsched is not installed."""
-    loops = sch.get_loops(stage.name)
+def _outer_spatial_loops(sch: Schedule, stage: Stage) -> list[LoopRV]:
     is_spatial = [it.iter_type == it.DataPar for it in stage.block.iter_vars]
-    spatial = loops[: [*is_spatial, False].index(False)]
-    if device == "cuda":
-        elements = sch.fuse(*spatial) if spatial else sch.add_unit_loop(loops[0])
-        blocks, threads = sch.split(elements, [None, _PLAIN_THREADS])
-        sch.bind(blocks, "blockIdx.x")
-        sch.bind(threads, "threadIdx.x")
-    elif len(spatial) > 1 and stage.is_independent:
-        sch.parallel(sch.fuse(*spatial[:-1]))
+    return list(sch.get_loops(stage.name)[: [*is_spatial, False].index(False)])
 
 
-def _choices(flow: Dataflow, device: str) -> Mapping[str, Sequence[int]]:
-    if device == "cuda":
-        return _GPU_CHOICES
-    has_taps = any(use.taps > 1 for stage in flow.stages for use in stage.inputs)
-    return _CPU_CHOICES | _CPU_STENCIL_CHOICES if has_taps else _CPU_CHOICES
-
-
-def _sampled_kernels(mod: IRModule, flow: Dataflow, device: str) -> Schedule:
+def _sampled_kernels(mod: IRModule, flow: Dataflow, backend: Backend) -> Schedule:
     sch = _claim(Schedule(mod, seed=1), flow, Scheduler.PADSCHED)
     # A small window is unrolled, which leaves it no loop to cut.
     boundaries = [replace(boundary, reducing=()) for boundary in find_boundaries(flow)]
     _set_policies(sch, flow, boundaries, lambda: _sample_policy(sch, flow))
     for name, other in other_placements(flow).items():
         sch.annotate(sch.get_sblock(name), PLACEMENT_KEY, _sample(sch, (Storage.AUTO, other)))
-    for name, candidates in _choices(flow, device).items():
+    for name, candidates in backend.tunable_choices(flow).items():
         sch.annotate(_root(sch, flow.function), PREFIX + name, _sample(sch, candidates))
     return sch
 
 
-def _kernel_spaces(mod: IRModule, flow: Dataflow, device: str) -> list[Schedule]:
+def _kernel_spaces(mod: IRModule, flow: Dataflow, backend: Backend) -> list[Schedule]:
     """`optimize`'s choice, the same with nothing cut, and the space around the two.
 
     Each is a new schedule. `PostOrderApply` has no handle into it, so no other rule touches it.
     """
-    if device not in ("cpu", "cuda") or not all(stage.is_unscheduled for stage in flow.stages):
+    if not backend.kernel_rules or not all(stage.is_unscheduled for stage in flow.stages):
         return []
     default, uncut = spaces = [_claim(Schedule(mod), flow, Scheduler.PADSCHED) for _ in range(2)]
     _set_policies(default, flow, [], lambda: _AUTO)
@@ -158,17 +137,17 @@ def _kernel_spaces(mod: IRModule, flow: Dataflow, device: str) -> list[Schedule]
     uncut.annotate(_root(uncut, flow.function), UNCUT_KEY, 1)
     # The time of a heavy consumer is decided by its tiling, which the other rules explore.
     if all(stage.is_kernel for stage in flow.stages):
-        spaces.append(_sampled_kernels(mod, flow, device))
+        spaces.append(_sampled_kernels(mod, flow, backend))
     try:
         for sch in spaces:
             for stage in flow.stages:
-                _schedule_plainly(sch, stage, device)
+                backend.schedule_plainly(sch, stage, _outer_spatial_loops(sch, stage))
     except TVM_REFUSALS:
         return []  # A block whose iterations depend on each other.
     return spaces
 
 
-def _stock_spaces(sch: Schedule, flow: Dataflow, device: str) -> list[Schedule]:
+def _stock_spaces(sch: Schedule, flow: Dataflow, backend: Backend) -> list[Schedule]:
     """Sampled policies on blocks that the other rules go on to tile, inline and place."""
     _claim(sch, flow, Scheduler.TVM)
     _set_policies(sch, flow, find_boundaries(flow), lambda: _sample_policy(sch, flow))
@@ -181,7 +160,7 @@ def _stock_spaces(sch: Schedule, flow: Dataflow, device: str) -> list[Schedule]:
         and flow.consumers(stage)
         and _RULE_KEY not in stage.block.annotations
     ]
-    if device == "cpu" or not storable:
+    if backend.is_host or not storable:
         return [sch]
     stored = sch.copy()
     for stage in storable:
@@ -200,7 +179,7 @@ def _is_open(flow: Dataflow) -> bool:
 
 
 def _design_spaces(
-    sch: Schedule, block: SBlockRV, device: str, unscheduled: IRModule | None
+    sch: Schedule, block: SBlockRV, backend: Backend, unscheduled: IRModule | None
 ) -> list[Schedule]:
     """The whole function's spaces. `unscheduled` is its module before any other rule ran."""
     flow = Dataflow(find_block(sch, block).function)
@@ -209,11 +188,11 @@ def _design_spaces(
     spaces = []
     if unscheduled is not None and len(functions := dict(prim_funcs(unscheduled))) == 1:
         original = Dataflow(next(iter(functions.values())))
-        spaces = _kernel_spaces(unscheduled, original, device) if _is_open(original) else []
+        spaces = _kernel_spaces(unscheduled, original, backend) if _is_open(original) else []
     # For a pad on its own, the other rules have nothing to add.
     if spaces and all(stage.is_pad and stage.is_move for stage in flow.stages):
         return spaces
-    return spaces + _stock_spaces(sch, flow, device)
+    return spaces + _stock_spaces(sch, flow, backend)
 
 
 def _is_untouched(sch: Schedule) -> bool:
@@ -229,41 +208,40 @@ class PartitionPadding(ms.schedule_rule.PyScheduleRule):  # type: ignore[misc]
     """
 
     def __init__(self) -> None:
-        self._device: str | None = None
+        self._backend: Backend | None = None
         self._mod: IRModule | None = None
 
     def _initialize_with_tune_context(self, context: ms.TuneContext) -> None:
         if context.target is None:
             raise ValueError("PartitionPadding needs a TuneContext that has a target")
-        target = as_target(context.target)
-        self._device = "cpu" if is_cpu(target) else target.kind.name
+        self._backend = backend_of(as_target(context.target))
         self._mod = context.mod
 
     def apply(self, sch: Schedule, block: SBlockRV) -> list[Schedule]:
-        if self._device is None:
+        if self._backend is None:
             raise ValueError("PartitionPadding must be part of a TuneContext before it is applied")
         found = find_block(sch, block)
         if not ffi_api.summarize_block(found.function, found.block).is_pad:
             return [sch]
         unscheduled = sch.mod if _is_untouched(sch) else self._mod
-        return _design_spaces(sch, block, self._device, unscheduled)
+        return _design_spaces(sch, block, self._backend, unscheduled)
 
     def clone(self) -> ms.ScheduleRule:
         rule = PartitionPadding()
-        rule._device, rule._mod = self._device, self._mod
+        rule._backend, rule._mod = self._backend, self._mod
         return rule
 
 
-def _register_attribute(device: str) -> None:
+def _register_attribute(backend: Backend) -> None:
     def apply(sch: Schedule, block: SBlockRV) -> list[Schedule]:
         unscheduled = sch.mod if _is_untouched(sch) else None
         # Every other rule skips a block for as long as it has the attribute.
         sch.unannotate(block, _RULE_KEY)
-        return _design_spaces(sch, block, device, unscheduled)
+        return _design_spaces(sch, block, backend, unscheduled)
 
-    tvm_ffi.register_global_func(f"s_tir.meta_schedule.{device}.{_RULE_NAME}", apply, True)
+    tvm_ffi.register_global_func(block_rule_name(backend.tuner_key, _RULE_NAME), apply, True)
 
 
 # TVM looks the attribute up under each of the target's keys.
-for _key in ("cpu", "cuda", "gpu"):
-    _register_attribute(_key)
+for _backend in (*BACKENDS, Backend()):
+    _register_attribute(_backend)

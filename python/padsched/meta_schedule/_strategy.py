@@ -9,8 +9,8 @@ from tvm.s_tir import meta_schedule as ms
 
 from padsched._base.lookup import prim_funcs
 from padsched._schedule.choices import Scheduler, choices_of, scheduler_of
+from padsched._schedule.tuned import is_same_machine, valid_records
 from padsched.meta_schedule._context import LOGGER, new_context
-from padsched.meta_schedule._database import is_same_machine, valid_records
 
 # From this budget on, the last trial times `optimize`'s choice again. Noise mostly slows a kernel
 # down, and one unlucky timing would let a slower candidate win.

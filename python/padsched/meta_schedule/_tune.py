@@ -13,10 +13,10 @@ from tvm.tirx import PrimFunc
 
 from padsched._base import ffi_api
 from padsched._base.lookup import as_module, prim_funcs
-from padsched._base.target import is_cpu
+from padsched._base.tvm_version import as_workload
+from padsched._schedule.backends import backend_of
 from padsched.meta_schedule._builder import LocalBuilder
 from padsched.meta_schedule._context import new_context, task_loggers, tuning_target
-from padsched.meta_schedule._database import as_workload
 from padsched.meta_schedule._extra import require
 from padsched.meta_schedule._features import PaddingFeatures
 from padsched.meta_schedule._files import open_database
@@ -97,7 +97,8 @@ def tune_tir(
         raise ValueError("post_optimization is not supported: TVM would time its candidates uncut")
     if min(max_trials_global, num_trials_per_iter) < 1:
         raise ValueError("max_trials_global and num_trials_per_iter must each be at least 1")
-    if runner == "local" and not is_cpu(target) and not tvm.device(target.kind.name).exist:
+    needs_device = runner == "local" and not backend_of(target).is_host
+    if needs_device and not tvm.device(target.kind.name).exist:
         raise ValueError(
             f"this machine has no {target.kind.name} device to time candidates on. "
             "To use another machine's, pass an RPCRunner as `runner`."

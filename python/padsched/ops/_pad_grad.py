@@ -7,6 +7,7 @@ import tvm
 from tvm import s_tir, te, tirx
 
 from padsched._base import ffi_api
+from padsched._base.tvm_version import DETECT_REGIONS
 from padsched.ops._arguments import Size, parse_modes, parse_widths
 from padsched.ops._axis import Axis, as_size, choose_index_type, typed
 from padsched.ops._gather import Gather
@@ -15,7 +16,6 @@ from padsched.ops._preimage import Preimage
 # The C++ library knows a gradient by this annotation, and by the suffix of its block's name.
 _GRADIENT_MARK = {"padsched.pad_grad": 1}
 _INNER_SUFFIX = "_element"
-_DETECT_REGIONS = {"tirx.script_parsing_detect_access": tirx.const(3, "int32")}
 
 
 def _input_axis(position: int, padded_size: Size, widths: tuple[Size, Size], mode: str) -> Axis:
@@ -63,7 +63,7 @@ def _with_loops(
         name,
         in_buffers=[source],
         out_buffers=[result],
-        attrs=_DETECT_REGIONS,
+        attrs=DETECT_REGIONS,
     )
 
 

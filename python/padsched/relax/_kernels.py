@@ -7,17 +7,15 @@ from tvm.s_tir import SBlockRealize, ScheduleError
 from tvm.target import Target
 from tvm.tirx import PrimFunc
 
-from padsched._base import ffi_api
 from padsched._base.decisions import Decisions
 from padsched._base.lookup import prim_funcs
-from padsched._base.target import is_cpu
-from padsched._schedule.backends.cpu import vector_kernel as _cpu
-from padsched._schedule.choices import check_choices
-from padsched._schedule.cutting import is_cut, marked_as_scheduled
+from padsched._base.tvm_version import IS_SCHEDULED
+from padsched._schedule.backends import backend_of
+from padsched._schedule.cutting import is_cut
 from padsched._schedule.dataflow import Dataflow, Stage
-from padsched._schedule.driver import optimize_function
-from padsched._schedule.folding import _HEAVY_REUSE, fold_pads
-from padsched._schedule.overlap import with_disjoint_arguments
+from padsched._schedule.driver import optimize_function, schedule_stages
+from padsched._schedule.folding import HEAVY_REUSE
+from padsched._schedule.tuned import best_function
 
 _MOST_SYMBOLIC_TAPS = 16
 
@@ -27,7 +25,7 @@ def is_schedulable(function: Any) -> bool:
         isinstance(function, PrimFunc)
         and isinstance(function.body, SBlockRealize)
         and not is_cut(function)
-        and not function.attrs.get("tirx.is_scheduled", False)
+        and not function.attrs.get(IS_SCHEDULED, False)
     )
 
 
@@ -51,23 +49,9 @@ def stages_to_schedule(flow: Dataflow) -> set[str]:
 
 def _is_slow_to_unroll(stage: Stage) -> bool:
     """With symbolic sizes, a dense convolution that is unrolled takes LLVM many seconds."""
-    is_dense = bool(stage.inputs) and all(use.reuse >= _HEAVY_REUSE for use in stage.inputs)
+    is_dense = bool(stage.inputs) and all(use.reuse >= HEAVY_REUSE for use in stage.inputs)
     is_large = stage.is_unscheduled and (stage.window or 0) > _MOST_SYMBOLIC_TAPS
     return is_dense and is_large and None in stage.extents
-
-
-def _schedule_for_cpu(flow: Dataflow, target: Target, decisions: Decisions) -> PrimFunc:
-    rolled = {stage.name for stage in flow.stages if _is_slow_to_unroll(stage)}
-    names = stages_to_schedule(flow) - rolled
-    # Inlining one block can leave another with a single consumer, and so free to be inlined.
-    count, record = len(flow.stages) + 1, decisions
-    while len(flow.stages) < count:
-        count = len(flow.stages)
-        flow, record = fold_pads(flow, names, record), Decisions()
-        names &= {stage.name for stage in flow.stages}
-    for name in sorted(rolled):
-        flow = _cpu._schedule_large_reduction(flow, flow.named(name))
-    return _cpu.schedule_blocks(flow, names, target, Decisions())
 
 
 def schedule_function(function: PrimFunc, target: Target, decisions: Decisions) -> PrimFunc:
@@ -82,16 +66,12 @@ def schedule_function(function: PrimFunc, target: Target, decisions: Decisions) 
     is_plain = is_schedulable(function) and flow.can_schedule_pads()
     if pads and relax.analysis.has_reshape_pattern(function):
         return function  # TVM turns it into a view.
-    if not (is_cpu(target) and is_plain):
+    if backend_of(target).has_stock_schedules or not is_plain:
         return optimize_function(function, target, decisions) if pads else function
-    assertions = flow.size_assertions()
-    if not (pads or assertions or _copies(flow)):
+    if not (flow.size_assertions or pads or _copies(flow)):
         return function
-    check_choices(function)
-    scheduled = with_disjoint_arguments(
-        flow, lambda flow: _schedule_for_cpu(flow, target, decisions), decisions
-    )
-    return marked_as_scheduled(ffi_api.with_assertions(scheduled, assertions))
+    rolled = {stage.name for stage in flow.stages if _is_slow_to_unroll(stage)}
+    return schedule_stages(flow, stages_to_schedule(flow), target, decisions, rolled=rolled)
 
 
 def schedule_pads(mod: IRModule, target: Target) -> IRModule:
@@ -108,8 +88,6 @@ def schedule_pads(mod: IRModule, target: Target) -> IRModule:
 
 def apply_database(mod: IRModule, target: Target, database: Any) -> IRModule:
     """Each function that has a record, as it was timed."""
-    from padsched.meta_schedule._database import best_function
-
     mod = mod.clone()
     for name, function in list(prim_funcs(mod)):
         tuned = best_function(database, function, target) if is_schedulable(function) else None

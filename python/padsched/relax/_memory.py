@@ -8,7 +8,7 @@ from typing import Any
 import tvm
 from tvm import IRModule, relax
 
-from padsched.relax._graph import calls_in, op_name
+from padsched.relax._graph import calls_in, op_name, relax_functions
 
 _IN_PLACE = ("relax.call_tir_inplace", "relax.call_inplace_packed")
 # Stands for all memory that comes from outside, as a caller may pass one tensor twice.
@@ -21,11 +21,21 @@ class Memory:
         self._bindings = [b for block in function.body.blocks for b in block.bindings]
         self._positions = {b.var: position for position, b in enumerate(self._bindings)}
         self._owners: dict[relax.Var, set[Any]] = {}
+        is_lent = self._has_writing_caller(function)
         writers = [i for i, b in enumerate(self._bindings) if self._may_write(b.value, set())]
-        for binding in self._bindings if writers else []:
+        for binding in self._bindings if writers or is_lent else []:
             shared = [] if self._is_fresh(binding.value) else [binding.value]
             self._owners[binding.var] = {binding.var} | self._owners_of(shared)
         self._writes = {i: self._written_by(self._bindings[i].value) for i in writers}
+        if is_lent:
+            self._writes[len(self._bindings)] = {_OUTSIDE, *self._positions}
+
+    def _has_writing_caller(self, function: relax.Function) -> bool:
+        """Then its arguments and results may be overwritten once it returns."""
+        functions = [f for _, f in relax_functions(self._mod)]
+        used = (var for f in functions for var in relax.analysis.all_global_vars(f))
+        is_called = any(self._mod[var].same_as(function) for var in used)
+        return is_called and any(self._may_write(f, set()) for f in functions)
 
     def _may_write(self, expr: Any, seen: set[Any]) -> bool:
         """Whether it holds an in-place call, or a call of a packed function, which may be one."""
@@ -67,7 +77,7 @@ class Memory:
         """
         first, last = (
             self._positions.get(after, -1),
-            self._positions.get(before, len(self._bindings)),
+            self._positions.get(before, len(self._bindings) + 1),
         )
         writes = [owners for position, owners in self._writes.items() if first < position < last]
         return bool(writes) and not self._owners_of([tensor]).isdisjoint(set().union(*writes))

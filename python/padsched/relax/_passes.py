@@ -8,7 +8,8 @@ from tvm import IRModule
 from tvm.s_tir.meta_schedule import Database
 from tvm.target import Target
 
-from padsched._base.target import as_target, is_cpu, is_cuda
+from padsched._base.target import as_target
+from padsched._schedule.backends import require_schedules
 from padsched.relax._finding.find import find_pads
 from padsched.relax._fuse import fuse_pads
 from padsched.relax._kernels import apply_database, schedule_pads
@@ -27,8 +28,7 @@ def as_pass(name: str, transform: Callable[[IRModule], IRModule]) -> tvm.transfo
 def checked_target(target: Any) -> Target:
     """Without a `target`, it is the current one, or else a CPU."""
     chosen = as_target(target or Target.current(allow_none=True) or "llvm")
-    if not (is_cpu(chosen) or is_cuda(chosen)):
-        raise ValueError(f"padsched has schedules for CPUs and CUDA, not for {chosen.kind.name}")
+    require_schedules(chosen, "padsched")
     return chosen
 
 

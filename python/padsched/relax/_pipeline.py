@@ -6,14 +6,13 @@ from typing import Any
 import tvm
 from tvm import IRModule, relax
 from tvm.ir.transform import Sequential
-from tvm.relax.backend.cpu_generic import pipeline as cpu_pipeline
-from tvm.relax.backend.cuda import pipeline as cuda_pipeline
 from tvm.s_tir import SBlockRealize
 from tvm.s_tir.meta_schedule import Database
 from tvm.target import Target
 
 from padsched._base.lookup import prim_funcs
-from padsched._base.target import is_cpu
+from padsched._base.tvm_version import LAST_FUSION_PASS
+from padsched._schedule.backends import backend_of
 from padsched._schedule.dataflow import Dataflow
 from padsched.relax._fuse import fuse_pads
 from padsched.relax._graph import calls_in, op_name, relax_functions
@@ -42,12 +41,12 @@ def _pads_anything(mod: IRModule) -> bool:
 
 
 def _stock(target: Target) -> Any:
-    return cpu_pipeline if is_cpu(target) else cuda_pipeline
+    return backend_of(target).relax_pipeline
 
 
 def _split_after_fusion(target: Target) -> tuple[list[Any], list[Any]]:
     passes = _stock(target).legalize_passes(target)
-    end = [step.info.name for step in passes].index("FuseTIR") + 1
+    end = [step.info.name for step in passes].index(LAST_FUSION_PASS) + 1
     return passes[:end], passes[end:]
 
 

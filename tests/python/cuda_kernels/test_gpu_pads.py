@@ -11,7 +11,6 @@ from gpu import CUDA, cuda_source, launches, local_memory_bytes, needs_gpu, need
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from padsched._base.decisions import Decisions
-from padsched._schedule.backends.cuda.thread_kernel import CANDIDATES
 from padsched._schedule.driver import optimize_function
 from primitives.test_random_pads import DTYPES, pads
 from stencils import WHERE_POSSIBLE, set_policies
@@ -26,6 +25,8 @@ from support import (
 )
 from tvm import te, topi
 from tvm.s_tir import Schedule, ScheduleError, dlight
+
+from bench.schedules import CANDIDATES
 
 NCHW = [(0, 0), (0, 0), (1, 1), (1, 1)]
 NHWC = [(0, 0), (1, 1), (1, 1), (0, 0)]

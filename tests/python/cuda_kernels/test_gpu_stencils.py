@@ -7,7 +7,6 @@ from gpu import CUDA, cuda_source, launches, local_memory_bytes, needs_gpu, need
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from padsched._base.decisions import Decisions
-from padsched._schedule.backends.cuda.thread_kernel import CANDIDATES
 from padsched._schedule.driver import optimize_function
 from schedule.test_folding import (
     CONSUMERS,
@@ -38,6 +37,8 @@ from structure import check_pad
 from support import MODES, call, pad_function
 from tvm import te, tirx
 from tvm.s_tir import Schedule, ScheduleError
+
+from bench.schedules import CANDIDATES
 
 LOCAL_ARRAYS = {"index", "offset", "loaded", "result"}
 

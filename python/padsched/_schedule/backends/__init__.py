@@ -1,1 +1,19 @@
-"""One folder for each kind of machine."""
+"""The back ends. Nothing outside this package asks which kind of target it has."""
+
+from tvm.target import Target
+
+from padsched._schedule.backends.backend import Backend
+from padsched._schedule.backends.cpu import Cpu
+from padsched._schedule.backends.cuda import Cuda
+
+BACKENDS: list[Backend] = [Cpu(), Cuda()]
+
+
+def backend_of(target: Target) -> Backend:
+    return next((b for b in BACKENDS if target.kind.name in b.target_kinds), Backend())
+
+
+def require_schedules(target: Target, subject: str) -> None:
+    if not backend_of(target).kernel_rules:
+        known = " and ".join(backend.label for backend in BACKENDS)
+        raise ValueError(f"{subject} has schedules for {known}, not for {target.kind.name}")

@@ -1,1 +1,54 @@
-"""CPUs."""
+"""The back end for LLVM and C."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from tvm.relax.backend.cpu_generic import pipeline
+from tvm.s_tir import Schedule
+from tvm.s_tir.schedule import LoopRV
+from tvm.target import Target
+from tvm.target.codegen import target_has_features
+
+from padsched._schedule.backends.backend import Backend, KernelRule, Machine
+from padsched._schedule.backends.cpu.large_reduction import schedule_large_reduction
+from padsched._schedule.backends.cpu.vector_kernel import vector_kernel
+from padsched._schedule.dataflow import Dataflow, Stage
+
+_CHOICES = {"vector_bytes": (0, 16, 32, 64, 128), "rows": (0, 1, 2, 4), "tasks": (0, 1, 8, 256)}
+_STENCIL_CHOICES = {"interleave": (0, 1, 2, 4)}
+
+
+def _vector_bits(target: Target) -> int:
+    if target.kind.name != "llvm":
+        return 0
+    # TVM's own `llvm_get_vector_width` answers for the host, whatever the target is.
+    if target_has_features("avx512f", target):
+        return 512
+    return 256 if target_has_features("avx", target) else 128
+
+
+class Cpu(Backend):
+    label = "CPUs"
+    target_kinds = ("llvm", "c")
+    tuner_key = "cpu"
+    kernel_rules: tuple[KernelRule, ...] = (vector_kernel,)
+    relax_pipeline = pipeline
+    is_host = True
+
+    def machine(self, target: Target) -> Machine:
+        cores = max(int(target.attrs.get("num-cores", 0)), 0) or os.cpu_count() or 1
+        return Machine(vector_bits=_vector_bits(target), cores=cores)
+
+    def schedule_stage(self, flow: Dataflow, stage: Stage) -> Dataflow:
+        return schedule_large_reduction(flow, stage)
+
+    def tunable_choices(self, flow: Dataflow) -> Mapping[str, Sequence[int]]:
+        has_taps = any(use.taps > 1 for stage in flow.stages for use in stage.inputs)
+        return _CHOICES | _STENCIL_CHOICES if has_taps else _CHOICES
+
+    def tuning_attributes(self) -> Mapping[str, int]:
+        return {"num-cores": os.cpu_count() or 1}
+
+    def schedule_plainly(self, sch: Schedule, stage: Stage, spatial: list[LoopRV]) -> None:
+        if len(spatial) > 1 and stage.is_independent:
+            sch.parallel(sch.fuse(*spatial[:-1]))

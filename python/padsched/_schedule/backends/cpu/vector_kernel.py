@@ -1,23 +1,11 @@
-"""The CPU schedule: how each kernel is spread over threads and vectors."""
+"""The CPU rule for a stage of one store: how it is spread over threads and vectors."""
 
-from contextlib import suppress
 from math import ceil, gcd, prod
 
-from tvm.error import InternalError
-from tvm.s_tir import Schedule
-from tvm.s_tir.schedule import LoopRV
-from tvm.target import Target
-from tvm.tirx import PrimFunc
-
-from padsched._base import ffi_api
-from padsched._base.decisions import Decisions
-from padsched._base.lookup import TVM_REFUSALS
-from padsched._base.target import core_count, vector_bits
-from padsched._schedule.choices import Choices, choices_of
-from padsched._schedule.cutting import partition_loops
-from padsched._schedule.dataflow import Dataflow, Stage
-from padsched._schedule.folding import fold_pads
-from padsched._schedule.kernel import WHOLE_STAGE, CpuShape, RowShape, build_cpu_kernel, install
+from padsched._schedule.backends.backend import KernelRequest, Machine
+from padsched._schedule.choices import Choices
+from padsched._schedule.dataflow import Stage
+from padsched._schedule.kernel import WHOLE_STAGE, CpuShape, Kernel, RowShape, build_cpu_kernel
 
 # Below this many bytes loaded, waking a second thread takes longer than it saves.
 _LEAST_PARALLEL_BYTES = 128 * 1024
@@ -30,12 +18,25 @@ _MOST_VECTORS_PER_STEP = 24
 _MOST_LOADS_PER_STEP = 160
 # A copy of a row this short costs less than the set-up of a loop of symbolic extent.
 _STRAIGHT_STEPS = 8
+_MOST_STRAIGHT_TAPS = 3 * 3
+# A task that takes part of a row takes a multiple of this, so that it has whole vectors.
+_ROW_CHUNK_ELEMENTS = 64
+# From this many taps on, a stencil is bound by its arithmetic and not by memory.
+_LONG_SUM = 6
+_VERY_LONG_SUM = 12
+_FEW_INTERLEAVED = 2
+_MOST_INTERLEAVED = 4
+# AVX-512 has 32 registers, which hold the loads that this many rows of a 5x5 window share.
+_AVX512_BITS = 512
+_MOST_TAPS_TO_SHARE = 5 * 5
+_SHARING_ROWS = 4
+_SHARING_PIXELS = 2
 
 
-def _lanes(stage: Stage, target: Target, choices: Choices) -> int:
-    if choices.vector_bytes and vector_bits(target):
+def _lanes(stage: Stage, machine: Machine, choices: Choices) -> int:
+    if choices.vector_bytes and machine.vector_bits:
         return max(choices.vector_bytes * 8 // stage.widest_bits, 1)
-    lanes = vector_bits(target) // stage.widest_bits
+    lanes = machine.vector_bits // stage.widest_bits
     # Narrow data that is widened for arithmetic takes two registers, so that its stores fill more.
     return max(lanes * 2 if stage.widest_bits > stage.element_bits else lanes, 1)
 
@@ -60,37 +61,40 @@ def _row_loop(stage: Stage, lanes: int) -> int:
     return row
 
 
-def _rows_per_step(stage: Stage, row_loop: int, target: Target, choices: Choices) -> int:
+def _rows_per_step(stage: Stage, row_loop: int, machine: Machine, choices: Choices) -> int:
     """Adjacent rows of a stencil share most of their loads, if there are registers to hold them."""
     taps = stage.steady_taps
     has_channels = any(extent != 1 for extent in stage.extents[row_loop + 1 :])
     if has_channels:
         return 1
-    return choices.rows or (4 if 6 <= taps <= 25 and vector_bits(target) >= 512 else 1)
+    has_registers = taps <= _MOST_TAPS_TO_SHARE and machine.vector_bits >= _AVX512_BITS
+    return choices.rows or (_SHARING_ROWS if taps >= _LONG_SUM and has_registers else 1)
 
 
 def _wide_pixels(stage: Stage) -> int:
     """With channels last, adjacent pixels share their weights."""
-    return 2 if any(use.steady_taps >= 6 and use.has_channels_last for use in stage.inputs) else 1
+    shares = any(use.steady_taps >= _LONG_SUM and use.has_channels_last for use in stage.inputs)
+    return _SHARING_PIXELS if shares else 1
 
 
 def _interleaved(stage: Stage, lanes: int, choices: Choices) -> int:
     """A long sum is bound by the latency of its additions, and by reloading its weights."""
     taps, row = stage.steady_taps, stage.extents[-1]
-    if taps < 6 or not stage.rounds_each_operation:
+    if taps < _LONG_SUM or not stage.rounds_each_operation:
         return 1
-    return choices.interleave or (4 if taps > 12 or (row is not None and row <= 2 * lanes) else 2)
+    is_latency_bound = taps > _VERY_LONG_SUM or (row is not None and row <= 2 * lanes)
+    return choices.interleave or (_MOST_INTERLEAVED if is_latency_bound else _FEW_INTERLEAVED)
 
 
 def _straight_steps(stage: Stage) -> int:
     """Each class of row lengths repeats the edges, which is too much code past a 3x3 window."""
-    if any(use.taps > 9 for use in stage.inputs):
+    if any(use.taps > _MOST_STRAIGHT_TAPS for use in stage.inputs):
         return 0
     return _STRAIGHT_STEPS if stage.steady_taps == 1 else 1
 
 
 def _threads(
-    stage: Stage, row_loop: int, unit: int, target: Target, choices: Choices
+    stage: Stage, row_loop: int, unit: int, machine: Machine, choices: Choices
 ) -> tuple[int, int]:
     """The number of outer loops that run in parallel, and the chunk of the next one, if any."""
     sizes = [_TYPICAL_SIZE if extent is None else max(extent, 1) for extent in stage.extents]
@@ -100,7 +104,7 @@ def _threads(
     is_small = None not in stage.extents and total_bytes < _LEAST_PARALLEL_BYTES
     if choices.tasks == 1 or (is_small and not choices.tasks):
         return 0, 0
-    wanted = choices.tasks or _TASKS_PER_CORE * core_count(target)
+    wanted = choices.tasks or _TASKS_PER_CORE * machine.cores
     task_bytes = ceil(total_bytes / choices.tasks) if choices.tasks else _TASK_BYTES
     # The loop over rows stays serial, so that no row pays for taking a task index apart.
     chunked = row_loop - 1 if any(extent != 1 for extent in stage.extents[:row_loop]) else row_loop
@@ -113,19 +117,23 @@ def _threads(
     if chunked < row_loop and rows and tasks * rows < wanted:
         chunked = row_loop
     step_bytes = max(prod(sizes[chunked + 1 :]) * element_bytes, 1)
-    unit = unit if chunked < row_loop else max(64 // prod(sizes[row_loop + 1 :]), 1)
+    unit = (
+        unit if chunked < row_loop else max(_ROW_CHUNK_ELEMENTS // prod(sizes[row_loop + 1 :]), 1)
+    )
     if chunked < row_loop and rows and None in stage.extents[row_loop:]:
         # The rows may be of any length, so a task must not take all of them.
         step_bytes = max(step_bytes, _TASK_BYTES * wanted // (tasks * rows))
     return chunked, ceil(task_bytes / step_bytes / unit) * unit
 
 
-def _build_kernel(flow: Dataflow, stage: Stage, target: Target, decisions: Decisions) -> Dataflow:
-    choices = choices_of(flow.function)
-    lanes = _lanes(stage, target, choices)
+def vector_kernel(request: KernelRequest) -> Kernel | None:
+    stage, machine, choices = request.stage, request.machine, request.choices
+    if not stage.is_single_store:
+        return None
+    lanes = _lanes(stage, machine, choices)
     row_loop = _row_loop(stage, lanes)
-    rows_per_step = _rows_per_step(stage, row_loop, target, choices)
-    parallel_loops, chunk = _threads(stage, row_loop, rows_per_step, target, choices)
+    rows_per_step = _rows_per_step(stage, row_loop, machine, choices)
+    parallel_loops, chunk = _threads(stage, row_loop, rows_per_step, machine, choices)
     row = RowShape(
         lanes=lanes,
         rows_per_step=rows_per_step,
@@ -139,58 +147,4 @@ def _build_kernel(flow: Dataflow, stage: Stage, target: Target, decisions: Decis
         row=row,
         interleaved=_interleaved(stage, lanes, choices),
     )
-    return install(flow, [stage], build_cpu_kernel(flow, stage, WHOLE_STAGE, shape), decisions)
-
-
-def _fuse_outermost(sch: Schedule, loops: list[LoopRV]) -> LoopRV:
-    """As many of `loops` as TVM can fuse. It throws on some mixes of symbolic extents."""
-    for count in range(len(loops), 1, -1):
-        with suppress(InternalError):
-            return sch.fuse(*loops[:count])
-    return loops[0]
-
-
-def _schedule_large_reduction(flow: Dataflow, stage: Stage) -> Dataflow:
-    """Threads outside and rows inside, for a consumer such as a dense convolution."""
-    if not stage.is_independent:
-        return flow
-    sch = Schedule(flow.function)
-    loops = sch.get_loops(stage.name)
-    is_spatial = [it.iter_type == it.DataPar for it in stage.block.iter_vars]
-    spatial = [loop for loop, flag in zip(loops, is_spatial, strict=True) if flag]
-    reducing = [loop for loop, flag in zip(loops, is_spatial, strict=True) if not flag]
-    if len(spatial) < 2 or not reducing:
-        return flow
-    try:
-        sch.reorder(*spatial[:-1], *reducing, spatial[-1])
-        sch.parallel(_fuse_outermost(sch, spatial[:-1]))
-        sch.decompose_reduction(stage.name, reducing[0])
-    except TVM_REFUSALS:
-        return flow  # Such as for loops with policies, which TVM does not fuse.
-    return Dataflow(sch.mod["main"], flow)
-
-
-def schedule_blocks(
-    flow: Dataflow, names: set[str], target: Target, decisions: Decisions
-) -> PrimFunc:
-    """Fold, thread, vectorize and cut the unscheduled blocks among `names`."""
-    flow = fold_pads(flow, names, decisions)
-    remaining = [stage for stage in flow.stages if stage.name in names and stage.is_unscheduled]
-    # Stock primitives go first, while every block still has its iterators.
-    for stage in remaining:
-        if not stage.is_single_store:
-            flow = _schedule_large_reduction(flow, flow.named(stage.name))
-    for stage in remaining:
-        if stage.is_single_store:
-            flow = _build_kernel(flow, flow.named(stage.name), target, decisions)
-    function = flow.function
-    if any(flow.insists_on_cuts(stage) for stage in flow.stages):
-        function = partition_loops(function, target, decisions)
-    # A fold may have reached a block that is no kernel.
-    return ffi_api.keep_values_exact(function)
-
-
-def schedule_kernels(function: PrimFunc, target: Target) -> PrimFunc:
-    """The same schedule for every block, padded or not. The benchmarks' floor uses it."""
-    flow = Dataflow(function)
-    return schedule_blocks(flow, {stage.name for stage in flow.stages}, target, Decisions())
+    return build_cpu_kernel(request.flow, stage, WHOLE_STAGE, shape)

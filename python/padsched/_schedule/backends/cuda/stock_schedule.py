@@ -10,7 +10,6 @@ from tvm.tirx import PrimFunc
 from padsched._base import ffi_api
 from padsched._base.decisions import Decisions, Placement
 from padsched._base.lookup import TVM_REFUSALS
-from padsched._schedule.cutting import partition_loops
 from padsched._schedule.dataflow import Dataflow
 
 _THREADS = 256
@@ -61,8 +60,9 @@ def _bind_every_block(function: PrimFunc) -> PrimFunc:
     return function
 
 
-def schedule_by_default(function: PrimFunc, target: Target, decisions: Decisions) -> PrimFunc:
-    """TVM's schedule unless the user bound it, with branchless indices and cut as directed."""
+def schedule_by_default(flow: Dataflow, target: Target, decisions: Decisions) -> PrimFunc:
+    """TVM's schedule, unless the user bound the loops."""
+    function = flow.function
     reason = "its loops keep the schedule that they have"
     scheduled = function
     if not _has_threads(function):
@@ -71,10 +71,9 @@ def schedule_by_default(function: PrimFunc, target: Target, decisions: Decisions
     if not _has_threads(scheduled):
         scheduled = _bind_every_block(function)
     kept = {str(block.name_hint) for block in ffi_api.blocks(scheduled)}
-    for pad in Dataflow(function).stages:
+    for pad in flow.stages:
         if pad.is_pad:
             is_folded = pad.name not in kept
             place = "its consumer, under TVM's default schedule" if is_folded else reason
             decisions.placements.append(Placement(pad.name, is_folded, place))
-    cut = partition_loops(ffi_api.make_branchless(scheduled), target, decisions)
-    return ffi_api.keep_values_exact(cut)
+    return scheduled

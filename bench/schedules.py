@@ -1,0 +1,25 @@
+"""Schedules of padsched's that only the benchmarks ask for."""
+
+from padsched._base.decisions import Decisions
+from padsched._schedule.choices import Choices
+from padsched._schedule.dataflow import Dataflow
+from padsched._schedule.driver import schedule_stages
+from tvm.target import Target
+from tvm.tirx import PrimFunc
+
+# What the CUDA benchmark races against each other.
+CANDIDATES = {
+    "default": Choices(),
+    "128 threads": Choices(threads=128),
+    "512 threads": Choices(threads=512),
+    "8 bytes": Choices(vector_bytes=8),
+    "32 bytes": Choices(vector_bytes=32),
+    "1 row": Choices(rows=1),
+    "8 rows": Choices(rows=8),
+}
+
+
+def schedule_kernels(function: PrimFunc, target: Target) -> PrimFunc:
+    """The schedule of `optimize` for every block, padded or not. It makes the floors."""
+    flow = Dataflow(function)
+    return schedule_stages(flow, {stage.name for stage in flow.stages}, target, Decisions())

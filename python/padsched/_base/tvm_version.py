@@ -1,0 +1,45 @@
+"""What padsched uses of TVM beyond its documented API. Check each when the pinned TVM changes."""
+
+from typing import Any
+
+from tvm import IRModule, get_global_func, tirx
+from tvm.s_tir import meta_schedule as ms
+from tvm.s_tir.meta_schedule.tune_context import _normalize_mod
+from tvm.target import Target
+
+IS_SCHEDULED = "tirx.is_scheduled"
+NO_ALIAS = "tirx.noalias"
+# Asks TVM to work out the regions that a block reads and writes.
+DETECT_REGIONS = {"tirx.script_parsing_detect_access": tirx.const(3, "int32")}
+# The last of the Relax passes that settle which kernels there are.
+LAST_FUSION_PASS = "FuseTIR"
+
+# By kind of instruction, the attribute that a trace stores as serialized IR.
+SERIALIZED_ATTRIBUTE = {"TransformLayout": 2, "TransformBlockLayout": 0}
+# TVM reads through a missing operand, and ends the process. Only these may be left out.
+OPTIONAL_FACTORS = ("Split", "LoopPartition")
+OPTIONAL_ATTRIBUTE = {"TransformLayout": 2}
+TILINGS = ("SamplePerfectTile", "SamplePartitionedTile")
+
+
+def as_workload(function: tirx.PrimFunc) -> IRModule:
+    """The module under which MetaSchedule files `function`."""
+    return _normalize_mod(function)
+
+
+def generate_empty_module(target: Target) -> None:
+    get_global_func("target.build.llvm")(IRModule(), target)
+
+
+def uninitialized_context(*arguments: Any) -> ms.TuneContext:
+    """`TuneContext`'s own constructor also imports every tensor intrinsic."""
+    return ms._ffi_api.TuneContext(*arguments)
+
+
+def initialize_context(context: ms.TuneContext) -> None:
+    ms._ffi_api.TuneContextInitialize(context)
+
+
+def block_rule_name(target_key: str, rule: str) -> str:
+    """The global function that MetaSchedule calls for a block's `schedule_rule` attribute."""
+    return f"s_tir.meta_schedule.{target_key}.{rule}"

@@ -1,0 +1,143 @@
+"""What happens to a function that pads. `STEPS` has the order."""
+
+from dataclasses import dataclass, field
+
+from tvm.target import Target
+from tvm.tirx import PrimFunc, Stmt
+
+from padsched._base import ffi_api
+from padsched._base.decisions import Decisions
+from padsched._base.tvm_version import NO_ALIAS
+from padsched._schedule.backends.backend import Backend, KernelRequest
+from padsched._schedule.choices import Choices
+from padsched._schedule.cutting import marked_as_scheduled, partition_loops
+from padsched._schedule.dataflow import Dataflow
+from padsched._schedule.folding import fold_pads
+from padsched._schedule.kernel import Kernel, install
+
+
+@dataclass
+class Job:
+    """One function on its way through the steps, each of which returns the function's next form."""
+
+    flow: Dataflow
+    target: Target
+    backend: Backend
+    choices: Choices
+    decisions: Decisions
+    selected: set[str]
+    """The stages to work on. With none, the loops stay as they are, or as TVM schedules them."""
+    rolled: set[str]
+    """Those of them whose windows are not to be unrolled."""
+    assertions: list[Stmt] = field(default_factory=list)
+    kernels: dict[str, Kernel] = field(default_factory=dict)
+    as_written: PrimFunc | None = None
+    """What to run if the arguments overlap."""
+
+    def analyse(self, function: PrimFunc) -> Dataflow:
+        if not function.same_as(self.flow.function):
+            self.flow = Dataflow(function, self.flow)
+        return self.flow
+
+
+def check_reads(function: PrimFunc, job: Job) -> PrimFunc:
+    """Refuses a read that is out of bounds at any size. `check_sizes` sees to the others."""
+    job.assertions = job.flow.size_assertions
+    return function
+
+
+def assume_disjoint(function: PrimFunc, job: Job) -> PrimFunc:
+    """Where a test at run time can make up for the promise that the arguments do not overlap."""
+    if not (job.selected and job.backend.is_host):
+        return function
+    may_overlap = ffi_api.arguments_may_overlap(function)
+    if may_overlap is None:
+        job.decisions.notes.append("folds nothing: its arguments have layouts, and may overlap")
+        job.selected = set()
+    if not may_overlap:
+        return function
+    job.decisions.notes.append(
+        f"tests in each call whether the arguments overlap, as the function lacks `{NO_ALIAS}`. "
+        "If they do, it runs as written: it stores each pad, and folds and cuts nothing"
+    )
+    job.as_written, job.flow = function, Dataflow(function.with_attr(NO_ALIAS, True))
+    return job.flow.function
+
+
+def fold(function: PrimFunc, job: Job) -> PrimFunc:
+    job.flow = fold_pads(job.analyse(function), job.selected - job.rolled, job.decisions)
+    return job.flow.function
+
+
+def build_kernels(function: PrimFunc, job: Job) -> PrimFunc:
+    """They are installed later: stock primitives need every block to have its iterators."""
+    flow, machine = job.analyse(function), job.backend.machine(job.target)
+    for stage in flow.stages:
+        if stage.name in job.selected and stage.is_unscheduled:
+            request = KernelRequest(flow, stage, machine, job.choices)
+            if kernel := next(filter(None, (r(request) for r in job.backend.kernel_rules)), None):
+                job.kernels[stage.name] = kernel
+    if job.backend.has_stock_schedules and len(job.kernels) < len(flow.stages):
+        job.selected, job.kernels = set(), {}
+    return function
+
+
+def schedule_rest(function: PrimFunc, job: Job) -> PrimFunc:
+    if not job.selected:
+        return job.backend.schedule_whole(job.analyse(function), job.target, job.decisions)
+    for stage in job.analyse(function).stages:
+        if stage.name in job.selected - job.kernels.keys() and stage.is_unscheduled:
+            job.flow = job.backend.schedule_stage(job.flow, job.flow.named(stage.name))
+    return job.flow.function
+
+
+def install_kernels(function: PrimFunc, job: Job) -> PrimFunc:
+    for name, kernel in job.kernels.items():
+        flow = job.analyse(function)
+        function = install(flow, [flow.named(name)], kernel, job.decisions)
+    return function
+
+
+def cut(function: PrimFunc, job: Job) -> PrimFunc:
+    """Kernels come cut. Beside them, other loops are cut only if one is marked ALWAYS."""
+    if not job.selected:
+        function = job.backend.prepare_to_cut(function)
+    elif not any(map(job.analyse(function).insists_on_cuts, job.flow.stages)):
+        return function
+    return partition_loops(function, job.target, job.decisions)
+
+
+def keep_values_exact(function: PrimFunc, job: Job) -> PrimFunc:
+    """A fold may have reached a block that is no kernel."""
+    return ffi_api.keep_values_exact(function)
+
+
+def guard_overlap(function: PrimFunc, job: Job) -> PrimFunc:
+    if job.as_written is None:
+        return function
+    return ffi_api.with_fallback(function.without_attr(NO_ALIAS), job.as_written)
+
+
+def check_sizes(function: PrimFunc, job: Job) -> PrimFunc:
+    return ffi_api.with_assertions(function, job.assertions) if job.assertions else function
+
+
+def mark(function: PrimFunc, job: Job) -> PrimFunc:
+    return marked_as_scheduled(function)
+
+
+STEPS = (
+    check_reads,
+    assume_disjoint,
+    fold,
+    build_kernels,
+    schedule_rest,
+    install_kernels,
+    cut,
+    keep_values_exact,
+    guard_overlap,
+    check_sizes,
+    mark,
+)
+# For a function whose loops TVM's rules have tuned.
+STEPS_AFTER_TUNING = (cut, mark)
