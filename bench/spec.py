@@ -91,6 +91,11 @@ class Contender:
     any_threads: bool = False
 
 
+def tvm_contender(name: str, builder: str, *options: object, task: str = "main") -> Contender:
+    """A kernel that TVM builds once for all thread counts. `builder` is in `bench.contenders`."""
+    return Contender(name, "tvm", f"bench.contenders.{builder}", options, task, any_threads=True)
+
+
 @dataclass(frozen=True)
 class Target:
     """Limits on the time of `subject` over that of the fastest of `baselines`.

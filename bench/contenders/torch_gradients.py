@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from bench.contenders import torch_ops
 from bench.spec import Call, Kernel, NotApplicableError, python_call
 from bench.suites.pads import Pad
 
@@ -20,11 +21,7 @@ def backward(pad: Pad, threads: int) -> dict[str, Kernel]:
     if pad.mode == "symmetric":
         raise NotApplicableError("torch has no symmetric pad")
     torch.set_num_threads(threads)
-    widths = [width for axis in reversed(pad.axes) for width in pad.widths[axis]]
-
-    def nchw(array: np.ndarray) -> torch.Tensor:
-        tensor = torch.from_numpy(array)
-        return tensor.permute(0, 3, 1, 2) if pad.channels_last else tensor
+    widths, nchw = torch_ops.flat_widths(pad), partial(torch_ops.nchw, pad=pad)
 
     def view(dy: np.ndarray, out: np.ndarray) -> Call:
         return python_call(partial(nchw(out).copy_, nchw(dy[pad.interior])))

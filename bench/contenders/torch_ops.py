@@ -16,13 +16,13 @@ from bench.suites.stencils import SHIFT, Stencil
 torch.set_grad_enabled(False)
 
 
-def _nchw(array: np.ndarray, pad: Pad) -> torch.Tensor:
+def nchw(array: np.ndarray, pad: Pad) -> torch.Tensor:
     """torch takes NHWC data as an NCHW view with channels-last strides."""
     tensor = torch.from_numpy(array)
     return tensor.permute(0, 3, 1, 2) if pad.channels_last else tensor
 
 
-def _widths(pad: Pad) -> list[int]:
+def flat_widths(pad: Pad) -> list[int]:
     return [width for axis in reversed(pad.axes) for width in pad.widths[axis]]
 
 
@@ -56,7 +56,7 @@ def pad(pad: Pad, threads: int) -> dict[str, Kernel]:
         name = "reflection" if pad.mode == "reflect" else "replication"
         # The direct binding costs a few microseconds less per call than torch.ops.aten.
         op = getattr(torch._C._nn, f"{name}_pad{len(pad.axes)}d")
-        return python_call(partial(op, _nchw(x, pad), _widths(pad), out=_nchw(out, pad)))
+        return python_call(partial(op, nchw(x, pad), flat_widths(pad), out=nchw(out, pad)))
 
     kernels = {"slices": Kernel(slices)}
     if pad.mode in ("reflect", "replicate"):
@@ -107,15 +107,15 @@ def stencil(stencil: Stencil, threads: int) -> dict[str, Kernel]:
     def bind(how: str, x: np.ndarray, *rest: np.ndarray) -> Call:
         *weights, out = rest
         op = _window_op(stencil, torch.from_numpy(weights[0]) if weights else None)
-        source, padded = _nchw(x, pad), np.empty(pad.out_shape, pad.dtype)
+        source, padded = nchw(x, pad), np.empty(pad.out_shape, pad.dtype)
         fill = _pad_by_slices(pad, torch.from_numpy(x), torch.from_numpy(padded))
-        filled, widths = _nchw(padded, pad), _widths(pad)
+        filled, widths = nchw(padded, pad), flat_widths(pad)
         run = {
             "slices": lambda: (fill(), op(filled))[1],
             "F.pad": lambda: op(functional.pad(source, widths, pad.mode)),
             "padding=": lambda: op(source, padding=widths[::-2]),
         }[how]
-        return Call(python_call(run).time, lambda: _nchw(out, pad).copy_(run()))
+        return Call(python_call(run).time, lambda: nchw(out, pad).copy_(run()))
 
     ways = ["slices"] if pad.mode == "symmetric" else ["slices", "F.pad"]
     # Here the op's own padding gives the same result.

@@ -1,4 +1,4 @@
-"""A lone pad in TVM: three stock schedules, and padsched.
+"""A lone pad in TVM: three stock schedules, and padsched, which also has its gradient.
 
 padsched is imported where it is used, so that the stock contenders run without it.
 """
@@ -25,16 +25,17 @@ from bench.suites.pads import Pad
 
 
 def _func(pad: Pad, form: str = "topi") -> tvm.tirx.PrimFunc:
-    x = placeholder(pad, pad.shape)
+    x = placeholder(pad, pad.out_shape if form == "gradient" else pad.shape)
     if form == "topi":
         return te.create_prim_func([x, topi_pad(x, pad)])
     import padsched
 
-    return te.create_prim_func([x, padsched.ops.pad(x, pad.widths, pad.mode)])
+    op = padsched.ops.pad_grad if form == "gradient" else padsched.ops.pad
+    return te.create_prim_func([x, op(x, pad.widths, pad.mode)])
 
 
 def optimized(pad: Pad, threads: int, form: str) -> dict[str, Kernel]:
-    """`padsched.optimize` on the pad as `form`, "padsched" or "topi", writes it."""
+    """`optimize` on the pad as `form`, "padsched" or "topi", writes it, or its "gradient"."""
     import padsched
 
     mod = padsched.optimize(_func(pad, form), TARGET)

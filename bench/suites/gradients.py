@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bench.spec import Ceiling, Contender, Suite, Target, Task
-from bench.suites.pads import CASES, COPIES, NUMPY_MODES, Pad
+from bench.spec import Ceiling, Contender, Suite, Target, Task, tvm_contender
+from bench.suites.pads import CASES, COPIERS, COPIES, NUMPY_MODES, Pad
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,8 @@ SUITE = Suite(
         *(Gradient(*case, "reflect", True) for case in _FLOAT_CASES),
     ],
     contenders=[
-        Contender("copy (memcpy)", "tvm", "bench.contenders.tvm_copy:memcpy", task="copy"),
-        Contender("copy (vector loop)", "tvm", "bench.contenders.tvm_copy:loop", task="copy"),
-        Contender("padsched", "tvm", "bench.contenders.tvm_gradients:optimized", any_threads=True),
+        *COPIERS,
+        tvm_contender("padsched", "tvm_pads:optimized", "gradient"),
         Contender("torch", "torch", "bench.contenders.torch_gradients:backward"),
     ],
     yardstick_name="copy",

@@ -1,14 +1,14 @@
 """A model with 500 pads, to show that the time in padsched's passes grows linearly."""
 
-from bench.spec import Ceiling, Suite
-from bench.suites.models import Model, tvm_contender
+from bench.spec import Ceiling, Suite, tvm_contender
+from bench.suites.models import Model
 
 SUITE = Suite(
     name="model_depth",
     problems=[Model("500 smoothing layers", "deep", 500, (1, 4, 32, 32), "reflect", False, "onnx")],
     contenders=[
-        tvm_contender("stock TVM", "stock_pipeline"),
-        tvm_contender("padsched", "padsched_with_growth"),
+        tvm_contender("stock TVM", "tvm_models:stock_pipeline"),
+        tvm_contender("padsched", "tvm_models:padsched_with_growth"),
     ],
     yardstick_name="stock TVM",
     yardsticks=("stock TVM",),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bench.spec import Ceiling, Contender, Suite, Target, Task
+from bench.spec import Ceiling, Contender, Suite, Target, Task, tvm_contender
 
 
 @dataclass(frozen=True)
@@ -42,15 +42,9 @@ class Model:
         return {"zeros": Task([x], with_zeros, 1e-3), "main": Task([x], expected, 1e-3)}
 
 
-def tvm_contender(name: str, function: str, task: str = "main") -> Contender:
-    """A builder of `bench.contenders.tvm_models`."""
-    builder = f"bench.contenders.tvm_models:{function}"
-    return Contender(name, "tvm", builder, task=task, any_threads=True)
-
-
 RIVALS = [
-    tvm_contender("padsched", "padsched_pipeline"),
-    tvm_contender("stock TVM", "stock_pipeline"),
+    tvm_contender("padsched", "tvm_models:padsched_pipeline"),
+    tvm_contender("stock TVM", "tvm_models:stock_pipeline"),
     Contender("torch", "torch", "bench.contenders.framework_models:eager_torch"),
     Contender("onnxruntime", "onnxruntime", "bench.contenders.framework_models:onnx_session"),
 ]
@@ -69,7 +63,7 @@ SUITE = Suite(
         ]
         for symbolic in (False, True)
     ],
-    contenders=[tvm_contender(ZEROS, "zero_padding", task="zeros"), *RIVALS],
+    contenders=[tvm_contender(ZEROS, "tvm_models:zero_padding", task="zeros"), *RIVALS],
     yardstick_name="zero padding",
     yardsticks=(ZEROS,),
     columns=COLUMNS,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bench.spec import Ceiling, Contender, Probe, Suite, Target, Task
+from bench.spec import Ceiling, Contender, Probe, Suite, Target, Task, tvm_contender
 
 NUMPY_MODES = {
     "constant": "constant",
@@ -90,18 +90,17 @@ CASES = [
 QUICK = {(CASES[0][0], "reflect"), (CASES[1][0], "constant"), (CASES[4][0], "replicate")}
 
 
-def _tvm(name: str, function: str, *options: object) -> Contender:
-    builder = f"bench.contenders.tvm_pads:{function}"
-    return Contender(name, "tvm", builder, options, any_threads=True)
-
-
 def _decompose(name: str, shape: tuple[int, ...], symbolic: bool) -> Probe:
     pad = Pad(name, shape, ((1, 2),) * 4, "float32", "reflect", symbolic)
     function = "bench.contenders.tvm_pads:time_decompose"
     return Probe(f"decompose_padding on all four axes, {name}", "tvm", function, (pad,), 20e-3)
 
 
-COPIES = ("copy (memcpy)", "copy (vector loop)")
+COPIERS = [
+    Contender("copy (memcpy)", "tvm", "bench.contenders.tvm_copy:memcpy", task="copy"),
+    Contender("copy (vector loop)", "tvm", "bench.contenders.tvm_copy:loop", task="copy"),
+]
+COPIES = tuple(contender.name for contender in COPIERS)
 STOCK = ("TVM unscheduled", "TVM parallel+vectorized")
 BY_HAND = ("TVM loop_partition",)
 LIBRARIES = ("Halide", "torch", "onnxruntime", "numpy", "OpenCV")
@@ -116,13 +115,12 @@ SUITE = Suite(
         for symbolic in (False, True)
     ],
     contenders=[
-        Contender("copy (memcpy)", "tvm", "bench.contenders.tvm_copy:memcpy", task="copy"),
-        Contender("copy (vector loop)", "tvm", "bench.contenders.tvm_copy:loop", task="copy"),
-        _tvm("padsched", "optimized", "padsched"),
-        _tvm("padsched (TOPI form)", "optimized", "topi"),
-        _tvm("TVM unscheduled", "unscheduled"),
-        _tvm("TVM parallel+vectorized", "vectorized"),
-        _tvm("TVM loop_partition", "cut_by_hand"),
+        *COPIERS,
+        tvm_contender("padsched", "tvm_pads:optimized", "padsched"),
+        tvm_contender("padsched (TOPI form)", "tvm_pads:optimized", "topi"),
+        tvm_contender("TVM unscheduled", "tvm_pads:unscheduled"),
+        tvm_contender("TVM parallel+vectorized", "tvm_pads:vectorized"),
+        tvm_contender("TVM loop_partition", "tvm_pads:cut_by_hand"),
         Contender("Halide", "halide", "bench.contenders.halide_pads:pad"),
         Contender("torch", "torch", "bench.contenders.torch_ops:pad"),
         Contender("onnxruntime", "onnxruntime", "bench.contenders.onnxruntime_ops:pad"),

@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from bench.spec import Contender, Suite, Target
+from bench.spec import Suite, Target, tvm_contender
 from bench.suites.pads import Pad, nchw, nhwc
 from bench.suites.stencils import Stencil
 
@@ -27,12 +27,7 @@ SUITE = Suite(
         Stencil(Pad(case, shape, widths, "float32", mode, symbolic=False), "filter", 1)
         for case, shape, widths, mode in CASES
     ],
-    contenders=[
-        Contender(
-            f"{y}/{x}", "tvm", "bench.contenders.tvm_stencils:partitioned", (y, x), any_threads=True
-        )
-        for y, x in PAIRS
-    ],
+    contenders=[tvm_contender(f"{y}/{x}", "tvm_stencils:partitioned", y, x) for y, x in PAIRS],
     yardstick_name="best fixed",
     yardsticks=FIXED,
     columns={name: (name,) for name in (*FIXED, "auto/auto")},

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from bench.spec import Array, Contender, Suite, Target, Task
+from bench.spec import Array, Contender, Suite, Target, Task, tvm_contender
 from bench.suites.pads import NONE, Pad, nchw, nhwc
 
 # An integer filter's weights sum to 2**SHIFT, so its result fits the input's type.
@@ -126,11 +126,6 @@ CASES = [
 ]
 
 
-def _tvm(name: str, function: str, *options: object, task: str = "main") -> Contender:
-    builder = f"bench.contenders.tvm_stencils:{function}"
-    return Contender(name, "tvm", builder, options, task, any_threads=True)
-
-
 FLOORS = ("floor (padsched schedule)", "floor (stock schedule)")
 # Named for the policy of the row loop, then that of the column loop.
 POLICIES = {f"padsched {y}/{x}": (y, x) for y, x in product(("never", "always"), repeat=2)}
@@ -143,12 +138,15 @@ SUITE = Suite(
         for symbolic in (False, True)
     ],
     contenders=[
-        _tvm("floor (padsched schedule)", "padsched_floor", task="floor"),
-        _tvm("floor (stock schedule)", "stock", "absent", task="floor"),
-        _tvm("padsched", "optimized"),
-        *(_tvm(name, "optimized", *policies) for name, policies in POLICIES.items()),
-        _tvm("TVM pad stored", "stock", "stored"),
-        _tvm("TVM pad inlined", "stock", "inlined"),
+        tvm_contender("floor (padsched schedule)", "tvm_stencils:padsched_floor", task="floor"),
+        tvm_contender("floor (stock schedule)", "tvm_stencils:stock", "absent", task="floor"),
+        tvm_contender("padsched", "tvm_stencils:optimized"),
+        *(
+            tvm_contender(name, "tvm_stencils:optimized", *policies)
+            for name, policies in POLICIES.items()
+        ),
+        tvm_contender("TVM pad stored", "tvm_stencils:stock", "stored"),
+        tvm_contender("TVM pad inlined", "tvm_stencils:stock", "inlined"),
         Contender("Halide", "halide", "bench.contenders.halide_stencils:stencil"),
         Contender("torch", "torch", "bench.contenders.torch_ops:stencil"),
         Contender("OpenCV", "opencv", "bench.contenders.opencv_ops:stencil"),
