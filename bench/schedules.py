@@ -10,7 +10,7 @@ from tvm.tirx import PrimFunc
 # What the CUDA benchmark races against each other.
 CANDIDATES = {
     "default": Choices(),
-    "128 threads": Choices(threads=128),
+    "256 threads, 16 bytes": Choices(threads=256, vector_bytes=16),
     "512 threads": Choices(threads=512),
     "8 bytes": Choices(vector_bytes=8),
     "32 bytes": Choices(vector_bytes=32),

@@ -22,10 +22,10 @@ import tvm_ffi
 from tvm import relax, te, topi
 from tvm.relax.frontend.onnx import from_onnx
 from tvm.relax.frontend.torch import from_exported_program
-from tvm.script import tirx as T
 
 from bench import models
 from bench.contenders.tvm_common import TARGET
+from bench.contenders.tvm_copy import memcpy_function
 from bench.schedules import schedule_kernels
 from bench.spec import Call, Kernel
 from bench.suites.models import Model
@@ -163,24 +163,6 @@ def padsched_with_growth(problem: Model, threads: int) -> dict[str, Kernel]:
     return {"": replace(kernel, metrics={**kernel.metrics, "growth": growth})}
 
 
-def _memcpy(size: int, threads: int) -> tvm.tirx.PrimFunc:
-    chunk = math.ceil(size / threads)
-
-    @T.prim_func(private=True, s_tir=True)
-    def copy(source: T.Buffer((size,), "float32"), out: T.Buffer((size,), "float32")) -> None:
-        with T.sblock("root"):
-            for i in T.parallel(threads):
-                T.call_extern(
-                    "handle",
-                    "memcpy",
-                    T.address_of(out[i * chunk]),
-                    T.address_of(source[i * chunk]),
-                    T.Cast("uint64", 4 * T.min(chunk, size - i * chunk)),
-                )
-
-    return copy
-
-
 def _copy_model(function: tvm.tirx.PrimFunc, size: int) -> Kernel:
     builder, x = relax.BlockBuilder(), relax.Var("x", relax.TensorType([size], "float32"))
     with builder.function("main", [x]):
@@ -195,5 +177,6 @@ def copy(problem: Model, threads: int) -> dict[str, Kernel]:
     size = problem.module()(torch.zeros(problem.shape)).numel()
     x = te.placeholder([size], "float32")
     loop = schedule_kernels(te.create_prim_func([x, topi.identity(x)]), TARGET)
-    functions = {"vector loop": loop, "memcpy": _memcpy(size, threads)}
+    memcpy = memcpy_function(size, "float32", math.ceil(size / threads))
+    functions = {"vector loop": loop, "memcpy": memcpy}
     return {name: _copy_model(function, size) for name, function in functions.items()}

@@ -9,7 +9,12 @@ import tvm_ffi
 from tvm import tirx
 from tvm.s_tir.schedule import Instruction, InstructionKind, LoopRV, SBlockRV, Trace
 
-from padsched._base.tvm_version import OPTIONAL_ATTRIBUTE, OPTIONAL_FACTORS, SERIALIZED_ATTRIBUTE, TILINGS
+from padsched._base.tvm_version import (
+    OPTIONAL_ATTRIBUTE,
+    OPTIONAL_FACTORS,
+    SERIALIZED_ATTRIBUTE,
+    TILINGS,
+)
 
 
 def _is_list(value: object) -> bool:

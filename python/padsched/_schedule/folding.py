@@ -41,6 +41,8 @@ def _reason_to_store(flow: Dataflow, stage: Stage, pads: set[str]) -> str | None
     for consumer in consumers:
         use = consumer.use_of(stage)
         assert use is not None
+        if stage.outputs[0].ty.dtype == "uint64" and not consumer.is_move:
+            return "TVM's uint64 arithmetic wraps around only on values that it cannot see"
         if stage.is_move and flow.insists_on_cuts(consumer):
             continue
         if use.reuse >= HEAVY_REUSE and storage != Storage.FOLD:

@@ -7,6 +7,7 @@
 #include "transform/tuned_blocks.h"
 #include "transform/unroll_window.h"
 #include "workarounds/exact_values.h"
+#include "workarounds/pinned_divisions.h"
 
 namespace padsched {
 
@@ -35,6 +36,8 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def("padsched.make_branchless", [](const tir::Function& f) { return MakeBranchless(f); })
       .def("padsched.keep_values_exact",
            [](const tir::Function& f) { return f.WithBody(KeepValuesExact(f.body())); })
+      .def("padsched.pin_reversed_divisions",
+           [](const tir::Function& f) { return f.WithBody(PinReversedDivisions(f.body())); })
       .def("padsched.restore_plain_loops", RestorePlainLoops)
       .def("padsched.with_assertions", WithAssertions)
       .def("padsched.with_fallback", WithFallback);

@@ -14,7 +14,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from padsched._schedule.backends.cuda.thread_kernel import CANDIDATES
 
 from bench.cuda import bundle, compiler, counts, export, host, report, runner, torch_ops
 from bench.cuda.__main__ import main
@@ -23,6 +22,7 @@ from bench.cuda.cases import ALL, CASES, SIX_PADS, cases
 from bench.cuda.gpu import Gpu
 from bench.cuda.measure import measure
 from bench.cuda.workload import Workload, set_count
+from bench.schedules import CANDIDATES
 from bench.suites import pads
 from bench.suites.pads import NUMPY_MODES, nchw, nhwc
 

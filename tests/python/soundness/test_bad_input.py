@@ -90,6 +90,22 @@ def test_a_null_in_a_trace(instruction):
         padsched.replay([[*start, instruction], []], Schedule(pad_function((8,), 1, "reflect")))
 
 
+@pytest.mark.parametrize(
+    ("kind", "attributes", "decisions"),
+    [
+        ("SamplePerfectTile", [2, 4], [[2, [3, 0]]]),
+        ("SamplePerfectTile", [2, 0], []),
+        ("SamplePartitionedTile", [2, 1, 0], []),
+        ("SamplePartitionedTile", [2, 5, 2], []),
+    ],
+)
+def test_a_tiling_that_tvm_would_divide_by_zero_on(kind, attributes, decisions):
+    start = [["GetSBlock", [], ["pad", "main"], ["b0"]], ["GetLoops", ["b0"], [], ["l1"]]]
+    trace = [[*start, [kind, ["l1"], attributes, ["v2", "v3"]]], decisions]
+    with pytest.raises(ValueError, match=f"of a `{kind}` instruction"):
+        padsched.replay(trace, Schedule(pad_function((10,), 1, "reflect")))
+
+
 def saved(folder, change, names=(RECORDS, WORKLOADS)):
     shutil.copytree(DATABASE, folder, dirs_exist_ok=True)
     for name in names:
@@ -125,6 +141,7 @@ def test_an_unfinished_line_is_set_aside(tmp_path):
     [
         (RECORDS, '[0,[[[["Get'),
         (RECORDS, "null"),
+        (RECORDS, "[0, [[[], []], [NaN], null, null]]"),
         (RECORDS, "[7, [[[], []], [1.0], null, null]]"),
         (RECORDS, json.dumps([0, [[[["Parallel", [None], [], []]], []], [1.0], None, None]])),
         (

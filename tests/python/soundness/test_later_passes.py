@@ -4,10 +4,11 @@ import numpy as np
 import padsched
 import pytest
 import tvm
-from gpu import CUDA, on_cpu
+from gpu import CUDA, cuda_source, on_cpu
 from support import HOST, assert_same_bits, call, check, numpy_dtype
 from tvm import te, tirx, topi
 from tvm.s_tir import Schedule
+from tvm.script import tirx as T
 
 NAN = float("nan")
 
@@ -207,3 +208,58 @@ def test_loops_that_tvm_cannot_fuse():
     data = np.random.default_rng(0).integers(1, 9, (2, 3, 5, 32, 4)).astype("float32")
     mod = padsched.optimize(te.create_prim_func([x, total]), HOST)
     check(mod, [data], data[:, [0, 0, 1, 2, 2]].sum(4), target=HOST)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "route"), [*(("uint32", route) for route in ROUTES), ("uint64", "optimize")]
+)
+def test_unsigned_arithmetic_wraps_around_at_a_pad_value(dtype, route):
+    x = np.arange(5, 81, dtype=dtype).reshape(4, 19)
+    one = tirx.const(1, dtype)
+    function, (a, _, c) = three_taps(x, lambda a, b, c: a - one + c, "constant")
+    check(ROUTES[route](function), [x], a - 1 + c, target=HOST)
+
+
+def test_a_guarded_abs_of_the_lowest_pad_value():
+    x, lowest = np.arange(-38, 38, dtype="int32").reshape(4, 19), -(2**31)
+    function, (a, _, _) = three_taps(
+        x, lambda a, b, c: tirx.if_then_else(a > lowest, te.abs(a), 0), "constant", lowest
+    )
+    check(ROUTES["optimize"](function), [x], np.where(a > lowest, abs(a), 0), target=HOST)
+
+
+@pytest.mark.parametrize("is_one_stage", [True, False])
+def test_a_reversed_wrap_under_tvms_cuda_rules(is_one_stage):
+    x = te.placeholder((4, 40), "int32", "x")
+    if is_one_stage:
+        rows = te.compute(x.shape, lambda i, j: x[(2 - i) % 4, j], "wrapped")
+    else:
+        wrapped = te.compute(x.shape, lambda i, j: x[(i + 3) % 4, j], "wrapped")
+        rows = te.compute(x.shape, lambda i, j: wrapped[3 - i, j], "flipped")
+    w = te.placeholder((40, 8), "int32", "w")
+    k = te.reduce_axis((0, 40), "k")
+    y = te.compute((4, 8), lambda i, j: te.sum(rows[i, k] * w[k, j], k), "y")
+    mod = padsched.optimize(te.create_prim_func([x, w, y]), CUDA)
+    # Threads that reduce together cannot run here, so this looks at the divisor.
+    assert "% T.Shuffle([4], [0])" in mod.script() and "% -4" not in mod.script()
+
+
+def test_a_sum_into_a_scalar_compiles_for_cuda():
+    x = te.placeholder((40,), name="x")
+    function = te.create_prim_func([x, topi.sum(padsched.ops.pad(x, 1, "replicate"))])
+    assert "threadIdx.x" in cuda_source(padsched.optimize(function, CUDA))
+
+
+@T.prim_func(s_tir=True)
+def written_through_a_view(x: T.Buffer((40,), "int32"), y: T.Buffer((40,), "int32")):
+    T.func_attr({"tirx.noalias": True})
+    for a in range(40):
+        with T.sblock("y"):
+            i = T.axis.spatial(40, a)
+            view = T.match_buffer(y[i], (), "int32", offset_factor=1)
+            view[()] = x[T.max(i - 3, 0)]
+
+
+def test_each_copy_of_a_view_has_its_own_offset():
+    x = np.arange(40, dtype="int32")
+    check(padsched.optimize(written_through_a_view, HOST), [x], np.maximum(x - 3, 0))

@@ -179,3 +179,20 @@ def test_only_a_write_in_between_costs_the_fold():
     assert fates(pad_around_a_write("before")) == fates(pad_around_a_write("after")) == ["folded"]
     (pad,) = padsched.explain(pad_around_a_write("between")).pads
     assert pad.fate == "stored" and "in-place call" in pad.reason
+
+
+def test_a_callee_does_not_come_to_return_its_argument():
+    builder = relax.BlockBuilder()
+    tensor = relax.TensorType((1, 1, 8, 8), "float32")
+    with builder.function("callee", [a := relax.Var("a", tensor)], private=True):
+        with builder.dataflow():
+            padded = builder.emit(relax.op.nn.pad(a, [0] * 4 + [1] * 4, "reflect"))
+            result = builder.emit_output(crop(padded))
+        callee = builder.emit_func_output(result)
+    with builder.function("main", [x := relax.Var("x", tensor)]):
+        with builder.dataflow():
+            zeros = cleared(builder, builder.emit(callee(x)))
+            result = builder.emit_output([zeros, builder.emit(relax.op.negative(x))])
+        builder.emit_func_output(result)
+    values = random(1, 1, 8, 8)
+    np.testing.assert_array_equal(runner(builder.get())(values)[1], -values)

@@ -60,6 +60,18 @@ def _bind_every_block(function: PrimFunc) -> PrimFunc:
     return function
 
 
+def _safe_for_stock_rules(flow: Dataflow) -> PrimFunc:
+    """They inline, and then simplify `(2 - i) % 4` wrongly. Only such a function is changed."""
+    inlined = flow
+    for stage in flow.stages:
+        if stage.is_unscheduled and stage.is_single_store and not flow.is_output(stage):
+            with suppress(ScheduleError):
+                block = inlined.named(stage.name).block
+                inlined = Dataflow(ffi_api.inline_block(inlined.function, block), inlined)
+    pinned = ffi_api.pin_reversed_divisions(inlined.function)
+    return flow.function if pinned.body.same_as(inlined.function.body) else pinned
+
+
 def schedule_by_default(flow: Dataflow, target: Target, decisions: Decisions) -> PrimFunc:
     """TVM's schedule, unless the user bound the loops."""
     function = flow.function
@@ -67,7 +79,7 @@ def schedule_by_default(flow: Dataflow, target: Target, decisions: Decisions) ->
     scheduled = function
     if not _has_threads(function):
         reason = "TVM's default schedule places it"
-        scheduled = default_schedule(function, target)
+        scheduled = default_schedule(_safe_for_stock_rules(flow), target)
     if not _has_threads(scheduled):
         scheduled = _bind_every_block(function)
     kept = {str(block.name_hint) for block in ffi_api.blocks(scheduled)}

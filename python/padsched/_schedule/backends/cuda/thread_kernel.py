@@ -3,12 +3,17 @@
 from math import prod
 
 from padsched._schedule.backends.backend import KernelRequest
+from padsched._schedule.dataflow import Stage
 from padsched._schedule.kernel import WHOLE_STAGE, GpuShape, Kernel, build_gpu_kernel
 
-_THREADS = 256
+_THREADS = 128
 _VECTOR_BYTES = 16
 _ROWS = 4
-_MOST_STENCIL_LANES = 8
+# Elements that are loaded one by one hold a register each.
+_MOST_SCALAR_LANES = 8
+# A launch too small to fill the GPU is bound by the latency of one thread.
+_SMALL_LAUNCH_LANES = 4
+_SMALL_STENCIL_LANES = 2
 # The taps of all the elements of one thread. More would run out of registers.
 _MOST_TAPS_PER_THREAD = 400
 # About half of what the largest GPUs hold at once. A small stencil takes fewer rows to reach it.
@@ -19,24 +24,33 @@ def _power_of_two_up_to(limit: int) -> int:
     return 1 << (max(limit, 1).bit_length() - 1)
 
 
+def _default_lanes(stage: Stage, size: int | None) -> int:
+    lanes = _power_of_two_up_to(_VECTOR_BYTES * 8 // stage.element_bits)
+    if (stage.extents[-1] or 0) % lanes:
+        lanes = min(lanes, _MOST_SCALAR_LANES)
+    if size is not None and size < lanes * _ENOUGH_THREADS:
+        return min(lanes, _SMALL_STENCIL_LANES if stage.steady_taps > 1 else _SMALL_LAUNCH_LANES)
+    return lanes
+
+
 def thread_kernel(request: KernelRequest) -> Kernel | None:
     stage, choices = request.stage, request.choices
     if not stage.is_single_store:
         return None
     taps = stage.steady_taps
-    vector_bytes = choices.vector_bytes or _VECTOR_BYTES
+    size = None if None in stage.extents else prod(extent or 0 for extent in stage.extents)
     elements = _power_of_two_up_to(_MOST_TAPS_PER_THREAD // taps)
-    lanes = min(_power_of_two_up_to(vector_bytes * 8 // stage.element_bits), elements)
-    if taps > 1:
-        lanes = min(lanes, _MOST_STENCIL_LANES)
+    lanes = _default_lanes(stage, size)
+    if choices.vector_bytes:
+        lanes = _power_of_two_up_to(choices.vector_bytes * 8 // stage.element_bits)
+    lanes = min(lanes, elements, _MOST_SCALAR_LANES if taps > 1 else lanes)
     columns = lanes if (stage.extents[-1] or 1) % lanes == 0 else 1
     rows = min(choices.rows or _ROWS, elements // columns)
-    if not choices.rows and None not in stage.extents:
-        size = prod(extent or 0 for extent in stage.extents)
+    if not choices.rows and size is not None:
         rows = min(rows, _power_of_two_up_to(size // (columns * _ENOUGH_THREADS)))
     shape = GpuShape(
         threads=min(choices.threads or _THREADS, request.machine.threads_per_block),
-        vector_bytes=min(vector_bytes, _VECTOR_BYTES),
+        vector_bytes=min(choices.vector_bytes or _VECTOR_BYTES, _VECTOR_BYTES),
         lanes=lanes,
         rows=rows,
         is_stencil=taps > 1,

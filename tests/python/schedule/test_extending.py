@@ -1,0 +1,99 @@
+"""A new kernel rule or target takes one definition and one line, and each step can be watched."""
+
+import numpy as np
+import padsched
+import pytest
+import tvm
+from padsched._schedule import backends
+from padsched._schedule.backends.cpu import Cpu
+from padsched._schedule.backends.cuda import Cuda
+from padsched._schedule.kernel import (
+    WHOLE_STAGE,
+    CpuShape,
+    Kernel,
+    KernelRegion,
+    RowShape,
+    build_cpu_kernel,
+)
+from support import HOST, check, pad_function
+from tvm import te, tirx
+from tvm.ir import Range
+
+ROW = RowShape(lanes=4, rows_per_step=1, straight_steps=1, wide_pixels=1)
+SERIAL = CpuShape(parallel_loops=0, chunk=0, row_loop=1, row=ROW, interleaved=1)
+
+
+def in_strips(request):
+    """Three rows at a time: a region that depends on a loop of the rule's own."""
+    height, width = (tirx.const(extent, "int64") for extent in request.stage.extents)
+    strip, zero = tirx.Var("strip", "int64"), tirx.const(0, "int64")
+    region = KernelRegion(
+        ranges=[Range.from_min_extent(strip * 3, tirx.const(3, "int64")), Range(zero, width)],
+        outer_loops=[tirx.IterVar(Range(zero, height // 3), strip, tirx.IterVar.DataPar)],
+    )
+    kernel = build_cpu_kernel(request.flow, request.stage, region, SERIAL)
+    return Kernel(tirx.For(strip, zero, height // 3, tirx.ForKind.SERIAL, kernel.code))
+
+
+def with_loops_kept(request):
+    if request.stage.is_single_store:
+        return None
+    return build_cpu_kernel(request.flow, request.stage, WHOLE_STAGE, SERIAL)
+
+
+@pytest.mark.parametrize("mode", ["reflect", "symmetric"])
+def test_a_rule_builds_a_symbolic_region(mode, monkeypatch):
+    monkeypatch.setattr(Cpu, "kernel_rules", (in_strips, *Cpu.kernel_rules))
+    mod = padsched.optimize(pad_function((8, 21), 2, mode), HOST)
+    assert "for strip in" in mod.script()
+    x = np.arange(8 * 21, dtype="float32").reshape(8, 21)
+    check(mod, [x], np.pad(x, 2, mode), target=HOST)
+
+
+def test_a_rule_takes_a_reduction_that_is_too_long_to_unroll(monkeypatch):
+    x = te.placeholder((400, 21), "int32", "x")
+    padded, k = padsched.ops.pad(x, {1: 2}, "reflect"), te.reduce_axis((0, 398), "k")
+    y = te.compute((3, 25), lambda i, j: te.sum(padded[i + k, j], k), "y")
+    monkeypatch.setattr(Cpu, "kernel_rules", (with_loops_kept, *Cpu.kernel_rules))
+    mod = padsched.optimize(te.create_prim_func([x, y]), HOST)
+    assert "T.axis.reduce" not in mod.script() and "for term in" in mod.script()
+    values = np.arange(400 * 21, dtype="int32").reshape(400, 21)
+    rows = np.pad(values, [(0, 0), (2, 2)], "reflect")
+    check(mod, [values], np.stack([rows[i : i + 398].sum(0, "int32") for i in range(3)]))
+
+
+def test_a_new_target(monkeypatch):
+    class OpenCl(Cuda):
+        label = "OpenCL"
+        target_kinds = ("opencl",)
+
+    function = pad_function((8, 24), 2, "reflect")
+    with pytest.raises(ValueError, match="not for opencl"):
+        padsched.optimize(function, "opencl")
+    monkeypatch.setattr(backends, "BACKENDS", [*backends.BACKENDS, OpenCl()])
+    built = tvm.compile(padsched.optimize(function, "opencl"), "opencl")
+    assert "get_local_id" in built.mod.imports[0].inspect_source()
+
+
+def test_the_ir_is_printed_after_each_step_that_changes_it(monkeypatch, capsys):
+    monkeypatch.setenv("PADSCHED_PRINT_IR", "1")
+    padsched.optimize(pad_function((8, 24), 2, "reflect"), HOST)
+    printed = capsys.readouterr().err
+    assert "# after padsched.step.install_kernels" in printed and "T.prim_func" in printed
+    assert "padsched.step.guard_overlap" not in printed
+
+
+def test_an_instrument_sees_each_step_and_cannot_skip_one():
+    names = []
+
+    @tvm.ir.instrument.pass_instrument
+    class SkipAll:
+        def should_run(self, mod, info):
+            names.append(info.name)
+            return False
+
+    function = pad_function((8, 24), 2, "reflect")
+    with tvm.ir.transform.PassContext(instruments=[SkipAll()]):
+        mod = padsched.optimize(function, HOST)
+    assert names.index("padsched.step.fold") < names.index("padsched.step.install_kernels")
+    tvm.ir.assert_structural_equal(mod, padsched.optimize(function, HOST))
