@@ -52,6 +52,12 @@ class Stage:
         return self.is_unscheduled and (self.is_single_store or self.window is not None)
 
     @property
+    def spatial_extents(self) -> tuple[int | None, ...]:
+        """What a kernel's region and shape count axes by. `extents` has the reducing ones too."""
+        pairs = zip(self.block.iter_vars, self.extents, strict=True)
+        return tuple(extent for it, extent in pairs if it.iter_type == it.DataPar)
+
+    @property
     def steady_taps(self) -> int:
         """Of the input that the interior loads most often."""
         return max((use.steady_taps for use in self.inputs), default=1)

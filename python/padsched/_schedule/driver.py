@@ -32,7 +32,6 @@ def schedule_stages(
 ) -> PrimFunc:
     """Take a function through the steps, to work on the stages named in `wanted`."""
     function, backend = flow.function, backend_of(target)
-    check_choices(function)
     can_select = wanted and flow.can_schedule_pads()
     selected = backend.select(flow, set(wanted)) if can_select else set()
     choices = choices or choices_of(function)

@@ -11,7 +11,7 @@ from padsched._base.decisions import Decisions, NestReport
 from padsched._base.records import mirrors, native, received
 from padsched._schedule.dataflow import Dataflow, Stage
 
-# See kernel/kernel.h, kernel/cpu/cpu_kernel.h and kernel/gpu/layout.h for the fields.
+# docs/architecture.md lists their fields.
 KernelRegion = native("KernelRegion")
 RowShape = native("RowShape")
 CpuShape = native("CpuShape")

@@ -41,7 +41,7 @@ class Job:
 
 
 def check_reads(function: PrimFunc, job: Job) -> PrimFunc:
-    """Refuses a read that is out of bounds at any size. `check_sizes` sees to the others."""
+    """Refuses a read that is out of bounds at any size. It must see the pads before they fold."""
     job.assertions = job.flow.size_assertions
     return function
 
@@ -79,6 +79,8 @@ def build_kernels(function: PrimFunc, job: Job) -> PrimFunc:
                 job.kernels[stage.name] = kernel
     if job.backend.has_stock_schedules and len(job.kernels) < len(flow.stages):
         job.selected, job.kernels = set(), {}
+        # TVM's rules now place the pads that are left.
+        job.decisions.placements = [p for p in job.decisions.placements if p.is_folded]
     return function
 
 

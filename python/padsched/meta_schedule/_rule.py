@@ -243,5 +243,6 @@ def _register_attribute(backend: Backend) -> None:
 
 
 # TVM looks the attribute up under each of the target's keys.
-for _backend in (*BACKENDS, Backend()):
+# Of those that share a key, the first in the list registers last, and keeps it.
+for _backend in (Backend(), *reversed(BACKENDS)):
     _register_attribute(_backend)

@@ -11,6 +11,7 @@ from padsched._base.decisions import Decisions
 from padsched._base.lookup import prim_funcs
 from padsched._base.tvm_version import IS_SCHEDULED
 from padsched._schedule.backends import backend_of
+from padsched._schedule.choices import check_choices
 from padsched._schedule.cutting import is_cut
 from padsched._schedule.dataflow import Dataflow, Stage
 from padsched._schedule.driver import optimize_function, schedule_stages
@@ -64,12 +65,13 @@ def schedule_function(function: PrimFunc, target: Target, decisions: Decisions) 
     flow = Dataflow(function)
     pads = [stage for stage in flow.stages if stage.is_pad]
     is_plain = is_schedulable(function) and flow.can_schedule_pads()
-    if pads and relax.analysis.has_reshape_pattern(function):
+    if relax.analysis.has_reshape_pattern(function):
         return function  # TVM turns it into a view.
     if backend_of(target).has_stock_schedules or not is_plain:
         return optimize_function(function, target, decisions) if pads else function
     if not (flow.size_assertions or pads or _copies(flow)):
         return function
+    check_choices(function)
     rolled = {stage.name for stage in flow.stages if _is_slow_to_unroll(stage)}
     return schedule_stages(flow, stages_to_schedule(flow), target, decisions, rolled=rolled)
 

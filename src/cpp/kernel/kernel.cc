@@ -1,6 +1,7 @@
 #include "kernel/kernel.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "analysis/independence.h"
 #include "analysis/overlap.h"
@@ -52,6 +53,26 @@ tir::Stmt SumAt(const BlockAnalysis& stage, const tir::Store& init, std::vector<
                                          InstanceOf(term, stage, values).To<tir::Expr>()));
 }
 
+// The values of `var` in the region's range for one axis, if they are proved to lie in its domain.
+core::Iterator PartOf(const BlockAnalysis& stage, const core::Iterator& axis, const tir::Var& var,
+                      const tir::Range& range, const std::vector<tir::IterVar>& outer_loops) {
+  Translator& translator = *stage.translator;
+  const auto lift = [&translator](const tir::Var& counter, const tir::Range& values) {
+    if (const auto lifted = translator.LiftIterator(counter, values.min(), values.extent()))
+      return *lifted;
+    throw Refusal("its region is not plain index arithmetic");
+  };
+  core::Facts facts = stage.facts;
+  for (const tir::IterVar& loop : outer_loops) {
+    const core::Iterator outer = lift(loop.var(), loop.domain());
+    facts = facts.With(outer.range.Contains(outer.Value()));
+  }
+  core::Iterator part = lift(var, range);
+  if (!facts.With(part.range.Contains(part.Value())).Proves(axis.range.Contains(part.Value())))
+    throw Refusal("its region may leave the domain of " + Quoted(var.name()));
+  return part;
+}
+
 tir::Realize Enclosed(const std::vector<tir::IterVar>& iterators, const tir::Block& like,
                       const tir::Stmt& body, const std::vector<tir::Expr>& bindings = {}) {
   return tir::Realize::Make(
@@ -65,6 +86,12 @@ BlockAnalysis Restrict(const BlockAnalysis& stage, const KernelRegion& region) {
   const tir::Block block = stage.site.block();
   if (!IsUnscheduled(stage) || !tir::Store::Matches(stage.body))
     throw Refusal("it is not one store in loops of its own");
+  const std::vector<tir::IterVar> all = block.iterators();
+  const auto rank = static_cast<size_t>(
+      std::count_if(all.begin(), all.end(), std::mem_fn(&tir::IterVar::IsSpatial)));
+  if (rank == 0) throw Refusal("it has no spatial iterator");
+  if (!region.ranges.empty() && region.ranges.size() != rank)
+    throw Refusal("its region needs a range for each of " + std::to_string(rank) + " spatial axes");
   if (region.ranges.empty() && !block.init() && !HasNarrowedSize(stage)) return stage;
   Translator& translator = *stage.translator;
   const tir::Expr zero = tir::IntConstant(kWide, 0);
@@ -75,13 +102,11 @@ BlockAnalysis Restrict(const BlockAnalysis& stage, const KernelRegion& region) {
   for (size_t i = 0; i < stage.axes.size(); ++i) {
     if (!block.iterators()[i].IsSpatial()) continue;
     const tir::Var var = tir::Var::Make(translator.VarOf(stage.axes[i].symbol).name(), kWide);
-    std::optional<core::Iterator> part = stage.axes[i];
-    if (!region.ranges.empty()) {
-      const tir::Range& range = region.ranges.at(loops.size());
-      part = translator.LiftIterator(var, range.min(), range.extent());
-    }
-    if (!part) throw Refusal("its region is not plain index arithmetic");
-    const tir::Expr extent = translator.Emit(part->range.Extent(), kWide);
+    const core::Iterator part =
+        region.ranges.empty()
+            ? stage.axes[i]
+            : PartOf(stage, stage.axes[i], var, region.ranges[loops.size()], region.outer_loops);
+    const tir::Expr extent = translator.Emit(part.range.Extent(), kWide);
     const tir::Var counter = tir::Var::Make(stage.site.Loops()[i].var().name(), kWide);
     loops.push_back(tir::For::Make(counter, zero, extent, tir::LoopKind::kSerial, tir::NoOp()));
     if (const auto policy = PolicyOfAxis(stage, i))
@@ -89,7 +114,7 @@ BlockAnalysis Restrict(const BlockAnalysis& stage, const KernelRegion& region) {
     iterators.push_back(tir::IterVar::Spatial(var, tir::Range::Make(zero, extent)));
     bindings.push_back(counter);
     values[i] =
-        translator.Emit(core::Expr::Symbol(translator.SymbolOf(var)) + part->range.begin, kWide);
+        translator.Emit(core::Expr::Symbol(translator.SymbolOf(var)) + part.range.begin, kWide);
   }
   const auto init = block.init();
   const tir::Stmt body = init ? SumAt(stage, init->To<tir::Store>(), values)
@@ -133,7 +158,7 @@ tir::Function InstallKernel(const std::vector<BlockSite>& blocks, const tir::Stm
         .push_back(tir::BufferRegion::Whole(buffer));
     inner_buffers += IsArgument(buffer, function) ? 0 : 1;
   }
-  tir::Stmt body = PinDivisions(KeepValuesExact(ExpandSums(code)));
+  tir::Stmt body = KeepValuesExact(PinDivisions(ExpandSums(code)));
   // TVM may give one inner buffer the memory of another that the kernel is the last to read. Its
   // check sees neither the accesses through views nor that vectors overlap.
   if (inner_buffers > 1) body = tir::ExternScope(body);

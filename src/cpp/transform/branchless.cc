@@ -8,6 +8,7 @@
 #include "lift/refusal.h"
 #include "lift/translator.h"
 #include "tir/walk.h"
+#include "workarounds/allocations.h"
 #include "workarounds/exact_values.h"
 
 namespace padsched {
@@ -153,7 +154,9 @@ tir::Function MakeBranchless(const tir::Function& function) {
     Translator translator;
     const core::Facts facts = translator.SignatureFacts(function);
     const tir::Stmt body = MakeBranchless(function.body(), facts, translator);
-    return body.SameAs(function.body()) ? function : function.WithBody(KeepValuesExact(body));
+    if (body.SameAs(function.body())) return function;
+    const tir::Function rewritten = function.WithBody(KeepValuesExact(body));
+    return GrowsBuffer(function, rewritten) ? function : rewritten;
   } catch (const Refusal&) {
     return function;
   }

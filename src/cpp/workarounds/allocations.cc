@@ -58,13 +58,24 @@ std::optional<tir::Function> TryToPlan(const tir::Function& function) {
   }
 }
 
+bool Allocates(const tir::Function& function) {
+  const std::vector<tir::Block> blocks = tir::Collect<tir::Block>(function.body());
+  return std::any_of(blocks.begin(), blocks.end(),
+                     [](const tir::Block& block) { return !block.allocations().empty(); });
+}
+
 }  // namespace
+
+bool GrowsBuffer(const tir::Function& before, const tir::Function& after) {
+  const auto planned = Allocates(before) ? TryToPlan(before) : std::nullopt;
+  if (!planned) return false;
+  const auto replanned = TryToPlan(after);
+  return !replanned || FindGrownBuffer(*planned, *replanned);
+}
 
 std::optional<tir::Function> KeepAllocationSizes(const tir::Function& planned,
                                                  const tir::Function& cut) {
-  const std::vector<tir::Block> blocks = tir::Collect<tir::Block>(planned.body());
-  const auto allocates = [](const tir::Block& block) { return !block.allocations().empty(); };
-  if (std::none_of(blocks.begin(), blocks.end(), allocates)) return cut;
+  if (!Allocates(planned)) return cut;
   const auto replanned = TryToPlan(cut);
   if (replanned && !FindGrownBuffer(planned, *replanned)) return cut;
   const auto pin = [](const tir::Node& node) -> tir::Node {

@@ -12,6 +12,9 @@ namespace padsched {
 // Symbolic sizes are compared at several values, small and large.
 std::optional<std::string> FindGrownBuffer(const tir::Function& before, const tir::Function& after);
 
+// The same test for functions that are not yet planned. False if TVM cannot plan `before`.
+bool GrowsBuffer(const tir::Function& before, const tir::Function& after);
+
 // `cut` is `planned` with its loops cut. TVM sizes buffers once more when it lowers that, and may
 // overestimate the accesses of a cut loop. If so, this pins each buffer to the size that it has.
 // Nothing if TVM cannot size them at all.

@@ -20,10 +20,14 @@ tir::Node MapEvaluated(const tir::Node& node, const Rewrite& rewrite) {
   });
 }
 
+bool IsDivision(const tir::Node& node) {
+  return node.kind() >= Kind::kDiv && node.kind() <= Kind::kFloorMod;
+}
+
 tir::Node Pin(const tir::Node& expr, bool (*is_at_risk)(const tir::Binary&),
               tir::Expr (*hide)(const tir::Expr&)) {
   return tir::RewriteUpwards(expr, [=](const tir::Node& part) -> tir::Node {
-    if (part.kind() < Kind::kDiv || part.kind() > Kind::kFloorMod) return part;
+    if (!IsDivision(part)) return part;
     const auto division = part.To<tir::Binary>();
     // TVM neither hoists nor simplifies what loads.
     if (!division.dtype().IsIndex() || division.b().kind() == Kind::kCall ||
@@ -39,6 +43,11 @@ bool HasSymbolicDivisor(const tir::Binary& division) { return !division.b().AsIn
 bool IsReversed(const tir::Binary& division) {
   if (!division.b().AsInt()) return false;
   const std::vector<tir::Binary> parts = tir::Collect<tir::Binary>(division.a());
+  // TVM sees through no pinned division, and takes minutes to lower another on top of it.
+  const auto is_pinned = [](const tir::Binary& part) {
+    return IsDivision(part) && part.b().kind() == Kind::kCall;
+  };
+  if (std::any_of(parts.begin(), parts.end(), is_pinned)) return false;
   return std::any_of(parts.begin(), parts.end(), [](const tir::Binary& part) {
     const int64_t factor = std::min(part.a().AsInt().value_or(0), part.b().AsInt().value_or(0));
     return part.kind() == Kind::kSub ? !part.b().AsInt() : part.kind() == Kind::kMul && factor < 0;

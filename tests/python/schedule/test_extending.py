@@ -32,7 +32,9 @@ def in_strips(request):
         outer_loops=[tirx.IterVar(Range(zero, height // 3), strip, tirx.IterVar.DataPar)],
     )
     kernel = build_cpu_kernel(request.flow, request.stage, region, SERIAL)
-    return Kernel(tirx.For(strip, zero, height // 3, tirx.ForKind.SERIAL, kernel.code))
+    return Kernel(
+        tirx.For(strip, zero, height // 3, tirx.ForKind.SERIAL, kernel.code), kernel.nests
+    )
 
 
 def with_loops_kept(request):
@@ -60,6 +62,30 @@ def test_a_rule_takes_a_reduction_that_is_too_long_to_unroll(monkeypatch):
     values = np.arange(400 * 21, dtype="int32").reshape(400, 21)
     rows = np.pad(values, [(0, 0), (2, 2)], "reflect")
     check(mod, [values], np.stack([rows[i : i + 398].sum(0, "int32") for i in range(3)]))
+
+
+def whole_axes(*extents):
+    ranges = [Range(tirx.const(0, "int64"), tirx.const(n, "int64")) for n in extents]
+    return KernelRegion(ranges=ranges, outer_loops=[])
+
+
+@pytest.mark.parametrize(
+    ("region", "row_loop", "message"),
+    [
+        (whole_axes(12, 26), 1, "may leave the domain of `v_i1`"),
+        (whole_axes(12), 1, "a range for each of 2 spatial axes"),
+        (WHOLE_STAGE, 2, "row_loop < the number of spatial axes"),
+    ],
+)
+def test_a_mistake_in_a_rule_is_named(region, row_loop, message, monkeypatch):
+    shape = CpuShape(parallel_loops=0, chunk=0, row_loop=row_loop, row=ROW, interleaved=1)
+
+    def rule(request):
+        return build_cpu_kernel(request.flow, request.stage, region, shape)
+
+    monkeypatch.setattr(Cpu, "kernel_rules", (rule,))
+    with pytest.raises(tvm.s_tir.ScheduleError, match=message):
+        padsched.optimize(pad_function((8, 21), 2, "reflect"), HOST)
 
 
 def test_a_new_target(monkeypatch):

@@ -263,3 +263,15 @@ def written_through_a_view(x: T.Buffer((40,), "int32"), y: T.Buffer((40,), "int3
 def test_each_copy_of_a_view_has_its_own_offset():
     x = np.arange(40, dtype="int32")
     check(padsched.optimize(written_through_a_view, HOST), [x], np.maximum(x - 3, 0))
+
+
+def test_branchless_indices_do_not_grow_a_buffer_that_is_computed_in_a_loop():
+    x = te.placeholder((te.var("h"), te.var("w")), "int32", "x")
+    p = padsched.ops.pad(x, {1: (1, 9)}, "symmetric")
+    h, w = p.shape
+    y = te.compute(p.shape, lambda i, j: p[(i + h) % h, (j + w) % w], "y")
+    sch = Schedule(te.create_prim_func([x, y]))
+    sch.compute_at("pad", sch.get_loops("y")[0])
+    values = np.arange(24, dtype="int32").reshape(2, 12)
+    mod = padsched.transform.BranchlessPadding()(sch.mod)
+    check(mod, [values], np.pad(values, [(0, 0), (1, 9)], "symmetric"))

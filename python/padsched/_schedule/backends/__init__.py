@@ -1,4 +1,4 @@
-"""The back ends. Nothing outside this package asks which kind of target it has."""
+"""The back ends. All scheduling that depends on the kind of target goes through one."""
 
 from tvm.target import Target
 
@@ -15,5 +15,6 @@ def backend_of(target: Target) -> Backend:
 
 def require_schedules(target: Target, subject: str) -> None:
     if not backend_of(target).kernel_rules:
-        known = " and ".join(backend.label for backend in BACKENDS)
+        *others, last = (backend.label for backend in BACKENDS)
+        known = f"{', '.join(others)} and {last}"
         raise ValueError(f"{subject} has schedules for {known}, not for {target.kind.name}")

@@ -1,5 +1,7 @@
 #include "kernel/cpu/cpu_kernel.h"
 
+#include <algorithm>
+
 #include "core/ordinary_sizes.h"
 #include "kernel/cpu/interleave.h"
 #include "kernel/cpu/parallel_band.h"
@@ -47,6 +49,11 @@ std::vector<tir::For> DirectedLoops(const BlockAnalysis& analysis) {
 Kernel BuildCpuKernel(const BlockAnalysis& stage, const KernelRegion& region,
                       const CpuShape& shape) {
   const BlockAnalysis analysis = Restrict(stage, region);
+  if (shape.row_loop >= analysis.axes.size() || shape.parallel_loops > shape.row_loop)
+    throw Refusal("its shape needs parallel_loops <= row_loop < the number of spatial axes");
+  if (std::min(
+          {shape.row.lanes, shape.row.rows_per_step, shape.row.wide_pixels, shape.interleaved}) < 1)
+    throw Refusal("its shape needs positive lanes, rows_per_step, wide_pixels and interleaved");
   Translator& translator = *analysis.translator;
   const size_t row_loop = RowLoop(analysis, shape.row_loop);
   const bool has_vectors = shape.row.lanes > 1;

@@ -361,6 +361,9 @@ class KernelBuilder {
 Kernel BuildGpuKernel(const BlockAnalysis& stage, const KernelRegion& region,
                       const GpuShape& shape) {
   const BlockAnalysis analysis = Restrict(stage, region);
+  if (std::min({shape.threads, shape.vector_bytes, shape.lanes, shape.rows}) < 1 ||
+      (shape.lanes & (shape.lanes - 1)) != 0)
+    throw Refusal("its shape needs positive numbers, and a power of two for lanes");
   NestReport report{analysis.site.block().name(), {}, 1};
   GpuLayout layout = PlanGpuLayout(analysis, shape, report);
   return {KernelBuilder(analysis, shape, std::move(layout)).Build(), {report}};

@@ -128,7 +128,7 @@ def _threads(
 
 def vector_kernel(request: KernelRequest) -> Kernel | None:
     stage, machine, choices = request.stage, request.machine, request.choices
-    if not stage.is_single_store:
+    if not (stage.is_single_store and stage.spatial_extents):
         return None
     lanes = _lanes(stage, machine, choices)
     row_loop = _row_loop(stage, lanes)

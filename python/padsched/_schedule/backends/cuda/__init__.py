@@ -19,10 +19,6 @@ from padsched._schedule.folding import has_heavy_consumer
 _PLAIN_THREADS = 128
 
 
-def _has_elements(stage: Stage) -> bool:
-    return any(iterator.iter_type == iterator.DataPar for iterator in stage.block.iter_vars)
-
-
 class Cuda(Backend):
     label = "CUDA"
     target_kinds = ("cuda",)
@@ -36,7 +32,7 @@ class Cuda(Backend):
 
     def select(self, flow: Dataflow, wanted: set[str]) -> set[str]:
         """Every stage needs a launch. TVM's rules tile a heavy consumer, and inline its pad."""
-        is_light = all(stage.is_kernel and _has_elements(stage) for stage in flow.stages)
+        is_light = all(stage.is_kernel and stage.spatial_extents for stage in flow.stages)
         if is_light and not has_heavy_consumer(flow):
             return {stage.name for stage in flow.stages}
         return set()

@@ -9,10 +9,8 @@ from padsched._schedule.kernel import WHOLE_STAGE, GpuShape, Kernel, build_gpu_k
 _THREADS = 128
 _VECTOR_BYTES = 16
 _ROWS = 4
-# Elements that are loaded one by one hold a register each.
-_MOST_SCALAR_LANES = 8
-# A launch too small to fill the GPU is bound by the latency of one thread.
-_SMALL_LAUNCH_LANES = 4
+_MOST_STENCIL_LANES = 8
+# A stencil too small to fill the GPU is bound by the latency of one thread.
 _SMALL_STENCIL_LANES = 2
 # The taps of all the elements of one thread. More would run out of registers.
 _MOST_TAPS_PER_THREAD = 400
@@ -26,11 +24,8 @@ def _power_of_two_up_to(limit: int) -> int:
 
 def _default_lanes(stage: Stage, size: int | None) -> int:
     lanes = _power_of_two_up_to(_VECTOR_BYTES * 8 // stage.element_bits)
-    if (stage.extents[-1] or 0) % lanes:
-        lanes = min(lanes, _MOST_SCALAR_LANES)
-    if size is not None and size < lanes * _ENOUGH_THREADS:
-        return min(lanes, _SMALL_STENCIL_LANES if stage.steady_taps > 1 else _SMALL_LAUNCH_LANES)
-    return lanes
+    is_small = size is not None and size < lanes * _ENOUGH_THREADS
+    return min(lanes, _SMALL_STENCIL_LANES) if is_small and stage.steady_taps > 1 else lanes
 
 
 def thread_kernel(request: KernelRequest) -> Kernel | None:
@@ -43,7 +38,7 @@ def thread_kernel(request: KernelRequest) -> Kernel | None:
     lanes = _default_lanes(stage, size)
     if choices.vector_bytes:
         lanes = _power_of_two_up_to(choices.vector_bytes * 8 // stage.element_bits)
-    lanes = min(lanes, elements, _MOST_SCALAR_LANES if taps > 1 else lanes)
+    lanes = min(lanes, elements, _MOST_STENCIL_LANES if taps > 1 else lanes)
     columns = lanes if (stage.extents[-1] or 1) % lanes == 0 else 1
     rows = min(choices.rows or _ROWS, elements // columns)
     if not choices.rows and size is not None:
