@@ -12,12 +12,12 @@ namespace padsched {
 namespace {
 
 DecomposedFunction Assemble(const BlockAnalysis& analysis, const Decomposition& plan,
-                            TileBounds tile_bounds) {
+                            Confinement confinement) {
   std::vector<std::pair<tir::Block, tir::Block>> kept;
   std::vector<std::string> edge_names;
   std::vector<tir::Stmt> nests;
   for (const Decomposition::Piece& piece : plan.pieces) {
-    const PieceNest built = BuildPiece(analysis, plan, piece, tile_bounds);
+    const PieceNest built = BuildPiece(analysis, plan, piece, confinement);
     nests.push_back(built.nest);
     if (piece.region.IsInterior()) {
       kept.emplace_back(analysis.site.block(), built.block);
@@ -59,9 +59,11 @@ DecomposedFunction AssemblePieces(const BlockAnalysis& analysis, const Decomposi
   const tir::Function& function = analysis.site.function;
   const auto before = PlannedIfAffected(analysis);
   std::string obstacle;
-  for (const TileBounds tile_bounds :
-       {TileBounds::kClampedLoops, TileBounds::kGuardedTile, TileBounds::kGuardedWhole}) {
-    DecomposedFunction result = Assemble(analysis, plan, tile_bounds);
+  for (const Confinement confinement :
+       {Confinement{TileBounds::kClampedLoops}, Confinement{TileBounds::kGuardedTile},
+        Confinement{TileBounds::kGuardedTile, true}, Confinement{TileBounds::kGuardedWhole},
+        Confinement{TileBounds::kGuardedWhole, true}}) {
+    DecomposedFunction result = Assemble(analysis, plan, confinement);
     const tir::Function after =
         function.WithBody(function.body().To<tir::Realize>().WithBlock(result.root));
     try {

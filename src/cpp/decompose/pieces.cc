@@ -62,11 +62,11 @@ tir::Block WithExactRegions(const tir::Block& block, Translator& translator) {
 class PieceBuilder {
  public:
   PieceBuilder(const BlockAnalysis& analysis, const Decomposition& plan,
-               const Decomposition::Piece& piece, TileBounds tile_bounds)
+               const Decomposition::Piece& piece, Confinement confinement)
       : analysis_(&analysis),
         translator_(analysis.translator),
         piece_(&piece),
-        tile_bounds_(tile_bounds),
+        confinement_(confinement),
         loops_(plan.own_loops) {
     for (const tir::For& loop : loops_) {
       if (const auto iterator = translator_->LiftLoop(loop)) ranges_.push_back(*iterator);
@@ -86,7 +86,7 @@ class PieceBuilder {
 
   PieceNest Build() {
     std::set<size_t> confined;
-    const bool narrows = tile_bounds_ != TileBounds::kGuardedWhole;
+    const bool narrows = confinement_.bounds != TileBounds::kGuardedWhole;
     for (size_t loop = 0; narrows && loop < loops_.size(); ++loop)
       confined.merge(NarrowFusedLoop(loop));
     core::Cond guard;
@@ -98,7 +98,7 @@ class PieceBuilder {
       guard = guard &&
               core::Substitute(slice.part.holds, {{analysis_->axes[slice.axis].symbol, *binding}});
     }
-    if (tile_bounds_ == TileBounds::kClampedLoops) ShrinkLoopsTo(guard);
+    if (confinement_.bounds == TileBounds::kClampedLoops) ShrinkLoopsTo(guard);
     return Emit(guard);
   }
 
@@ -136,7 +136,7 @@ class PieceBuilder {
       const core::Interval range =
           core::Clamp({domain.begin - offset, domain.end - offset}, own.range, shared_);
       if (!CanTake(loop, range.Extent())) return false;
-      if (tile_bounds_ != TileBounds::kClampedLoops &&
+      if (confinement_.bounds != TileBounds::kClampedLoops &&
           MovesWithOuterLoop({range.begin + offset, range.end + offset})) {
         return false;
       }
@@ -220,10 +220,18 @@ class PieceBuilder {
 
   tir::Stmt Guarded(const std::vector<tir::Expr>& bindings, const tir::Expr& predicate,
                     const tir::Expr& guard) const {
-    const bool is_hidden = tile_bounds_ != TileBounds::kClampedLoops && !guard.IsTrue();
-    const tir::Expr test =
-        is_hidden ? tir::Or(guard, tir::Opaque(tir::BoolConstant(false))) : guard;
-    return tir::Realize::Make(bindings, tir::And(predicate, test), BuildBlock());
+    const auto realize = [&](const tir::Expr& test) {
+      return tir::Realize::Make(bindings, tir::And(predicate, test), BuildBlock());
+    };
+    if (confinement_.bounds == TileBounds::kClampedLoops || guard.IsTrue()) return realize(guard);
+    if (!confinement_.is_guard_named)
+      return realize(tir::Or(guard, tir::Opaque(tir::BoolConstant(false))));
+    // TVM would see through a variable of an index type, and cannot parse a boolean one.
+    const auto flag = tir::DataType::UInt(32);
+    const tir::Var inside = tir::Var::Make("in_" + piece_->name, flag);
+    return tir::Seq::Make(
+        {tir::Bind::Make(inside, tir::Cast(flag, guard)),
+         realize(tir::Binary::Make(tir::Kind::kLess, tir::IntConstant(flag, 0), inside))});
   }
 
   PieceNest Emit(const core::Cond& guard) const {
@@ -256,7 +264,7 @@ class PieceBuilder {
       bindings[axis] = binding;
     }
     tir::Expr predicate = tir::Replace(original.predicate(), shifted_vars);
-    if (tile_bounds_ == TileBounds::kClampedLoops)
+    if (confinement_.bounds == TileBounds::kClampedLoops)
       predicate = Resolver(*translator_, facts)(predicate);
     const core::Facts placed = facts.With(translator_->Implied(predicate, true));
     tir::Stmt nest =
@@ -281,7 +289,7 @@ class PieceBuilder {
   const BlockAnalysis* analysis_;
   Translator* translator_;
   const Decomposition::Piece* piece_;
-  TileBounds tile_bounds_;
+  Confinement confinement_;
   std::vector<tir::For> loops_;
   std::vector<core::Iterator> ranges_;  // Of `loops_`, as narrowed so far.
   std::vector<std::optional<core::Expr>> bindings_;
@@ -293,8 +301,8 @@ class PieceBuilder {
 }  // namespace
 
 PieceNest BuildPiece(const BlockAnalysis& analysis, const Decomposition& plan,
-                     const Decomposition::Piece& piece, TileBounds tile_bounds) {
-  return PieceBuilder(analysis, plan, piece, tile_bounds).Build();
+                     const Decomposition::Piece& piece, Confinement confinement) {
+  return PieceBuilder(analysis, plan, piece, confinement).Build();
 }
 
 tir::Stmt BodyIn(const BlockAnalysis& analysis, const core::Region& region) {

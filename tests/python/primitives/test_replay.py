@@ -135,6 +135,10 @@ def test_stock_replay_is_right_unless_it_asks_for_an_edge(recipe, simplified):
     if edges := [name for name in names if "_axis" in name]:
         with pytest.raises(ScheduleError, match=f"Cannot find a block with the name: {edges[0]}"):
             Trace.apply_json_to_schedule(trace.as_json(), replayed)
+    elif simplified and recipe is map_indices_by_a_sample:
+        # TVM prunes a sample that only an index map uses.
+        with pytest.raises(ScheduleError, match="would introduce padding"):
+            Trace.apply_json_to_schedule(trace.as_json(), replayed)
     else:
         Trace.apply_json_to_schedule(trace.as_json(), replayed)
         check_pad(replayed.mod, SHAPE, WIDTHS, "reflect")

@@ -148,9 +148,10 @@ def cleared(builder, tensor):
 def pad_around_a_write(when, through_a_tuple=False, consumer=relax.op.nn.max_pool2d):
     def body(builder, x):
         source = builder.emit(relax.op.nn.softmax(x))
-        target = builder.emit(builder.emit([x, source])[1]) if through_a_tuple else source
-        results = [cleared(builder, target)] if when == "before" else []
+        results = [cleared(builder, source)] if when == "before" else []
         padded = builder.emit(relax.op.nn.pad(source, [0] * 4 + [1] * 4, "reflect"))
+        # After the pad: TVM's FuseOps would move the write up to the tuple.
+        target = builder.emit(builder.emit([x, source])[1]) if through_a_tuple else source
         results += [cleared(builder, target)] if when == "between" else []
         results.append(builder.emit(consumer(padded)))
         results += [cleared(builder, target)] if when == "after" else []
