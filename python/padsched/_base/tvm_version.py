@@ -13,6 +13,8 @@ NO_ALIAS = "tirx.noalias"
 DETECT_REGIONS = {"tirx.script_parsing_detect_access": tirx.const(3, "int32")}
 # The last of the Relax passes that settle which kernels there are.
 LAST_FUSION_PASS = "FuseTIR"
+# The one that turns a reshape or a copy into a view.
+VIEW_PASS = "RewriteDataflowReshape"
 
 # By kind of instruction, the attribute that a trace stores as serialized IR.
 SERIALIZED_ATTRIBUTE = {"TransformLayout": 2, "TransformBlockLayout": 0}

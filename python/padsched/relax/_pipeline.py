@@ -11,7 +11,7 @@ from tvm.s_tir.meta_schedule import Database
 from tvm.target import Target
 
 from padsched._base.lookup import prim_funcs
-from padsched._base.tvm_version import LAST_FUSION_PASS
+from padsched._base.tvm_version import LAST_FUSION_PASS, VIEW_PASS
 from padsched._schedule.backends import backend_of
 from padsched._schedule.dataflow import Dataflow
 from padsched.relax._fuse import fuse_pads
@@ -38,6 +38,11 @@ def _pads_anything(mod: IRModule) -> bool:
                 return True
     functions = (f for _, f in prim_funcs(mod) if isinstance(f.body, SBlockRealize))
     return any(has_pad(Dataflow(function)) for function in functions)
+
+
+def _writes_in_place(mod: IRModule) -> bool:
+    calls = (call for _, function in relax_functions(mod) for call in calls_in(function))
+    return any(op_name(call) == "relax.call_tir_inplace" for call in calls)
 
 
 def _stock(target: Target) -> Any:
@@ -77,6 +82,9 @@ def _compile(mod: IRModule, target: Target, database: Database | None) -> IRModu
     fused = fuse_model(mod, target, Outcomes())
     _, default_schedules = _split_after_fusion(target)
     lowering = _stock(target).dataflow_lower_passes(target) + _stock(target).finalize_passes(target)
+    if fused.has_pads and _writes_in_place(mod):
+        # It takes no notice of such writes, and would meet copies that TVM alone had fused away.
+        lowering = [step for step in lowering if step.info.name != VIEW_PASS]
     with target:
         mod = fused.mod
         if fused.has_pads:

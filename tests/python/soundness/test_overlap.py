@@ -197,3 +197,14 @@ def test_a_callee_does_not_come_to_return_its_argument():
         builder.emit_func_output(result)
     values = random(1, 1, 8, 8)
     np.testing.assert_array_equal(runner(builder.get())(values)[1], -values)
+
+
+def test_a_copy_before_a_pad_does_not_become_a_view_of_what_is_overwritten():
+    def body(builder, x):
+        source = builder.emit(relax.op.nn.softmax(x))
+        copy = builder.emit_te(lambda a: te.compute(a.shape, lambda *at: a(*at)), source)
+        zeros = cleared(builder, source)
+        return [zeros, builder.emit(relax.op.nn.pad(copy, [0] * 4 + [1] * 4, "reflect"))]
+
+    _, result = runner(model(body, (1, 1, 8, 8)))(random(1, 1, 8, 8))
+    assert result.min() > 0
