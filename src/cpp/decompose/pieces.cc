@@ -227,7 +227,7 @@ class PieceBuilder {
     if (!confinement_.is_guard_named)
       return realize(tir::Or(guard, tir::Opaque(tir::BoolConstant(false))));
     // TVM would see through a variable of an index type, and cannot parse a boolean one.
-    const auto flag = tir::DataType::UInt(32);
+    const auto flag = tir::DataType::Int(8);
     const tir::Var inside = tir::Var::Make("in_" + piece_->name, flag);
     return tir::Seq::Make(
         {tir::Bind::Make(inside, tir::Cast(flag, guard)),

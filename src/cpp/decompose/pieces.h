@@ -18,8 +18,9 @@ enum class TileBounds : uint8_t {
 
 struct Confinement {
   TileBounds bounds;
-  // Whether the guard is a variable, or else `guard or <opaque false>`. TVM cannot vectorize the
-  // first, and with the second it ignores the predicate of a ragged tile.
+  // Whether the guard is a variable, or else `guard or <opaque false>`. The first is an int8, which
+  // TVM cannot vectorize and WebGPU lacks. With the second, TVM ignores the predicate of a ragged
+  // tile.
   bool is_guard_named = false;
 };
 
