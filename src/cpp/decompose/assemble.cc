@@ -1,6 +1,7 @@
 #include "decompose/assemble.h"
 
 #include <algorithm>
+#include <array>
 
 #include "analysis/overlap.h"
 #include "decompose/pieces.h"
@@ -10,6 +11,11 @@
 
 namespace padsched {
 namespace {
+
+// From the most ordinary pieces to the least.
+constexpr std::array kConfinements{Confinement::kPlain, Confinement::kHiddenOnEdges,
+                                   Confinement::kHidden, Confinement::kWholeLoops,
+                                   Confinement::kRaggedTile};
 
 DecomposedFunction Assemble(const BlockAnalysis& analysis, const Decomposition& plan,
                             Confinement confinement) {
@@ -46,11 +52,7 @@ std::optional<tir::Function> PlannedIfAffected(const BlockAnalysis& analysis) {
   };
   const auto& buffers = analysis.survey.buffers;
   if (std::all_of(buffers.begin(), buffers.end(), is_param)) return std::nullopt;
-  try {
-    return tir::PlanAllocations(analysis.site.function);
-  } catch (const tir::TvmError&) {
-    return std::nullopt;  // A schedule half way to its goal may not lower yet.
-  }
+  return TryToPlan(analysis.site.function);  // A schedule half way to its goal may not lower yet.
 }
 
 }  // namespace
@@ -59,10 +61,7 @@ DecomposedFunction AssemblePieces(const BlockAnalysis& analysis, const Decomposi
   const tir::Function& function = analysis.site.function;
   const auto before = PlannedIfAffected(analysis);
   std::string obstacle;
-  for (const Confinement confinement :
-       {Confinement{TileBounds::kClampedLoops}, Confinement{TileBounds::kGuardedTile},
-        Confinement{TileBounds::kGuardedTile, true}, Confinement{TileBounds::kGuardedWhole},
-        Confinement{TileBounds::kGuardedWhole, true}}) {
+  for (const Confinement confinement : kConfinements) {
     DecomposedFunction result = Assemble(analysis, plan, confinement);
     const tir::Function after =
         function.WithBody(function.body().To<tir::Realize>().WithBlock(result.root));

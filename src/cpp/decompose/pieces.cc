@@ -1,62 +1,40 @@
 // A piece is a box in the block's iterators, and has to be confined to it by its loops.
 //
 // An iterator bound as `v = i + offset`, with `i` a loop of the piece, narrows that loop: for `v`
-// in [1, 57) and no offset, `i` runs over 56 values and the binding becomes `v = i + 1`. A fused
-// loop that spells out whole iterators is narrowed to the product of their extents. Any other
-// binding, such as that of a split loop, gets a predicate, and its loops shrink to the constant
-// range in which the predicate can hold.
+// in [1, 57) and no offset, `i` runs over 56 values. A fused loop that spells out whole iterators
+// is narrowed to the product of their extents.
+//
+// Under a tile, that would give a loop whose extent varies from tile to tile, which TVM cannot
+// vectorize or unroll. So such a binding gets a predicate, as does that of a split loop, and its
+// loops shrink to the constant range in which the predicate can hold. An edge also tests once
+// whether it has any element in the tile. For rows in tiles of 32, with a halo of 2:
+//
+//   if tile == 0:
+//     for i in range(1): where(tile * 32 + i < 1) ...          the edge before
+//   for i in range(34): where(1 <= tile * 32 + i < 257) ...    the interior
 #include "decompose/pieces.h"
 
 #include <algorithm>
 
 #include "core/simplify.h"
+#include "decompose/piece_block.h"
 #include "lift/directives.h"
-#include "lift/resolver.h"
-#include "lift/sum_loops.h"
-#include "workarounds/exact_values.h"
+#include "tir/walk.h"
 
 namespace padsched {
 namespace {
 
-// `x[i]` reads that one element, however `i` is spelt. TVM widens an index that holds a select,
-// so it is asked only about buffers that are accessed at several indices, or through data.
-tir::Block WithExactRegions(const tir::Block& block, Translator& translator) {
-  tir::AccessRegions points;
-  std::vector<tir::Buffer> others;
-  const auto add = [&](std::vector<tir::BufferRegion>& regions, const tir::Buffer& buffer,
-                       const std::vector<tir::Expr>& indices) {
-    const auto is_plain = [&translator](const tir::Expr& index) {
-      return translator.Lift(index).has_value();
-    };
-    const tir::BufferRegion point = tir::BufferRegion::Point(buffer, indices);
-    const auto known =
-        std::find_if(regions.begin(), regions.end(),
-                     [&buffer](const tir::BufferRegion& r) { return r.buffer().SameAs(buffer); });
-    const bool differs = known != regions.end() && !tir::StructurallyEqual(*known, point);
-    if (differs || !std::all_of(indices.begin(), indices.end(), is_plain)) others.push_back(buffer);
-    if (known == regions.end()) regions.push_back(point);
-  };
-  for (const auto& load : tir::Collect<tir::Load>(block.body()))
-    add(points.reads, load.buffer(), load.indices());
-  for (const auto& store : tir::Collect<tir::Store>(block.body()))
-    add(points.writes, store.buffer(), store.indices());
-  const std::vector<tir::Var> locals = tir::DefinitionsUnder(block.body());
-  std::vector<tir::Buffer> buffers;
-  for (const tir::Buffer& buffer : tir::Collect<tir::Buffer>(block.body())) {
-    if (!tir::Contains(locals, buffer)) buffers.push_back(buffer);
-  }
-  if (!locals.empty() || buffers.size() != points.reads.size() + points.writes.size()) {
-    return block.WithRegions(block.InferRegions(buffers));
-  }
-  if (others.empty()) return block.WithRegions(points);
-  const tir::AccessRegions inferred = block.InferRegions(others);
-  for (tir::BufferRegion& point : points.reads) {
-    for (const tir::BufferRegion& region : inferred.reads) {
-      if (region.buffer().SameAs(point.buffer())) point = region;
-    }
-  }
-  return block.WithRegions(
-      {points.reads, inferred.writes.empty() ? points.writes : block.InferRegions(buffers).writes});
+// TVM learns nothing from this form of `test`, nor from the other conditions around it.
+tir::Expr Hidden(const tir::Expr& test) {
+  return tir::Or(test, tir::Opaque(tir::BoolConstant(false)));
+}
+
+// Beside a limit that TVM can solve, a hidden test counts as solved, and the others still count.
+tir::Expr Unnoticed(const tir::Expr& test, const BlockSite& site) {
+  const std::vector<tir::For> loops = site.Loops();
+  if (loops.empty() || loops[0].min().AsInt() != 0) return Hidden(test);
+  return tir::And(Hidden(test),
+                  tir::Binary::Make(tir::Kind::kLessEqual, loops[0].min(), loops[0].var()));
 }
 
 class PieceBuilder {
@@ -67,16 +45,14 @@ class PieceBuilder {
         translator_(analysis.translator),
         piece_(&piece),
         confinement_(confinement),
-        loops_(plan.own_loops) {
+        loops_(plan.own_loops),
+        axes_(AxesOf(analysis, piece.region)) {
     for (const tir::For& loop : loops_) {
       if (const auto iterator = translator_->LiftLoop(loop)) ranges_.push_back(*iterator);
     }
     for (const tir::Expr& binding : analysis.site.realize().bindings()) {
       bindings_.push_back(translator_->Lift(binding));
     }
-    for (const core::Iterator& axis : analysis.axes) domains_.push_back(axis.range);
-    for (const core::Region::Slice& slice : piece.region.slices)
-      domains_[slice.axis] = slice.part.range;
     // Narrowing a loop voids what was known of it, so only the shared loops count here.
     shared_ = analysis.facts;
     for (const core::Cond& fact : analysis.loop_facts.Conjuncts()) {
@@ -86,7 +62,7 @@ class PieceBuilder {
 
   PieceNest Build() {
     std::set<size_t> confined;
-    const bool narrows = confinement_.bounds != TileBounds::kGuardedWhole;
+    const bool narrows = confinement_ < Confinement::kWholeLoops;
     for (size_t loop = 0; narrows && loop < loops_.size(); ++loop)
       confined.merge(NarrowFusedLoop(loop));
     core::Cond guard;
@@ -98,8 +74,10 @@ class PieceBuilder {
       guard = guard &&
               core::Substitute(slice.part.holds, {{analysis_->axes[slice.axis].symbol, *binding}});
     }
-    if (confinement_.bounds == TileBounds::kClampedLoops) ShrinkLoopsTo(guard);
-    return Emit(guard);
+    const core::Cond reached = piece_->region.IsInterior() ? core::Cond() : ReachedIf(guard);
+    if (narrows) ShrinkLoopsTo(guard);
+    if (confinement_ == Confinement::kPlain) FollowNarrowAxes();
+    return Emit(guard, reached);
   }
 
  private:
@@ -136,8 +114,8 @@ class PieceBuilder {
       const core::Interval range =
           core::Clamp({domain.begin - offset, domain.end - offset}, own.range, shared_);
       if (!CanTake(loop, range.Extent())) return false;
-      if (confinement_.bounds != TileBounds::kClampedLoops &&
-          MovesWithOuterLoop({range.begin + offset, range.end + offset})) {
+      if (MovesWithOuterLoop({range.begin + offset, range.end + offset}) &&
+          range.Extent() != own.range.Extent()) {
         return false;
       }
       own.range = range;
@@ -165,7 +143,7 @@ class PieceBuilder {
     for (auto axis = digits.rbegin(); axis != digits.rend(); ++axis) {
       const core::Interval& whole = analysis_->axes[*axis].range;
       const core::Expr binding = bindings_[*axis].value_or(0);
-      if (!whole.Extent().AsConstant() || !domains_[*axis].Extent().AsConstant() ||
+      if (!whole.Extent().AsConstant() || !axes_[*axis].extent.AsConstant() ||
           binding.Symbols().size() != 1 || !facts.Proves(whole.Contains(binding))) {
         return {};
       }
@@ -175,10 +153,9 @@ class PieceBuilder {
     if (old_stride != *total || !facts.Proves(core::Equal(position, own.Value()))) return {};
     core::Expr stride = 1;
     for (auto axis = digits.rbegin(); axis != digits.rend(); ++axis) {
-      const core::Interval& domain = domains_[*axis];
-      rebound_[*axis] =
-          domain.begin + core::FloorMod(core::FloorDiv(own.Value(), stride), domain.Extent());
-      stride = stride * domain.Extent();
+      const core::Expr& extent = axes_[*axis].extent;
+      rebound_[*axis] = core::FloorMod(core::FloorDiv(own.Value(), stride), extent);
+      stride = stride * extent;
     }
     own.range.end = std::move(stride);
     return digits;
@@ -190,89 +167,139 @@ class PieceBuilder {
     return facts;
   }
 
-  void ShrinkLoopsTo(const core::Cond& guard) {
+  // A test of the shared loops alone, which fails only if no iteration of the piece passes `guard`.
+  core::Cond ReachedIf(const core::Cond& guard) const {
     const core::Facts guarded = LoopFacts().With(guard);
+    core::Cond reached;
+    for (const core::Cond& limit : guard.Conjuncts()) {
+      if (limit.kind() != core::Cond::Kind::kNonNegative) continue;
+      const auto lowest = core::WorstCase(-limit.expr(), ranges_);
+      if (!lowest || core::MayDivideByZero(*lowest, shared_)) continue;
+      const core::Cond test = core::Cond::NonNegative(-*lowest);
+      if (MovesWithOuterLoop({*lowest, 0}) && guarded.Proves(test)) reached = reached && test;
+    }
+    return core::Simplify(reached, shared_);
+  }
+
+  void ShrinkLoopsTo(const core::Cond& guard) {
+    const core::Cond predicate = translator_->Implied(analysis_->site.realize().predicate(), true);
+    const core::Facts guarded = LoopFacts().With(guard && predicate);
     for (size_t loop = 0; loop < loops_.size(); ++loop) {
       core::Interval& range = ranges_[loop].range;
-      const bool is_plain = loops_[loop].loop_kind() <= tir::LoopKind::kParallel;
-      if (!is_plain || !guard.DependsOn(ranges_[loop].symbol) || !range.begin.AsConstant())
-        continue;
+      if (!guard.DependsOn(ranges_[loop].symbol) || !range.begin.AsConstant()) continue;
       const core::ConstantBounds bounds = guarded.Bounds(ranges_[loop].Value());
       if (!bounds.min || !bounds.max || *bounds.max < *bounds.min) continue;
-      range = core::Clamp({*bounds.min, *bounds.max + 1}, range, shared_);
+      const core::Interval hull = core::Clamp({*bounds.min, *bounds.max + 1}, range, shared_);
+      if (CanTake(loop, hull.Extent())) range = hull;
     }
   }
 
-  tir::Block BuildBlock() const {
-    const tir::Block original = analysis_->site.block();
-    std::vector<tir::IterVar> iterators;
-    for (size_t axis = 0; axis < domains_.size(); ++axis) {
-      const tir::Var& var = translator_->VarOf(analysis_->axes[axis].symbol);
-      iterators.push_back(tir::IterVar::Spatial(
-          var, tir::Range::Make(translator_->Emit(domains_[axis].begin, var.dtype()),
-                                translator_->Emit(domains_[axis].Extent(), var.dtype()))));
+  // With symbolic sizes, a narrow edge may lie anywhere in its tile. Its loop then starts there.
+  void FollowNarrowAxes() {
+    for (const core::Region::Slice& slice : piece_->region.slices) {
+      const auto width = shared_.Bounds(axes_[slice.axis].extent).max;
+      const auto& binding = bindings_[slice.axis];
+      if (!width || !binding || slice.part.side == core::Side::kSteady) continue;
+      for (size_t loop = 0; loop < loops_.size(); ++loop) {
+        core::Iterator& own = ranges_[loop];
+        const core::Expr offset = *binding - own.Value();
+        const auto first = own.range.begin.AsConstant();
+        const auto end = own.range.end.AsConstant();
+        if (UsesOwnLoop(offset) || !first || !end || *end - *first <= 2 * *width ||
+            !CanTake(loop, *width)) {
+          continue;
+        }
+        const core::Expr begin =
+            core::Max(core::Min(axes_[slice.axis].start - offset, *end - *width), *first);
+        own.range = {begin, begin + *width};
+      }
     }
-    const tir::Stmt body = ExpandSums(BodyIn(*analysis_, piece_->region));
-    const tir::Block block =
-        tir::Block::Make(piece_->name, iterators, {}, body, original.annotations());
-    return WithExactRegions(block, *translator_).WithBody(KeepValuesExact(body));
   }
 
   tir::Stmt Guarded(const std::vector<tir::Expr>& bindings, const tir::Expr& predicate,
                     const tir::Expr& guard) const {
     const auto realize = [&](const tir::Expr& test) {
-      return tir::Realize::Make(bindings, tir::And(predicate, test), BuildBlock());
+      return tir::Realize::Make(bindings, test, BuildPieceBlock(*analysis_, *piece_, axes_));
     };
-    if (confinement_.bounds == TileBounds::kClampedLoops || guard.IsTrue()) return realize(guard);
-    if (!confinement_.is_guard_named)
-      return realize(tir::Or(guard, tir::Opaque(tir::BoolConstant(false))));
-    // TVM would see through a variable of an index type, and cannot parse a boolean one.
-    const auto flag = tir::DataType::Int(8);
-    const tir::Var inside = tir::Var::Make("in_" + piece_->name, flag);
-    return tir::Seq::Make(
-        {tir::Bind::Make(inside, tir::Cast(flag, guard)),
-         realize(tir::Binary::Make(tir::Kind::kLess, tir::IntConstant(flag, 0), inside))});
+    const tir::Expr test = tir::And(predicate, guard);
+    if (confinement_ == Confinement::kPlain || test.IsTrue() ||
+        (confinement_ == Confinement::kHiddenOnEdges && piece_->region.IsInterior())) {
+      return realize(test);
+    }
+    if (confinement_ != Confinement::kRaggedTile) return realize(Hidden(test));
+    // The `if` decides nothing, so a primitive that drops it changes no value.
+    return tir::If::Make(predicate, realize(Unnoticed(test, analysis_->site)));
   }
 
-  PieceNest Emit(const core::Cond& guard) const {
+  // The parts of `predicate` that `facts` leave open, spelt as they were for TVM's analyses.
+  tir::Expr Unimplied(const tir::Expr& predicate, const core::Facts& facts) const {
+    if (predicate.kind() == tir::Kind::kAnd) {
+      const auto both = predicate.To<tir::Binary>();
+      return tir::And(Unimplied(both.a(), facts), Unimplied(both.b(), facts));
+    }
+    const auto& cond = translator_->MeaningOf(predicate).cond;
+    return cond && facts.Proves(*cond) ? tir::BoolConstant(true) : predicate;
+  }
+
+  // `moved` replaces each loop's variable, and `shifts` does the same for its symbol.
+  std::vector<tir::Expr> Bindings(const tir::Replacements& moved, const core::Substitution& shifts,
+                                  const core::Facts& facts) const {
+    core::Simplifier simplify(facts);
+    std::vector<tir::Expr> bindings = analysis_->site.realize().bindings();
+    core::Substitution outer_axes;
+    for (size_t axis = 0; axis < bindings.size(); ++axis) {
+      const tir::DataType dtype = bindings[axis].dtype();
+      const core::Expr start = core::Substitute(axes_[axis].start, outer_axes);
+      if (const auto rebound = rebound_.find(axis); rebound != rebound_.end()) {
+        bindings[axis] = translator_->Emit(simplify(rebound->second), dtype);
+      } else if (const auto& binding = bindings_[axis]) {
+        core::Expr value = core::Substitute(*binding - start, shifts);
+        if (value != *binding) bindings[axis] = translator_->Emit(simplify(value), dtype);
+        outer_axes[analysis_->axes[axis].symbol] = *binding;
+      } else {
+        if (start != 0) {
+          bindings[axis] =
+              tir::Binary::Make(tir::Kind::kSub, bindings[axis], translator_->Emit(start, dtype));
+        }
+        bindings[axis] = tir::Replace(bindings[axis], moved);
+      }
+    }
+    return bindings;
+  }
+
+  PieceNest Emit(const core::Cond& guard, const core::Cond& reached) const {
     // Loops start at zero, so their starts move into the bindings.
     core::Substitution shifts;
-    tir::Replacements shifted_vars;
+    tir::Replacements moved;
     core::Facts facts = shared_;
     std::vector<core::Expr> extents;
     for (const core::Iterator& own : ranges_) {
-      const tir::Var& var = translator_->VarOf(own.symbol);
+      const tir::Var var = translator_->VarOf(own.symbol);
       const core::Expr begin = core::Substitute(own.range.begin, shifts);
       extents.push_back(core::Substitute(own.range.Extent(), shifts));
       facts = facts.With(core::Interval{0, extents.back()}.Contains(own.Value()));
       shifts[own.symbol] = own.Value() + begin;
-      if (begin != 0)
-        shifted_vars.emplace(var.id(), translator_->Emit(own.Value() + begin, var.dtype()));
+      if (begin != 0) moved.emplace(var.id(), translator_->Emit(own.Value() + begin, var.dtype()));
     }
-    core::Simplifier simplify(facts);
-    const tir::Realize original = analysis_->site.realize();
-    std::vector<tir::Expr> bindings = original.bindings();
-    for (size_t axis = 0; axis < bindings.size(); ++axis) {
-      const auto rebound = rebound_.find(axis);
-      tir::Expr binding = tir::Replace(bindings[axis], shifted_vars);
-      const auto shifted =
-          binding.SameAs(bindings[axis]) ? std::nullopt : translator_->Lift(binding);
-      if (shifted)
-        binding = translator_->Emit(*shifted, binding.dtype());  // Cancels `t + (i - t)`.
-      if (rebound != rebound_.end())
-        binding = translator_->Emit(simplify(rebound->second), binding.dtype());
-      bindings[axis] = binding;
-    }
-    tir::Expr predicate = tir::Replace(original.predicate(), shifted_vars);
-    if (confinement_.bounds == TileBounds::kClampedLoops)
-      predicate = Resolver(*translator_, facts)(predicate);
+    const core::Cond own_guard = core::Simplify(core::Substitute(guard, shifts), facts);
+    const tir::Expr predicate =
+        Unimplied(tir::Replace(analysis_->site.realize().predicate(), moved),
+                  confinement_ == Confinement::kRaggedTile ? facts : facts.With(own_guard));
     const core::Facts placed = facts.With(translator_->Implied(predicate, true));
-    tir::Stmt nest =
-        Guarded(bindings, predicate,
-                translator_->Emit(core::Simplify(core::Substitute(guard, shifts), placed)));
+    tir::Stmt nest = Guarded(Bindings(moved, shifts, facts), predicate,
+                             translator_->Emit(core::Simplify(own_guard, placed)));
     for (size_t loop = loops_.size(); loop-- > 0;) nest = WrapIn(loops_[loop], extents[loop], nest);
     if (!piece_->region.IsInterior()) nest = tir::Duplicate(nest);
-    return {nest, tir::BlockPaths(nest)[0].back().To<tir::Realize>().block()};
+    const tir::Block block = tir::BlockPaths(nest)[0].back().To<tir::Realize>().block();
+    return {OnlyIf(reached, nest), block};
+  }
+
+  tir::Stmt OnlyIf(const core::Cond& reached, const tir::Stmt& nest) const {
+    if (loops_.empty() || reached.IsTrue() || reached.IsFalse()) return nest;
+    const tir::Expr test = translator_->Emit(reached);
+    const bool is_plain =
+        confinement_ == Confinement::kPlain || loops_.size() == analysis_->site.Loops().size();
+    return tir::If::Make(is_plain ? test : Unnoticed(test, analysis_->site), nest);
   }
 
   tir::For WrapIn(tir::For loop, const core::Expr& extent, const tir::Stmt& body) const {
@@ -291,10 +318,10 @@ class PieceBuilder {
   const Decomposition::Piece* piece_;
   Confinement confinement_;
   std::vector<tir::For> loops_;
+  std::vector<PieceAxis> axes_;
   std::vector<core::Iterator> ranges_;  // Of `loops_`, as narrowed so far.
   std::vector<std::optional<core::Expr>> bindings_;
   std::map<size_t, core::Expr> rebound_;  // The bindings that a narrowed fused loop replaces.
-  std::vector<core::Interval> domains_;
   core::Facts shared_;
 };
 
@@ -303,11 +330,6 @@ class PieceBuilder {
 PieceNest BuildPiece(const BlockAnalysis& analysis, const Decomposition& plan,
                      const Decomposition::Piece& piece, Confinement confinement) {
   return PieceBuilder(analysis, plan, piece, confinement).Build();
-}
-
-tir::Stmt BodyIn(const BlockAnalysis& analysis, const core::Region& region) {
-  return Resolver(*analysis.translator,
-                  analysis.facts.With(analysis.InDomain() && region.Holds()))(analysis.body);
 }
 
 }  // namespace padsched

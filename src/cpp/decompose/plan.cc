@@ -46,7 +46,12 @@ class Planner {
 
   Decomposition Plan(std::optional<size_t> depth) {
     const size_t first = depth.value_or(FirstPaddedLoop());
-    const std::vector<core::AxisCut> cuts = ChooseAxes(first);
+    std::vector<core::AxisCut> cuts = ChooseAxes(first);
+    // As stock `decompose_padding` does, the pieces then test the shared loops.
+    if (cuts.empty() && depth && FirstPaddedLoop(first) == loops_.size()) {
+      plan_.notes.clear();
+      cuts = ChooseAxes(0);
+    }
     size_t first_own = std::max(first, loops_.size() - analysis_->site.OwnLoopCount());
     if (const size_t in_order = FirstLoopThatKeepsOrder(cuts);
         in_order > first_own && MayRunInPlace(*analysis_)) {
@@ -80,8 +85,8 @@ class Planner {
     return tir::Mentions(bindings_[axis], loops_[loop].var());
   }
 
-  size_t FirstPaddedLoop() const {
-    for (size_t loop = 0; loop < loops_.size(); ++loop) {
+  size_t FirstPaddedLoop(size_t from = 0) const {
+    for (size_t loop = from; loop < loops_.size(); ++loop) {
       for (size_t axis = 0; axis < bindings_.size(); ++axis) {
         if (analysis_->cuts[axis] && Walks(loop, axis)) return loop;
       }

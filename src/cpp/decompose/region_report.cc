@@ -4,7 +4,7 @@
 
 #include "analysis/read_checks.h"
 #include "decompose/assemble.h"
-#include "decompose/pieces.h"
+#include "decompose/piece_block.h"
 #include "lift/gradient_block.h"
 #include "lift/refusal.h"
 

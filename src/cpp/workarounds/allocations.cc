@@ -47,9 +47,6 @@ std::optional<std::string> FindGrownBuffer(const tir::Function& before,
   return std::nullopt;
 }
 
-namespace {
-
-// TVM's bounds on a cut loop's accesses may overflow.
 std::optional<tir::Function> TryToPlan(const tir::Function& function) {
   try {
     return tir::PlanAllocations(function);
@@ -57,6 +54,8 @@ std::optional<tir::Function> TryToPlan(const tir::Function& function) {
     return std::nullopt;
   }
 }
+
+namespace {
 
 bool Allocates(const tir::Function& function) {
   const std::vector<tir::Block> blocks = tir::Collect<tir::Block>(function.body());

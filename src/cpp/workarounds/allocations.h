@@ -8,6 +8,9 @@
 
 namespace padsched {
 
+// tir::PlanAllocations, or nothing if that throws, as when its bounds on a cut loop overflow.
+std::optional<tir::Function> TryToPlan(const tir::Function& function);
+
 // Describes a buffer that is larger in `after` than in `before`. Both come from PlanAllocations.
 // Symbolic sizes are compared at several values, small and large.
 std::optional<std::string> FindGrownBuffer(const tir::Function& before, const tir::Function& after);
