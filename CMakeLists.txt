@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(padsched LANGUAGES CXX)
 
-option(PADSCHED_BUILD_TESTS "Build the C++ tests of the core" OFF)
+option(PADSCHED_BUILD_TESTS "Build the C++ tests" OFF)
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -34,7 +34,10 @@ list(REMOVE_ITEM library_sources ${core_sources})
 add_library(padsched SHARED ${library_sources})
 target_compile_definitions(padsched PRIVATE PADSCHED_TVM_VERSION="${CMAKE_MATCH_1}")
 target_link_libraries(padsched PRIVATE padsched_core tvm_ffi::shared ${CMAKE_DL_LIBS})
+target_include_directories(padsched PRIVATE include)
 install(TARGETS padsched LIBRARY DESTINATION padsched/lib)
+install(DIRECTORY include DESTINATION padsched)
+install(FILES cmake/padsched-config.cmake DESTINATION padsched/share/cmake/padsched)
 
 if(PADSCHED_BUILD_TESTS)
   enable_testing()

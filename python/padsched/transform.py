@@ -37,11 +37,7 @@ def BranchlessPadding() -> tvm.transform.Pass:
     and the remapping of an unpadded axis goes. An index is rewritten only where both forms are
     proved equal over its whole range. The result can still be scheduled.
     """
-
-    def run(function: PrimFunc, _mod: tvm.IRModule, _context: Any) -> PrimFunc:
-        return ffi_api.make_branchless(function)
-
-    return tirx.transform.prim_func_pass(run, opt_level=0, name="padsched.BranchlessPadding")
+    return ffi_api.branchless_padding_pass()
 
 
 def _pipeline() -> tuple[Any, ...]:

@@ -4,7 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import tvm_ffi
+from tvm.ir.transform import Pass
 from tvm.s_tir import SBlock, Schedule
+from tvm.s_tir.schedule import LoopRV, SBlockRV, Trace
+from tvm.target import Target
 from tvm.tirx import For, PrimFunc, Stmt
 from tvm_ffi import Object
 
@@ -13,10 +16,17 @@ def _function(name: str) -> Any:
     return tvm_ffi.get_global_func(f"padsched.{name}")
 
 
+# tir/
+check_trace: Callable[[Trace], None] = _function("check_trace")
+check_triple: Callable[[str], None] = _function("check_triple")
+vector_bits: Callable[[Target], int] = _function("vector_bits")
+
 # lift/
 make_sum: Callable[[Any, Any, Any, Any], Any] = _function("make_sum")
 expand_sums: Callable[[Stmt], Stmt] = _function("expand_sums")
 unwrap_gradients: Callable[[PrimFunc], PrimFunc] = _function("unwrap_gradients")
+axis_policies: Callable[[SBlock], Sequence[str]] = _function("axis_policies")
+mark_window_loops: Callable[[PrimFunc], PrimFunc] = _function("mark_window_loops")
 
 # analysis/
 blocks_in_nests: Callable[[PrimFunc], Sequence[tuple[SBlock, Stmt]]] = _function("blocks_in_nests")
@@ -37,15 +47,30 @@ with_assertions: Callable[[PrimFunc, Sequence[Stmt]], PrimFunc] = _function("wit
 with_fallback: Callable[[PrimFunc, PrimFunc], PrimFunc] = _function("with_fallback")
 
 # decompose/
-decompose_padding: Callable[[Schedule | None, PrimFunc, SBlock, int | None], Sequence[str]] = (
-    _function("decompose_padding")
-)
 report_regions: Callable[[PrimFunc, str | None], Sequence[Object]] = _function("report_regions")
 
 # partition/
 partition_loops: Callable[[PrimFunc, int], tuple[PrimFunc, Sequence[Object]]] = _function(
     "partition_loops"
 )
+
+# primitives/, and the calls of the public header
+statement_of: Callable[[Schedule, SBlockRV | LoopRV], Any] = _function("statement_of")
+find_block: Callable[[Schedule, SBlockRV | str], tuple[str, PrimFunc, SBlock]] = _function(
+    "find_block"
+)
+decompose_and_record: Callable[
+    [Schedule, SBlockRV | str, LoopRV | None], tuple[SBlockRV, Sequence[SBlockRV]]
+] = _function("decompose_and_record")
+can_decompose_padding: Callable[[Schedule, SBlockRV | str, LoopRV | None], bool] = _function(
+    "can_decompose_padding"
+)
+set_loop_policy: Callable[[Schedule, LoopRV, int], None] = _function("set_loop_policy")
+set_axis_policy: Callable[[Schedule, SBlockRV | str, int, int | str], None] = _function(
+    "set_axis_policy"
+)
+replay: Callable[[Trace, Schedule], None] = _function("replay")
+branchless_padding_pass: Callable[[], Pass] = _function("branchless_padding_pass")
 
 # kernel/
 build_cpu_kernel: Callable[[PrimFunc, SBlock, Object, Object], Object] = _function(

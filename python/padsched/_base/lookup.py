@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from tvm import IRModule
 from tvm.error import InternalError
 from tvm.s_tir import SBlock, Schedule, ScheduleError
-from tvm.s_tir.schedule import LoopRV, SBlockRV
+from tvm.s_tir.schedule import SBlockRV
 from tvm.tirx import PrimFunc
 
 from padsched._base import ffi_api
@@ -42,14 +41,9 @@ def check_schedule(sch: object) -> None:
         raise TypeError(f"expected a tvm.s_tir.Schedule, got {type(sch).__name__}")
 
 
-def statement_of(sch: Schedule, handle: SBlockRV | LoopRV) -> Any:
-    try:
-        return sch.get(handle)
-    except (IndexError, ValueError, RuntimeError) as error:
-        kind = "loop" if isinstance(handle, LoopRV) else "block"
-        raise ScheduleError(
-            f"the {kind} handle is of another schedule, or an earlier primitive removed its {kind}."
-        ) from error
+def check_block(block: object) -> None:
+    if not isinstance(block, SBlockRV | str):
+        raise TypeError(f"expected a block handle or name, got {type(block).__name__}")
 
 
 def all_blocks(mod: IRModule) -> list[FoundBlock]:
@@ -68,24 +62,9 @@ def missing_block(name: str, candidates: list[FoundBlock]) -> ScheduleError:
 def find_block(sch: Schedule, block: SBlockRV | str) -> FoundBlock:
     """A name is looked up in the function being worked on, or else in all of them."""
     check_schedule(sch)
-    candidates = all_blocks(sch.mod)
-    if isinstance(block, SBlockRV):
-        statement = statement_of(sch, block)
-        return next(found for found in candidates if found.block.same_as(statement))
-    if not isinstance(block, str):
-        raise TypeError(f"expected a block handle or name, got {type(block).__name__}")
-    matches = [found for found in candidates if found.block.name_hint == block]
-    if (current := sch.func_working_on) is not None:
-        matches = [m for m in matches if m.function_name == current.name_hint] or matches
-    if not matches:
-        raise missing_block(block, candidates)
-    if len(matches) > 1:
-        places = ", ".join(f"`{found.function_name}`" for found in matches)
-        raise ScheduleError(
-            f"{len(matches)} blocks are named `{block}`, in {places}. "
-            "Call `sch.work_on` first, or pass a handle."
-        )
-    return matches[0]
+    check_block(block)
+    function_name, function, statement = ffi_api.find_block(sch, block)
+    return FoundBlock(str(function_name), function, statement)
 
 
 def handle_of(sch: Schedule, block: SBlockRV | str, found: FoundBlock) -> SBlockRV:

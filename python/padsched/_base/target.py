@@ -3,20 +3,13 @@
 from functools import cache
 from typing import Any
 
-from tvm.error import InternalError
 from tvm.target import Target
 from tvm.tirx import PrimFunc
 
-from padsched._base.tvm_version import generate_empty_module
+from padsched._base import ffi_api
 
-
-@cache
-def _check_triple(triple: str) -> None:
-    """Asking LLVM for the features of a machine that it does not know ends the process."""
-    try:
-        generate_empty_module(Target({"kind": "llvm", "mtriple": triple}))
-    except InternalError as error:
-        raise ValueError(f"LLVM has no code generator for the mtriple {triple!r}") from error
+# Asking LLVM for the features of a machine that it does not know ends the process.
+_check_triple = cache(ffi_api.check_triple)
 
 
 def as_target(target: Any) -> Target:

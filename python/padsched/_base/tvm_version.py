@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from tvm import IRModule, get_global_func, tirx
+from tvm import IRModule, tirx
 from tvm.s_tir import meta_schedule as ms
 from tvm.s_tir.meta_schedule.tune_context import _normalize_mod
-from tvm.target import Target
 
 IS_SCHEDULED = "tirx.is_scheduled"
 NO_ALIAS = "tirx.noalias"
@@ -18,19 +17,11 @@ VIEW_PASS = "RewriteDataflowReshape"
 
 # By kind of instruction, the attribute that a trace stores as serialized IR.
 SERIALIZED_ATTRIBUTE = {"TransformLayout": 2, "TransformBlockLayout": 0}
-# TVM reads through a missing operand, and ends the process. Only these may be left out.
-OPTIONAL_FACTORS = ("Split", "LoopPartition")
-OPTIONAL_ATTRIBUTE = {"TransformLayout": 2}
-TILINGS = ("SamplePerfectTile", "SamplePartitionedTile")
 
 
 def as_workload(function: tirx.PrimFunc) -> IRModule:
     """The module under which MetaSchedule files `function`."""
     return _normalize_mod(function)
-
-
-def generate_empty_module(target: Target) -> None:
-    get_global_func("target.build.llvm")(IRModule(), target)
 
 
 def uninitialized_context(*arguments: Any) -> ms.TuneContext:

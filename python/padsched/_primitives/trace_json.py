@@ -9,12 +9,8 @@ import tvm_ffi
 from tvm import tirx
 from tvm.s_tir.schedule import Instruction, InstructionKind, LoopRV, SBlockRV, Trace
 
-from padsched._base.tvm_version import (
-    OPTIONAL_ATTRIBUTE,
-    OPTIONAL_FACTORS,
-    SERIALIZED_ATTRIBUTE,
-    TILINGS,
-)
+from padsched._base import ffi_api
+from padsched._base.tvm_version import SERIALIZED_ATTRIBUTE
 
 
 def _is_list(value: object) -> bool:
@@ -58,35 +54,6 @@ def _decode_input(value: Any, variables: dict[str, Any]) -> Any:
     return variables[value]
 
 
-def _has_null(value: Any) -> bool:
-    return any(map(_has_null, value)) if _is_list(value) else value is None
-
-
-def _check_tiling(kind: str, attrs: list[Any], decision: Any) -> None:
-    """TVM divides by each of these numbers. -1 stands for no limit, or for an unknown extent."""
-    count, *others = _plain(attrs)
-    factors = _plain(decision or [])
-    if count < 1 or any(n < 1 and n != -1 for n in [others[-1], *factors]):
-        raise ValueError(f"a count or factor of a `{kind}` instruction is not positive")
-    if kind == "SamplePartitionedTile" and not (others[-1] > 0 and 0 < others[0] < count):
-        raise ValueError(f"the partition of a `{kind}` instruction is out of range")
-
-
-def check_trace(trace: Trace) -> None:
-    """Refuses what would end the process in TVM."""
-    for instruction in trace.insts:
-        _check_operands(instruction)
-        if (kind := str(instruction.kind.name)) in TILINGS:
-            _check_tiling(kind, list(instruction.attrs), trace.get_decision(instruction))
-
-
-def _check_operands(instruction: Instruction) -> None:
-    kind, inputs = str(instruction.kind.name), list(instruction.inputs)
-    attrs = [a for i, a in enumerate(instruction.attrs) if i != OPTIONAL_ATTRIBUTE.get(kind)]
-    if _has_null([inputs[:1] if kind in OPTIONAL_FACTORS else inputs, attrs]):
-        raise ValueError(f"an input or attribute of a `{kind}` instruction is null")
-
-
 def _decode_instruction(record: Any, variables: dict[str, Any]) -> Instruction:
     kind, inputs, attrs, outputs = record
     inputs = _decode_input(inputs, variables)
@@ -111,7 +78,7 @@ def trace_from_json(stored: Any) -> Trace:
         if not all(0 <= position < len(instructions) for position in made):
             raise ValueError("a decision belongs to no instruction")
         trace = Trace(instructions, {instructions[i]: decision for i, decision in made.items()})
-        check_trace(trace)
+        ffi_api.check_trace(trace)
         return trace
     except (TypeError, ValueError, IndexError, AttributeError, RuntimeError) as error:
         raise ValueError(f"not a Trace or its as_json() form: {error}") from error

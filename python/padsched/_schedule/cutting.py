@@ -18,20 +18,16 @@ def is_cut(function: PrimFunc) -> bool:
     return _IS_CUT in function.attrs
 
 
-def marked_as_cut(function: PrimFunc) -> PrimFunc:
-    return function.with_attr(_IS_CUT, True)
-
-
 def marked_as_scheduled(function: PrimFunc) -> PrimFunc:
     """Cut, and closed to TVM's default schedules too."""
-    return marked_as_cut(function).with_attr(IS_SCHEDULED, True)
+    return function.with_attr(_IS_CUT, True).with_attr(IS_SCHEDULED, True)
 
 
 def partition_loops(function: PrimFunc, target: Target, decisions: Decisions) -> PrimFunc:
     if is_cut(function) or choices_of(function).uncut:
         return function
     result, nests = ffi_api.partition_loops(
-        function, backend_of(target).machine(target).float_lanes
+        function, backend_of(target).machine(target).vector_bits
     )
     decisions.add_nests(received(nests))
-    return function if result.same_as(function) else marked_as_cut(result)
+    return function if result.same_as(function) else result

@@ -90,7 +90,9 @@ class Dataflow:
         return [other for other in self.stages if other is not stage and stage.use_of(other)]
 
     def insists_on_cuts(self, stage: Stage) -> bool:
-        """Whether one of its loops is marked ALWAYS."""
+        """Whether one of its axes or loops is marked ALWAYS."""
+        if Partition.ALWAYS.name in ffi_api.axis_policies(stage.block):
+            return True
         loops = ffi_api.loops_around(self.function, stage.block)
         return any(loop.annotations.get(POLICY_KEY) == Partition.ALWAYS.value for loop in loops)
 

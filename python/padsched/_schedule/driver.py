@@ -54,7 +54,7 @@ def optimize_function(
             flow = Dataflow(function)
             return schedule_stages(flow, set(), target, decisions, steps=STEPS_AFTER_TUNING)
         function = plain
-    flow = Dataflow(function)
+    flow = Dataflow(ffi_api.mark_window_loops(function))
     if not flow.size_assertions and not any(stage.is_pad for stage in flow.stages):
         return backend_of(target).schedule_unpadded(function, target)
     return schedule_stages(flow, flow.connected_to_pads(), target, decisions, choices=choices)

@@ -16,7 +16,7 @@ from padsched._base import ffi_api
 from padsched._base.lookup import TVM_REFUSALS, find_block, prim_funcs
 from padsched._base.target import as_target
 from padsched._base.tvm_version import block_rule_name
-from padsched._primitives.partition import POLICY_KEY, Partition
+from padsched._primitives.partition import AXES_KEY, POLICY_KEY, Partition
 from padsched._schedule.backends import BACKENDS, backend_of
 from padsched._schedule.backends.backend import Backend
 from padsched._schedule.choices import (
@@ -81,6 +81,10 @@ def _take_policies(sch: Schedule, flow: Dataflow) -> dict[str, dict[int, int]]:
         codes = dict(enumerate(map(int, stage.block.annotations.get(POLICY_KEY, []))))
         if codes:
             sch.unannotate(sch.get_sblock(stage.name), POLICY_KEY)
+        if AXES_KEY in stage.block.annotations:
+            names = ffi_api.axis_policies(stage.block)
+            codes = {axis: Partition[name].value for axis, name in enumerate(names)}
+            sch.unannotate(sch.get_sblock(stage.name), AXES_KEY)
         for depth, loop in enumerate(ffi_api.loops_around(flow.function, stage.block)):
             if stage.is_unscheduled and POLICY_KEY in loop.annotations:
                 codes[depth] = int(loop.annotations[POLICY_KEY])

@@ -10,7 +10,14 @@ TVM_FFI_STATIC_INIT_BLOCK() {
   Functions()
       .def("padsched.make_sum", tir::Sum::Make)
       .def("padsched.expand_sums", ExpandSums)
-      .def("padsched.unwrap_gradients", UnwrapGradients);
+      .def("padsched.unwrap_gradients", UnwrapGradients)
+      .def("padsched.axis_policies",
+           [](const tir::Block& block) {
+             return ReportingRefusals("", [&] { return AxisPolicies(block); });
+           })
+      .def("padsched.mark_window_loops", [](const tir::Function& function) {
+        return ReportingRefusals("", [&] { return MarkWindowLoops(function); });
+      });
 }
 
 }  // namespace padsched

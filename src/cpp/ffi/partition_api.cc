@@ -1,17 +1,55 @@
-// The global functions of partition/.
+// The global functions of partition/, and the passes that the public header declares.
+#include <padsched/padsched.h>
+
 #include "ffi/boundary.h"
 #include "partition/partition.h"
+#include "tir/pass.h"
+#include "transform/branchless.h"
 
 namespace padsched {
+namespace {
+
+// A stored format. Once cut, an edge looks like any other loop, and its directives are spent.
+constexpr const char* kIsCutKey = "padsched.is_cut";
+
+std::tuple<tir::Function, std::vector<NestReport>> CutOnce(const tir::Function& function,
+                                                           int vector_bits) {
+  if (tir::HasAttribute(function, kIsCutKey)) return {function, {}};
+  constexpr int kFloatBits = 32;
+  std::vector<NestReport> reports;
+  const tir::Function cut = ReportingRefusals("", [&] {
+    return PartitionLoops(function, {std::max(vector_bits / kFloatBits, 1)}, reports);
+  });
+  return {cut.SameAs(function) ? function : tir::WithFlag(cut, kIsCutKey), reports};
+}
+
+tir::Function CutUntuned(const tir::Function& function) {
+  if (IsTuned(function) && !tir::HasAttribute(function, kIsCutKey)) {
+    throw tir::TvmError("ScheduleError",
+                        "cannot partition a function that holds the tuner's choices from C++. Run "
+                        "Python's `padsched.transform.PartitionLoops`, which builds their kernels.",
+                        "");
+  }
+  return std::get<tir::Function>(CutOnce(function, tir::Target::Of(function).VectorBits()));
+}
+
+}  // namespace
+
+tvm::ffi::ObjectRef transform::PartitionLoops() {
+  return tir::MakePass("padsched.PartitionLoops", CutUntuned).object();
+}
+
+tvm::ffi::ObjectRef transform::BranchlessPadding() {
+  const auto rewrite = [](const tir::Function& function) { return MakeBranchless(function); };
+  return tir::MakePass("padsched.BranchlessPadding", rewrite).object();
+}
 
 TVM_FFI_STATIC_INIT_BLOCK() {
-  Functions().def("padsched.partition_loops", [](const tir::Function& function, int vector_lanes) {
-    return ReportingRefusals("", [&] {
-      std::vector<NestReport> reports;
-      const tir::Function cut = PartitionLoops(function, {vector_lanes}, reports);
-      return std::tuple(cut, reports);
-    });
-  });
+  Functions()
+      .def("padsched.partition_loops", CutOnce)
+      .def("padsched.branchless_padding_pass", transform::BranchlessPadding)
+      .def("padsched.vector_bits", [](const tir::Target& target) { return target.VectorBits(); })
+      .def("padsched.check_triple", tir::CheckTriple);
 }
 
 }  // namespace padsched

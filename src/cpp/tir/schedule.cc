@@ -13,16 +13,59 @@ namespace {
 
 using AnyMap = ffi::Map<ffi::Any, ffi::Any>;
 
-std::vector<Function> FunctionsOf(const Node& module) {
-  std::vector<Function> functions;
-  for (const auto& entry : detail::ReadField(module, "functions").cast<AnyMap>()) {
+std::string NameOf(const ffi::Any& global_var) {
+  return detail::ReadField(FromAny<Node>(global_var), "name_hint").cast<std::string>();
+}
+
+std::map<std::string, Function> FunctionsOf(const ffi::Any& module) {
+  std::map<std::string, Function> functions;
+  for (const auto& entry : detail::ReadField(FromAny<Node>(module), "functions").cast<AnyMap>()) {
     if (const auto function = FromAny<Node>(entry.second).As<Function>())
-      functions.push_back(*function);
+      functions.emplace(NameOf(entry.first), *function);
   }
   return functions;
 }
 
 }  // namespace
+
+std::map<std::string, Function> Schedule::Functions() const {
+  return FunctionsOf(CallGlobal("s_tir.schedule.ScheduleGetMod", *this));
+}
+
+std::optional<std::string> Schedule::FunctionWorkedOn() const {
+  const ffi::Any global_var = CallGlobal("s_tir.schedule.ScheduleGetFuncWorkingOn", *this);
+  if (global_var == nullptr) return std::nullopt;
+  return NameOf(global_var);
+}
+
+std::optional<Stmt> Schedule::Get(const Handle& handle) const {
+  try {
+    return FromAny<Stmt>(CallGlobal("s_tir.schedule.ScheduleGet", *this, handle));
+  } catch (const TvmError&) {
+    return std::nullopt;
+  }
+}
+
+Schedule Schedule::Scratch() const {
+  constexpr int64_t kAnySeed = -1;
+  constexpr int kNoDebugChecks = 0;
+  constexpr int kDetailedErrors = 0;
+  const auto state = FromAny<Node>(CallGlobal("s_tir.schedule.ScheduleGetState", *this));
+  auto scratch = FromAny<Schedule>(
+      CallGlobal("s_tir.schedule.TracedSchedule", detail::ReadField(state, "mod"), kAnySeed,
+                 kNoDebugChecks, kDetailedErrors, detail::ReadField(state, "enable_check")));
+  if (const auto name = FunctionWorkedOn())
+    CallGlobal("s_tir.schedule.ScheduleWorkOn", scratch, *name);
+  return scratch;
+}
+
+Handle Schedule::GetBlock(const std::string& name, const std::string& function) const {
+  return FromAny<Handle>(CallGlobal("s_tir.schedule.ScheduleGetSBlock", *this, name, function));
+}
+
+void Schedule::Unannotate(const Handle& handle, const std::string& key) const {
+  CallGlobal("s_tir.schedule.ScheduleUnannotate", *this, handle, key);
+}
 
 void Schedule::ReplaceRoot(const Function& function, const Block& root,
                            const std::vector<std::pair<Block, Block>>& kept) const {
@@ -78,7 +121,7 @@ Function PlanAllocations(const Function& function) {
                                CallGlobal("s_tir.transform.CompactBufferAllocation", true)}) {
     module = CallGlobal("transform.RunPass", pass, module);
   }
-  return FunctionsOf(FromAny<Node>(module)).at(0);
+  return FunctionsOf(module).begin()->second;
 }
 
 }  // namespace padsched::tir

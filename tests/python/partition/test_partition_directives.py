@@ -177,7 +177,7 @@ def test_a_malformed_list_on_a_block_is_refused(policies):
         cut(sch.mod)
 
 
-def test_partition_takes_no_block():
+def test_partition_takes_no_block_without_an_axis():
     sch = pad_schedule()
     with pytest.raises(TypeError, match="loop"):
         padsched.partition(sch, sch.get_sblock("pad"), "never")

@@ -14,7 +14,7 @@ CPP_LAYERS = [
     ["lift"],
     ["workarounds"],
     ["analysis"],
-    ["transform", "decompose", "partition"],
+    ["transform", "decompose", "partition", "primitives"],
     ["kernel"],
     ["kernel/cpu", "kernel/gpu"],
     ["ffi"],

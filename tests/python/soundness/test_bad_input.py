@@ -95,6 +95,7 @@ def test_a_null_in_a_trace(instruction):
     [
         ("SamplePerfectTile", [2, 4], [[2, [3, 0]]]),
         ("SamplePerfectTile", [2, 0], []),
+        ("SamplePerfectTile", [2], []),
         ("SamplePartitionedTile", [2, 1, 0], []),
         ("SamplePartitionedTile", [2, 5, 2], []),
     ],

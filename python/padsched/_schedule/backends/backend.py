@@ -22,10 +22,6 @@ class Machine:
     cores: int = 1
     threads_per_block: int = 1
 
-    @property
-    def float_lanes(self) -> int:
-        return max(self.vector_bits // 32, 1)
-
 
 @dataclass(frozen=True)
 class KernelRequest:

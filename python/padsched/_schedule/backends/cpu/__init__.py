@@ -7,8 +7,8 @@ from tvm.relax.backend.cpu_generic import pipeline
 from tvm.s_tir import Schedule
 from tvm.s_tir.schedule import LoopRV
 from tvm.target import Target
-from tvm.target.codegen import target_has_features
 
+from padsched._base import ffi_api
 from padsched._schedule.backends.backend import Backend, KernelRule, Machine
 from padsched._schedule.backends.cpu.large_reduction import schedule_large_reduction
 from padsched._schedule.backends.cpu.vector_kernel import vector_kernel
@@ -16,15 +16,6 @@ from padsched._schedule.dataflow import Dataflow, Stage
 
 _CHOICES = {"vector_bytes": (0, 16, 32, 64, 128), "rows": (0, 1, 2, 4), "tasks": (0, 1, 8, 256)}
 _STENCIL_CHOICES = {"interleave": (0, 1, 2, 4)}
-
-
-def _vector_bits(target: Target) -> int:
-    if target.kind.name != "llvm":
-        return 0
-    # TVM's own `llvm_get_vector_width` answers for the host, whatever the target is.
-    if target_has_features("avx512f", target):
-        return 512
-    return 256 if target_has_features("avx", target) else 128
 
 
 class Cpu(Backend):
@@ -37,7 +28,7 @@ class Cpu(Backend):
 
     def machine(self, target: Target) -> Machine:
         cores = max(int(target.attrs.get("num-cores", 0)), 0) or os.cpu_count() or 1
-        return Machine(vector_bits=_vector_bits(target), cores=cores)
+        return Machine(vector_bits=ffi_api.vector_bits(target), cores=cores)
 
     def schedule_stage(self, flow: Dataflow, stage: Stage) -> Dataflow:
         return schedule_large_reduction(flow, stage)

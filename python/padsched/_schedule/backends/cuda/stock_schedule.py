@@ -23,6 +23,18 @@ def _has_threads(function: PrimFunc) -> bool:
     return any(_is_bound(function, block) for block in ffi_api.blocks(function))
 
 
+def _check_policies_are_kept(scheduled: PrimFunc) -> None:
+    """Some of TVM's rules replace a block's iterators, even those that have policies."""
+    for block in ffi_api.blocks(scheduled):
+        try:
+            ffi_api.axis_policies(block)
+        except ScheduleError as error:
+            raise ScheduleError(
+                f"cannot optimize block `{block.name_hint}` for CUDA: TVM's default schedule "
+                "replaces an axis that has a policy. Bind its loops yourself, or leave it at AUTO."
+            ) from error
+
+
 def default_schedule(function: PrimFunc, target: Target) -> PrimFunc:
     """What TVM's own CUDA pipeline does with a function."""
     if _has_threads(function):
@@ -80,6 +92,7 @@ def schedule_by_default(flow: Dataflow, target: Target, decisions: Decisions) ->
     if not _has_threads(function):
         reason = "TVM's default schedule places it"
         scheduled = default_schedule(_safe_for_stock_rules(flow), target)
+        _check_policies_are_kept(scheduled)
     if not _has_threads(scheduled):
         scheduled = _bind_every_block(function)
     kept = {str(block.name_hint) for block in ffi_api.blocks(scheduled)}

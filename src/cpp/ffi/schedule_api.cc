@@ -1,0 +1,165 @@
+// The calls on a schedule that the public header declares. Python reaches the same functions.
+#include <padsched/padsched.h>
+
+#include "ffi/boundary.h"
+#include "primitives/lookup.h"
+#include "primitives/policies.h"
+#include "tir/trace.h"
+
+namespace padsched {
+namespace {
+
+using tvm::ffi::Any;
+using tvm::ffi::ObjectRef;
+using OptionalLoop = tvm::ffi::Optional<ObjectRef>;
+
+// A stored format. The trace records a cut as this annotation, set and at once removed. Its value
+// is the depth of the loop among the block's loops.
+constexpr const char* kCutMarker = "padsched.decompose_padding";
+constexpr int64_t kDefaultDepth = -1;
+
+[[noreturn]] void ThrowWrongType(const std::string& expected, const Any& value) {
+  throw tir::TvmError("TypeError", "expected " + expected + ", got " + value.GetTypeKey(), "");
+}
+
+template <typename View, typename Test>
+View Checked(const Any& value, const std::string& expected, const Test& is_right) {
+  const auto object = value.as<ObjectRef>();
+  if (!object || !object->defined() || !std::invoke(is_right, View(*object)))
+    ThrowWrongType(expected, value);
+  return View(*object);
+}
+
+tir::Schedule AsSchedule(const ObjectRef& schedule) {
+  return Checked<tir::Schedule>(schedule, "a Schedule", tir::Schedule::Matches);
+}
+
+tir::Handle AsLoop(const ObjectRef& loop) {
+  return Checked<tir::Handle>(loop, "a loop handle", &tir::Handle::IsLoop);
+}
+
+HandleOrName AsBlock(const Any& block) {
+  if (const auto name = block.try_cast<std::string>()) return *name;
+  return Checked<tir::Handle>(block, "a block handle or name", &tir::Handle::IsBlock);
+}
+
+PositionOrName AsAxis(const Any& axis) {
+  if (const auto name = axis.try_cast<std::string>()) return *name;
+  if (const auto position = axis.as<int64_t>()) return *position;
+  ThrowWrongType("the position or name of an axis", axis);
+}
+
+core::Policy AsPolicy(Partition policy) {
+  if (policy <= Partition::kAlways) return static_cast<core::Policy>(policy);
+  throw tir::TvmError("ValueError",
+                      "unknown partition policy " + std::to_string(static_cast<int>(policy)), "");
+}
+
+FoundBlock Find(const tir::Schedule& schedule, const Any& block) {
+  return ReportingRefusals("", [&] { return FindBlock(schedule, AsBlock(block)); });
+}
+
+tir::Stmt Get(const tir::Schedule& schedule, const tir::Handle& handle) {
+  return ReportingRefusals("", [&] { return StatementOf(schedule, handle); });
+}
+
+std::optional<tir::For> FindLoop(const tir::Schedule& schedule, const OptionalLoop& loop) {
+  if (!loop.has_value()) return std::nullopt;
+  return Get(schedule, AsLoop(loop.value())).To<tir::For>();
+}
+
+int64_t DepthOrDefault(const std::optional<tir::For>& loop, const FoundBlock& found) {
+  return ReportingRefusals("cannot decompose block " + Quoted(found.block.name()) + ": ",
+                           [&] { return loop ? DepthOf(*loop, found) : kDefaultDepth; });
+}
+
+// Leaves no trace, and returns the names of the edges. Without a schedule, it only checks.
+std::vector<std::string> Cut(const Any& schedule, const FoundBlock& found, int64_t depth) {
+  const auto decompose = tvm::ffi::Function::GetGlobalRequired("padsched.decompose_padding");
+  return decompose(schedule, found.function.object(), found.block.object(),
+                   depth == kDefaultDepth ? Any() : Any(depth))
+      .cast<std::vector<std::string>>();
+}
+
+void ApplyWithCuts(const tir::Trace& trace, const tir::Schedule& schedule) {
+  trace.ApplyTo(schedule, kCutMarker, [&schedule](const tir::Handle& block, int64_t depth) {
+    Cut(schedule.object(), Find(schedule, block.object()), depth);
+  });
+}
+
+}  // namespace
+
+Pieces DecomposePadding(const ObjectRef& schedule, const Any& block, const OptionalLoop& loop) {
+  const tir::Schedule live = AsSchedule(schedule);
+  const FoundBlock found = Find(live, block);
+  const int64_t depth = DepthOrDefault(FindLoop(live, loop), found);
+  const std::vector<std::string> edge_names = Cut(schedule, found, depth);
+  const tir::Handle interior = HandleOf(live, AsBlock(block), found);
+  live.Annotate(interior, kCutMarker, depth);
+  live.Unannotate(interior, kCutMarker);
+  Pieces pieces{interior.object(), {}};
+  for (const std::string& name : edge_names)
+    pieces.edges.push_back(live.GetBlock(name, found.function_name).object());
+  return pieces;
+}
+
+bool CanDecomposePadding(const ObjectRef& schedule, const Any& block, const OptionalLoop& loop) {
+  const tir::Schedule live = AsSchedule(schedule);
+  const FoundBlock found = Find(live, block);
+  const std::optional<tir::For> statement = FindLoop(live, loop);
+  try {
+    Cut({}, found, DepthOrDefault(statement, found));
+  } catch (const tir::TvmError& error) {
+    if (error.kind() != "ScheduleError") throw;
+    return false;
+  }
+  return true;
+}
+
+void SetPartition(const ObjectRef& schedule, const ObjectRef& loop, Partition policy) {
+  ReportingRefusals("",
+                    [&] { SetLoopPolicy(AsSchedule(schedule), AsLoop(loop), AsPolicy(policy)); });
+}
+
+void SetPartition(const ObjectRef& schedule, const Any& block, Partition policy, const Any& axis) {
+  ReportingRefusals("", [&] {
+    SetAxisPolicy(AsSchedule(schedule), AsBlock(block), AsAxis(axis), AsPolicy(policy));
+  });
+}
+
+void Replay(const ObjectRef& trace, const ObjectRef& schedule) {
+  const tir::Schedule live = AsSchedule(schedule);
+  // A copy, since it may be the very trace that replaying appends to.
+  const tir::Trace steps = Checked<tir::Trace>(trace, "a Trace", tir::Trace::Matches).Copy();
+  steps.Check();
+  ApplyWithCuts(steps, live.Scratch());  // So that a trace that does not fit changes nothing.
+  ApplyWithCuts(steps, live);
+}
+
+TVM_FFI_STATIC_INIT_BLOCK() {
+  Functions()
+      .def("padsched.statement_of", Get)
+      .def("padsched.find_block",
+           [](const tir::Schedule& schedule, const Any& block) {
+             const FoundBlock found = Find(schedule, block);
+             return std::tuple(found.function_name, found.function, found.block);
+           })
+      .def("padsched.decompose_and_record",
+           [](const ObjectRef& schedule, const Any& block, const OptionalLoop& loop) {
+             const Pieces pieces = DecomposePadding(schedule, block, loop);
+             return std::tuple(pieces.interior, pieces.edges);
+           })
+      .def("padsched.can_decompose_padding", CanDecomposePadding)
+      .def("padsched.set_loop_policy",
+           [](const ObjectRef& schedule, const ObjectRef& loop, Partition policy) {
+             SetPartition(schedule, loop, policy);
+           })
+      .def("padsched.set_axis_policy",
+           [](const ObjectRef& schedule, const Any& block, Partition policy, const Any& axis) {
+             SetPartition(schedule, block, policy, axis);
+           })
+      .def("padsched.check_trace", [](const tir::Trace& trace) { trace.Check(); })
+      .def("padsched.replay", Replay);
+}
+
+}  // namespace padsched
