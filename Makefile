@@ -4,8 +4,8 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-CPP_FILES := $(shell find src/cpp tests/cpp -name '*.cc' -o -name '*.h')
-LIBRARY_INPUTS := $(shell find src/cpp python -type f -not -name '*.pyc') CMakeLists.txt
+CPP_FILES := $(shell find include src/cpp tests/cpp examples/cpp -name '*.cc' -o -name '*.h')
+LIBRARY_INPUTS := $(shell find cmake include src/cpp python -type f -not -name '*.pyc') CMakeLists.txt
 
 .PHONY: demo test test-cpp test-python test-install fuzz lint format bench bench-cuda clean
 
@@ -14,8 +14,8 @@ demo: .venv/installed
 
 test: test-cpp test-python
 
-test-cpp: build/cpp/build.ninja
-	$(BIN)/cmake --build build/cpp --target core_tests
+test-cpp: .venv/installed build/cpp/build.ninja
+	$(BIN)/cmake --build build/cpp --target core_tests api_tests cut_pad
 	$(BIN)/ctest --test-dir build/cpp --output-on-failure --parallel 2
 
 test-python: .venv/with-test
@@ -63,6 +63,7 @@ clean:
 	$(PIP) --no-build-isolation --editable ".[$*]" --config-settings build-dir=build/python
 	touch $@
 
-build/cpp/build.ninja: .venv/tools
+# The tests of the header find the installed package, as its users do.
+build/cpp/build.ninja: .venv/tools Makefile | .venv/installed
 	$(BIN)/cmake -S . -B build/cpp -G Ninja -DCMAKE_CXX_FLAGS=-O1 -DPADSCHED_BUILD_TESTS=ON \
 	  -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"

@@ -18,4 +18,11 @@ run_demo_from() {
 cp "$checkout/examples/demo.py" .
 "$python" -m pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir wheels "$checkout"
 run_demo_from wheels/padsched-*.whl
+
+echo "Building the C++ example against the wheel"
+cmake="$checkout/.venv/bin/cmake"
+"$cmake" -S "$checkout/examples/cpp" -B example -DPython_EXECUTABLE="$scratch/venv/bin/python"
+"$cmake" --build example
+example/cut_pad example/saved_pad.json | tail -n 6
+
 run_demo_from "git+file://$checkout"
