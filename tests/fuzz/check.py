@@ -17,6 +17,8 @@ from tests.fuzz.stages import UnfitError
 # Of processor time, for a build and for the runs that follow it.
 _BUILD_SECONDS = 6
 _RUN_SECONDS = 60
+# The documented errors for a policy that cannot be obeyed.
+_REFUSALS = ("policy is ALWAYS", "which a later primitive replaced")
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,8 @@ def _attempt(task):
     try:
         return task()
     except Exception as error:
-        is_idle = isinstance(error, ScheduleError) and "policy is ALWAYS" in str(error)
-        is_skipped = is_idle or isinstance(error, routes.UncheckedError)
+        is_refused = isinstance(error, ScheduleError) and any(r in str(error) for r in _REFUSALS)
+        is_skipped = is_refused or isinstance(error, routes.UncheckedError)
         return Verdict("skipped" if is_skipped else "ours", type(error).__name__, str(error))
 
 
@@ -169,6 +171,8 @@ def check(program):
         if fault and _difference(run(replace(program, aliasing="unpromised"), False), expected):
             return replace(fault, kind="tvm")
         return fault or Verdict("right")
-    if fault := _difference(stock, expected):
+    # A later step may undo an earlier one's fault in a whole block, and be refused for its pieces.
+    earlier = replace(program, after=())
+    if fault := _difference(stock, expected) or _difference(run(earlier, False), expected):
         return replace(fault, kind="tvm")
     return _difference(ours, expected)

@@ -12,7 +12,17 @@ import numpy as np
 
 from tests.fuzz import formulas
 from tests.fuzz.program import Program
-from tests.fuzz.stages import Compute, Gradient, Join, Pad, Resample, Transpose, UnfitError, Window
+from tests.fuzz.stages import (
+    Compute,
+    Gradient,
+    Join,
+    Pad,
+    Patch,
+    Resample,
+    Transpose,
+    UnfitError,
+    Window,
+)
 from tests.fuzz.steps import PLACING, SERIAL, STEPS
 
 _MODES = ["constant", "constant", "replicate", "reflect", "symmetric", "circular"]
@@ -127,6 +137,14 @@ class _StageDrawer:
     def join(self):
         return Join(self.source, self.rng.choice(self.axes))
 
+    def patch(self):
+        rng, axis = self.rng, self.rng.choice(self.axes)
+        bands = tuple(
+            (rng.randrange(self.x.shape[axis] + 1), rng.choice([1, 1, 2, 5, 20]), value % 2)
+            for value in range(rng.randint(1, 3))
+        )
+        return Patch(self.source, axis, bands, rng.choice(["plain", "plain", "likely", "unsigned"]))
+
     def gradient(self):
         rng, padded = self.rng, self.some_axes()
         widths = [
@@ -141,6 +159,7 @@ class _StageDrawer:
             self.resample: 7,
             self.transpose: 4,
             self.join: 2,
+            self.patch: 6,
         }
         if self.dtype != "bool":
             weights[self.window] = 26

@@ -42,6 +42,13 @@ def _set_policies(sch, rng, share):
                 sch.annotate(loop, "padsched.partition", _WHERE_POSSIBLE)
 
 
+def _set_axis_policies(sch, rng):
+    for block in leaf_blocks(sch):
+        if rng.random() < 0.2:
+            axis = rng.randrange(len(sch.get(block).iter_vars))
+            padsched.partition(sch, block, rng.choice(["never", "always", "always"]), axis=axis)
+
+
 def _optimize(sch, program, rng):
     _set_policies(sch, rng, rng.choice([0, 0, 0, 0.4]))
     return padsched.optimize(sch.mod, CUDA if program.route == "cuda" else target_of(program))
@@ -90,7 +97,10 @@ _ROUTES = {
 
 
 def scheduled(program, is_touched):
-    sch = apply_steps(Schedule(program.function()), program.before)
+    sch = Schedule(program.function())
+    if is_touched and program.route in ("partition", "decompose"):
+        _set_axis_policies(sch, random.Random(program.seed + 1))
+    sch = apply_steps(sch, program.before)
     if not is_touched:
         return apply_steps(sch, program.after).mod
     with target_of(program):

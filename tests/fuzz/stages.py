@@ -256,5 +256,42 @@ class Join:
         return np.concatenate([x, np.flip(x, self.axis)], self.axis)
 
 
+@dataclass(frozen=True)
+class Patch:
+    """A tensor in which each `(start, length, value)` along `axis` is overwritten.
+
+    `spelling` is "plain", "likely" or "unsigned".
+    """
+
+    source: int
+    axis: int
+    bands: tuple
+    spelling: str = "plain"
+
+    def _is_in(self, i, start, length):
+        if self.spelling == "unsigned":
+            return (i - start).astype("uint32") < tirx.const(length, "uint32")
+        inside = tirx.EQ(i, start) if length == 1 else tirx.all(i >= start, i < start + length)
+        return tirx.likely(inside) if self.spelling == "likely" else inside
+
+    def tensor(self, tensors, extras, name):
+        x = tensors[self.source]
+
+        def element(*at):
+            result = x(*at)
+            for start, length, value in self.bands:
+                inside = self._is_in(at[self.axis], start, length)
+                result = tirx.if_then_else(inside, tirx.const(value, x.dtype), result)
+            return result
+
+        return te.compute(x.shape, element, name)
+
+    def array(self, arrays, extras):
+        x = arrays[self.source].copy()
+        for start, length, value in self.bands:
+            np.moveaxis(x, self.axis, 0)[start : start + length] = value
+        return x
+
+
 def sources_of(stage):
     return [source for source, _ in stage.taps] if isinstance(stage, Compute) else [stage.source]

@@ -42,6 +42,7 @@ unroll_window: Callable[[PrimFunc, SBlock], PrimFunc] = _function("unroll_window
 make_branchless: Callable[[PrimFunc], PrimFunc] = _function("make_branchless")
 keep_values_exact: Callable[[PrimFunc], PrimFunc] = _function("keep_values_exact")
 pin_reversed_divisions: Callable[[PrimFunc], PrimFunc] = _function("pin_reversed_divisions")
+has_symbolic_shared_buffer: Callable[[PrimFunc], bool] = _function("has_symbolic_shared_buffer")
 restore_plain_loops: Callable[[PrimFunc], PrimFunc | None] = _function("restore_plain_loops")
 with_assertions: Callable[[PrimFunc, Sequence[Stmt]], PrimFunc] = _function("with_assertions")
 with_fallback: Callable[[PrimFunc, PrimFunc], PrimFunc] = _function("with_fallback")

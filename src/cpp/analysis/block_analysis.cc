@@ -105,6 +105,7 @@ tir::Stmt BlockAnalysis::ReadSurroundings() {
     }
   }
   const tir::Stmt written = InlineIndexLets(realize.block().body(), *translator);
+  around.likely = LikelyConditions(written, *translator);
   const tir::Stmt collapsed = CollapseSumLoops(written);
   if (!collapsed.SameAs(written)) RefuseIfTooLarge(collapsed);
   return Resolver(*translator, facts.With(InDomain()))(collapsed);

@@ -6,6 +6,18 @@
 #include "tir/walk.h"
 
 namespace padsched {
+namespace {
+
+core::Expr WithKnownValues(const core::Expr& expr, const core::Facts& facts) {
+  core::Substitution values;
+  for (const core::SymbolId symbol : expr.Symbols()) {
+    const core::ConstantBounds bounds = facts.Bounds(core::Expr::Symbol(symbol));
+    if (bounds.min && bounds.min == bounds.max) values[symbol] = *bounds.min;
+  }
+  return core::Substitute(expr, values);
+}
+
+}  // namespace
 
 Scope Scope::AtTopOf(const tir::Function& function, Translator& translator) {
   Scope scope;
@@ -28,6 +40,14 @@ core::Cond LoopCut::Steady() const {
   if (!ranges) return coordinates;
   const core::Part* part = ranges->Find(core::Side::kSteady);
   return part == nullptr ? core::Cond(false) : part->holds && coordinates;
+}
+
+bool LoopCut::IsMajor(const core::Part& part, const core::SteadyState& steady) const {
+  constexpr int64_t kLargestRatio = 4;
+  if (part.side == core::Side::kSteady) return true;
+  return has_seams && ranges &&
+         steady.Sample(part.range.Extent()) >=
+             core::CeilDiv(steady.Sample(ranges->steady.Extent()), kLargestRatio).constant();
 }
 
 LoopNest::LoopNest(const tir::For& outermost, const Scope& scope, Translator& translator)
@@ -54,7 +74,10 @@ LoopCut LoopNest::CutOf(const tir::For& loop, const Scope& scope) const {
     const std::set<core::SymbolId> symbols = worst->Symbols();
     if (!std::all_of(symbols.begin(), symbols.end(), in_scope)) continue;
     if (core::SolveFor(iterator->symbol, *worst)) {
-      solvable.push_back(*worst);
+      // Such a loop is split only where its parts have constant extents.
+      const bool needs_constants = loop.loop_kind() == tir::LoopKind::kVectorized ||
+                                   loop.loop_kind() == tir::LoopKind::kUnrolled;
+      solvable.push_back(needs_constants ? WithKnownValues(*worst, scope.facts) : *worst);
     } else if (!core::MayDivideByZero(*worst, inside.facts)) {
       const core::Cond test = core::Simplify(core::Cond::NonNegative(*worst), inside.facts);
       if (!test.IsFalse()) coordinates = coordinates && test;

@@ -28,9 +28,13 @@ struct LoopCut {
   std::optional<core::Cut> ranges;
   // What a branch must test as well: the limits on a coordinate of a fused loop are no range.
   core::Cond coordinates;
+  // Whether the parts are different work, as in a concatenation, and not a pad's edges.
+  bool has_seams = false;
 
   bool Exists() const { return ranges || !coordinates.IsTrue(); }
   core::Cond Steady() const;
+  // Whether `part` is the steady state, or other work of a similar size. The rest are edges.
+  bool IsMajor(const core::Part& part, const core::SteadyState& steady) const;
 };
 
 class LoopNest {

@@ -119,7 +119,11 @@ Verdict JudgeCut(const LoopToJudge& loop, const SteadyState& steady, const Machi
   const double resolved = work.Under(inside.With(loop.inner_steady && loop.own_steady));
   const double edge = loop.edges_stay_fast ? whole : work.Under(inside);
   const double steady_share = static_cast<double>(loop.steady_trips) / static_cast<double>(trips);
-  const double saved = whole - (steady_share * resolved) - ((1 - steady_share) * edge);
+  double saved = whole - (steady_share * resolved) - ((1 - steady_share) * edge);
+  for (const auto& [holds, count] : loop.other_work) {
+    const double share = static_cast<double>(count) / static_cast<double>(trips);
+    saved += share * (edge - work.Under(inside.With(holds)));
+  }
   if (whole - resolved < kLeastSaving * whole) {
     return {false, "its boundary logic is " + Percent(1 - (resolved / whole)) + " of the work"};
   }

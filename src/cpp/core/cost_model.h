@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "core/cut.h"
 #include "core/steady_state.h"
@@ -22,6 +24,8 @@ struct LoopToJudge {
   int64_t entries = 1;  // How often the loop is started.
   // Whether the inner loops are cut in this loop's edges too, so that those cost nothing extra.
   bool edges_stay_fast = false;
+  // The parts beyond a seam: what holds in each, and its iterations.
+  std::vector<std::pair<Cond, int64_t>> other_work;
 };
 
 struct Verdict {

@@ -36,10 +36,15 @@ struct Access {
   std::optional<size_t> buffer = std::nullopt;  // The same number for all accesses of one buffer.
 };
 
+// What a scalar parameter is taken to be, as most are pad widths or strides.
+constexpr int64_t kTypicalParameter = 3;
+constexpr int64_t kTypicalSize = 1000;
+
 struct Nest {
   std::vector<Iterator> iterators;  // Each range mentions only the iterators before it.
   std::vector<Site> sites;
   std::vector<Access> accesses;
+  std::vector<Cond> likely;  // What the program's author expects to hold in the steady state.
   // A typical value of each free symbol. It steers which piece counts as the interior, and has
   // no bearing on what is computed.
   std::map<SymbolId, int64_t> samples;

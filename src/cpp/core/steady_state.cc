@@ -1,4 +1,4 @@
-// Nothing in the IR marks the likely branch, so it is found by meaning. Symbols take typical
+// The IR seldom marks the likely branch, so it is found by meaning. Symbols take typical
 // values, and a probe starts in the middle of every iterator. At the probe each choice takes one
 // branch, and the conditions for taking those branches mark out a piece around it. The probe then
 // hops from piece to piece along each iterator, and stays in the one that looks most like a copy.
@@ -7,7 +7,8 @@
 // [2, 10), moves with `i` and is longer than [0, 2), so it is the steady state. For `x[max(i - 8,
 // 0)]` the probe starts in the longer piece, but hops to [8, 10), where the load moves.
 //
-// It gives up on an interior of several parts: only the best part is found.
+// A piece in which the conditions marked `likely` hold goes before any other. Of an interior with
+// several parts, only the best is found here: seams.h finds the others.
 #include "core/steady_state.h"
 
 #include <algorithm>
@@ -39,19 +40,38 @@ bool IsAlsoReadUnderGuard(const Access& load, SymbolId symbol, const Nest& nest)
          });
 }
 
+bool HasLogicOf(SymbolId symbol, const Nest& nest) {
+  return std::any_of(nest.sites.begin(), nest.sites.end(),
+                     [symbol](const Site& site) { return site.value.DependsOn(symbol); });
+}
+
+// A parameter that lengthens a loop which has iterations without it is a pad width.
+bool MayBeLimit(SymbolId parameter, const Nest& nest) {
+  const auto is_padded_by_it = [parameter](const Iterator& iterator) {
+    const Expr extent = iterator.range.Extent();
+    return extent.DependsOn(parameter) &&
+           Substitute(extent, {{parameter, 0}}).AsConstant().value_or(1) > 0;
+  };
+  return HasLogicOf(parameter, nest) &&
+         std::none_of(nest.iterators.begin(), nest.iterators.end(), is_padded_by_it);
+}
+
 }  // namespace
 
 struct SteadyState::Piece {
   int64_t begin = 0;
   int64_t end = 0;
   std::vector<int64_t> breaks;  // Where some constraint starts or stops holding.
+  int unlikely = 0;             // The conditions marked `likely` that fail in this piece.
   int live = 0;                 // Accesses with boundary logic that run in this piece,
   int moving = 0;               // those among them that move with the iterator,
   int ascending = 0;            // and those that move forward.
+  bool wraps = false;           // Whether it is one period of many.
 
   auto Rank(int64_t middle) const {
     const int64_t off_centre = std::abs(begin + ((end - begin) / 2) - middle);
-    return std::tuple(live > 0, moving > 0, end - begin, live, ascending, -off_centre);
+    return std::tuple(-unlikely, live > 0, moving > 0, end - begin, live, ascending, !wraps,
+                      -off_centre);
   }
 };
 
@@ -71,6 +91,7 @@ class SteadyState::Resolver {
   }
 
   std::vector<Expr> constraints() const { return {constraints_.begin(), constraints_.end()}; }
+  bool wraps() const { return wraps_; }
 
  private:
   Expr ResolveAtom(const Atom& atom) {
@@ -95,6 +116,7 @@ class SteadyState::Resolver {
     if (atom->IsRemainder() && state_.coordinates_.count(atom) == 0 && state_.Sample(b) > 0) {
       const int sign = atom->op == Op::kTruncMod && state_.Sample(a) < 0 ? -1 : 1;
       const Expr rest = a * sign - b * FloorQuotient(state_.Sample(a) * sign, state_.Sample(b));
+      wraps_ = true;
       Require(rest);
       Require(b - 1 - rest);
       return rest * sign;
@@ -131,19 +153,43 @@ class SteadyState::Resolver {
   const SteadyState& state_;
   std::map<Atom, Expr> resolved_;
   std::set<Expr, StructuralOrder> constraints_;
+  bool wraps_ = false;
 };
 
 SteadyState::SteadyState(const Nest& nest) : probe_(nest.samples) {
   FindCoordinates(nest);
-  for (const Iterator& iterator : nest.iterators) {
-    iterators_.insert(iterator.symbol);
-    probe_[iterator.symbol] = Sample(iterator.range.begin + FloorDiv(iterator.range.Extent(), 2));
-  }
-  for (const Iterator& iterator : nest.iterators) {
-    const auto varies = [&](const Site& site) { return site.value.DependsOn(iterator.symbol); };
-    if (std::any_of(nest.sites.begin(), nest.sites.end(), varies)) MoveToBestPiece(iterator, nest);
+  for (const Iterator& iterator : nest.iterators) iterators_.insert(iterator.symbol);
+  double interior = Settle(nest);
+  for (const auto& [symbol, value] : nest.samples) {
+    if (value == kTypicalParameter && MayBeLimit(symbol, nest)) TryAsLimit(symbol, nest, interior);
   }
   constraints_ = ConstraintsAtProbe(nest);
+}
+
+// Moves the probe into the steady state, and returns how many iterations copy there.
+double SteadyState::Settle(const Nest& nest) {
+  for (const Iterator& iterator : nest.iterators)
+    probe_[iterator.symbol] = Sample(iterator.range.begin + FloorDiv(iterator.range.Extent(), 2));
+  double interior = 1;
+  for (const Iterator& iterator : nest.iterators) {
+    if (!HasLogicOf(iterator.symbol, nest)) continue;
+    const auto best = MoveToBestPiece(iterator, nest);
+    if (best && best->ascending > 0) interior *= static_cast<double>(best->end - best->begin);
+  }
+  return interior;
+}
+
+// In `x[min(i, p - 1)]` the parameter is a size. That shows in a far larger interior.
+void SteadyState::TryAsLimit(SymbolId parameter, const Nest& nest, double& interior) {
+  const std::map<SymbolId, int64_t> before = probe_;
+  int64_t size = kTypicalSize;
+  for (const Iterator& iterator : nest.iterators) size = std::max(size, Sample(iterator.range.end));
+  probe_[parameter] = size;
+  if (const double larger = Settle(nest); larger > 2 * interior) {
+    interior = larger;
+  } else {
+    probe_ = before;
+  }
 }
 
 void SteadyState::FindCoordinates(const Nest& nest) {
@@ -166,7 +212,8 @@ void SteadyState::FindCoordinates(const Nest& nest) {
   }
 }
 
-void SteadyState::MoveToBestPiece(const Iterator& iterator, const Nest& nest) {
+std::optional<SteadyState::Piece> SteadyState::MoveToBestPiece(const Iterator& iterator,
+                                                               const Nest& nest) {
   const int64_t begin = Sample(iterator.range.begin);
   const int64_t end = Sample(iterator.range.end);
   const int64_t middle = probe_[iterator.symbol];
@@ -183,10 +230,13 @@ void SteadyState::MoveToBestPiece(const Iterator& iterator, const Nest& nest) {
       best = piece;
       best_position = position;
     }
-    if (piece.moving > 0 && piece.end - piece.begin > ((end - begin) / 2) + 1) break;
+    if (piece.unlikely == 0 && piece.moving > 0 &&
+        piece.end - piece.begin > ((end - begin) / 2) + 1)
+      break;
     for (const int64_t at : piece.breaks) pending.insert(pending.end(), {at, at - 1});
   }
   probe_[iterator.symbol] = best_position;
+  return best;
 }
 
 SteadyState::Piece SteadyState::PieceAlong(const Iterator& iterator, const Nest& nest) const {
@@ -204,6 +254,7 @@ SteadyState::Piece SteadyState::PieceAlong(const Iterator& iterator, const Nest&
   std::vector<Expr> constraints = resolver.constraints();
 
   Piece piece;
+  for (const Cond& hint : nest.likely) piece.unlikely += static_cast<int>(!may_run(hint));
   for (const Access& access : nest.accesses) {
     bool bounded = access.guard.DependsOn(symbol);
     int64_t slope = 0;
@@ -226,6 +277,7 @@ SteadyState::Piece SteadyState::PieceAlong(const Iterator& iterator, const Nest&
     piece.ascending += static_cast<int>(slope > 0);
   }
 
+  piece.wraps = resolver.wraps();
   piece.begin = Sample(iterator.range.begin);
   piece.end = Sample(iterator.range.end);
   for (const Expr& constraint : constraints) {

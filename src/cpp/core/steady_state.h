@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -32,7 +33,9 @@ class SteadyState {
   class Resolver;
 
   void FindCoordinates(const Nest& nest);
-  void MoveToBestPiece(const Iterator& iterator, const Nest& nest);
+  double Settle(const Nest& nest);
+  void TryAsLimit(SymbolId parameter, const Nest& nest, double& interior);
+  std::optional<Piece> MoveToBestPiece(const Iterator& iterator, const Nest& nest);
   Piece PieceAlong(const Iterator& iterator, const Nest& nest) const;
   std::vector<Expr> ConstraintsAtProbe(const Nest& nest) const;
   bool DependsOnIterator(const Atom& atom) const;

@@ -6,6 +6,7 @@
 #include "lift/resolver.h"
 #include "lift/sum_loops.h"
 #include "workarounds/exact_values.h"
+#include "workarounds/pinned_divisions.h"
 
 namespace padsched {
 namespace {
@@ -91,12 +92,14 @@ tir::Block BuildPieceBlock(const BlockAnalysis& analysis, const Decomposition::P
                            const std::vector<PieceAxis>& axes) {
   Translator& translator = *analysis.translator;
   std::vector<tir::IterVar> iterators;
+  std::vector<tir::Var> vars;
   core::Substitution shifts;
   for (size_t axis = 0; axis < axes.size(); ++axis) {
     const core::Iterator& iterator = analysis.axes[axis];
     const tir::Var var = translator.VarOf(iterator.symbol);
     const tir::Expr extent =
         translator.Emit(core::Substitute(axes[axis].extent, shifts), var.dtype());
+    vars.push_back(var);
     iterators.push_back(
         tir::IterVar::Spatial(var, tir::Range::Make(tir::IntConstant(var.dtype(), 0), extent)));
     shifts[iterator.symbol] = iterator.Value() + core::Substitute(axes[axis].start, shifts);
@@ -104,7 +107,8 @@ tir::Block BuildPieceBlock(const BlockAnalysis& analysis, const Decomposition::P
   const tir::Stmt body = Shifted(ExpandSums(BodyIn(analysis, piece.region)), shifts, translator);
   const tir::Block block =
       tir::Block::Make(piece.name, iterators, {}, body, analysis.site.block().annotations());
-  return WithExactRegions(block, translator).WithBody(KeepValuesExact(body));
+  return WithExactRegions(block, translator)
+      .WithBody(KeepValuesExact(PinInvariantDivisions(body, vars)));
 }
 
 tir::Stmt BodyIn(const BlockAnalysis& analysis, const core::Region& region) {

@@ -6,12 +6,11 @@
 //
 // Under a tile, that would give a loop whose extent varies from tile to tile, which TVM cannot
 // vectorize or unroll. So such a binding gets a predicate, as does that of a split loop, and its
-// loops shrink to the constant range in which the predicate can hold. An edge also tests once
-// whether it has any element in the tile. For rows in tiles of 32, with a halo of 2:
+// loops shrink to the constant range in which the predicate can hold. For 256 rows in tiles of 32:
 //
-//   if tile == 0:
-//     for i in range(1): where(tile * 32 + i < 1) ...          the edge before
-//   for i in range(34): where(1 <= tile * 32 + i < 257) ...    the interior
+//   for i in range(1):  where(tile * 32 + i < 1)          the edge before
+//   for i in range(34): where(1 <= tile * 32 + i < 257)   the interior
+//   for i in range(1):  where(224 <= tile * 32 + i)       the edge after, 33 rows into its tile
 #include "decompose/pieces.h"
 
 #include <algorithm>
@@ -168,6 +167,8 @@ class PieceBuilder {
   }
 
   // A test of the shared loops alone, which fails only if no iteration of the piece passes `guard`.
+  // Compilers hoist it. As an `if` around the nest, it would also catch the loops that `merge`
+  // adds.
   core::Cond ReachedIf(const core::Cond& guard) const {
     const core::Facts guarded = LoopFacts().With(guard);
     core::Cond reached;
@@ -179,6 +180,20 @@ class PieceBuilder {
       if (MovesWithOuterLoop({*lowest, 0}) && guarded.Proves(test)) reached = reached && test;
     }
     return core::Simplify(reached, shared_);
+  }
+
+  // A test of the shared loops alone, which holds only if every iteration passes `test`. Compilers
+  // then give such a tile a loop with no test in it.
+  core::Cond ClearIf(const tir::Expr& test, const core::Facts& facts,
+                     const std::vector<core::Iterator>& loops) const {
+    const auto& cond = translator_->MeaningOf(test).cond;
+    if (!cond || !piece_->region.IsInterior()) return core::Cond(false);
+    const core::Cond clear = cond->Map([&](const core::Expr& comparison) {
+      const auto lowest = core::WorstCase(comparison, loops);
+      if (!lowest || core::MayDivideByZero(*lowest, shared_)) return core::Cond(false);
+      return core::Cond::NonNegative(*lowest);
+    });
+    return facts.With(clear).Proves(*cond) ? core::Simplify(clear, shared_) : core::Cond(false);
   }
 
   void ShrinkLoopsTo(const core::Cond& guard) {
@@ -217,7 +232,7 @@ class PieceBuilder {
   }
 
   tir::Stmt Guarded(const std::vector<tir::Expr>& bindings, const tir::Expr& predicate,
-                    const tir::Expr& guard) const {
+                    const tir::Expr& guard, const tir::Expr& reached) const {
     const auto realize = [&](const tir::Expr& test) {
       return tir::Realize::Make(bindings, test, BuildPieceBlock(*analysis_, *piece_, axes_));
     };
@@ -226,9 +241,10 @@ class PieceBuilder {
         (confinement_ == Confinement::kHiddenOnEdges && piece_->region.IsInterior())) {
       return realize(test);
     }
-    if (confinement_ != Confinement::kRaggedTile) return realize(Hidden(test));
-    // The `if` decides nothing, so a primitive that drops it changes no value.
-    return tir::If::Make(predicate, realize(Unnoticed(test, analysis_->site)));
+    if (confinement_ != Confinement::kRaggedTile) return realize(Hidden(tir::And(reached, test)));
+    // Neither `if` decides anything, so a primitive that drops them changes no value.
+    const tir::Stmt ragged = tir::If::Make(predicate, realize(Unnoticed(test, analysis_->site)));
+    return reached.AsInt() ? ragged : tir::If::Make(Unnoticed(reached, analysis_->site), ragged);
   }
 
   // The parts of `predicate` that `facts` leave open, spelt as they were for TVM's analyses.
@@ -273,12 +289,14 @@ class PieceBuilder {
     tir::Replacements moved;
     core::Facts facts = shared_;
     std::vector<core::Expr> extents;
+    std::vector<core::Iterator> zs;
     for (const core::Iterator& own : ranges_) {
       const tir::Var var = translator_->VarOf(own.symbol);
       const core::Expr begin = core::Substitute(own.range.begin, shifts);
       extents.push_back(core::Substitute(own.range.Extent(), shifts));
       facts = facts.With(core::Interval{0, extents.back()}.Contains(own.Value()));
       shifts[own.symbol] = own.Value() + begin;
+      zs.push_back({own.symbol, {0, extents.back()}});
       if (begin != 0) moved.emplace(var.id(), translator_->Emit(own.Value() + begin, var.dtype()));
     }
     const core::Cond own_guard = core::Simplify(core::Substitute(guard, shifts), facts);
@@ -286,20 +304,12 @@ class PieceBuilder {
         Unimplied(tir::Replace(analysis_->site.realize().predicate(), moved),
                   confinement_ == Confinement::kRaggedTile ? facts : facts.With(own_guard));
     const core::Facts placed = facts.With(translator_->Implied(predicate, true));
-    tir::Stmt nest = Guarded(Bindings(moved, shifts, facts), predicate,
-                             translator_->Emit(core::Simplify(own_guard, placed)));
+    tir::Stmt nest =
+        Guarded(Bindings(moved, shifts, facts), predicate,
+                translator_->Emit(core::Simplify(own_guard, placed)), translator_->Emit(reached));
     for (size_t loop = loops_.size(); loop-- > 0;) nest = WrapIn(loops_[loop], extents[loop], nest);
     if (!piece_->region.IsInterior()) nest = tir::Duplicate(nest);
-    const tir::Block block = tir::BlockPaths(nest)[0].back().To<tir::Realize>().block();
-    return {OnlyIf(reached, nest), block};
-  }
-
-  tir::Stmt OnlyIf(const core::Cond& reached, const tir::Stmt& nest) const {
-    if (loops_.empty() || reached.IsTrue() || reached.IsFalse()) return nest;
-    const tir::Expr test = translator_->Emit(reached);
-    const bool is_plain =
-        confinement_ == Confinement::kPlain || loops_.size() == analysis_->site.Loops().size();
-    return tir::If::Make(is_plain ? test : Unnoticed(test, analysis_->site), nest);
+    return {nest, tir::BlockPaths(nest)[0].back().To<tir::Realize>().block()};
   }
 
   tir::For WrapIn(tir::For loop, const core::Expr& extent, const tir::Stmt& body) const {

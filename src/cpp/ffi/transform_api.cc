@@ -6,6 +6,7 @@
 #include "transform/inline_block.h"
 #include "transform/tuned_blocks.h"
 #include "transform/unroll_window.h"
+#include "workarounds/allocations.h"
 #include "workarounds/exact_values.h"
 #include "workarounds/pinned_divisions.h"
 
@@ -38,6 +39,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
            [](const tir::Function& f) { return f.WithBody(KeepValuesExact(f.body())); })
       .def("padsched.pin_reversed_divisions",
            [](const tir::Function& f) { return f.WithBody(PinReversedDivisions(f.body())); })
+      .def("padsched.has_symbolic_shared_buffer", HasSymbolicSharedBuffer)
       .def("padsched.restore_plain_loops", RestorePlainLoops)
       .def("padsched.with_assertions", WithAssertions)
       .def("padsched.with_fallback", WithFallback);

@@ -10,6 +10,7 @@
 #include "lift/sum_loops.h"
 #include "tir/sum.h"
 #include "transform/instance.h"
+#include "workarounds/allocations.h"
 #include "workarounds/exact_values.h"
 #include "workarounds/pinned_divisions.h"
 
@@ -151,14 +152,19 @@ tir::Function InstallKernel(const std::vector<BlockSite>& blocks, const tir::Stm
   const tir::Stmt replaced = tir::Seq::Make(bodies);
   const std::vector<tir::Var> locals = tir::DefinitionsUnder(replaced);
   tir::AccessRegions regions;
+  std::vector<tir::Stmt> statements;
   int inner_buffers = 0;
   for (const tir::Buffer& buffer : tir::Collect<tir::Buffer>(replaced)) {
     if (tir::Contains(locals, buffer)) continue;
     (tir::Contains(written, buffer) ? regions.writes : regions.reads)
         .push_back(tir::BufferRegion::Whole(buffer));
-    inner_buffers += IsArgument(buffer, function) ? 0 : 1;
+    if (IsArgument(buffer, function)) continue;
+    ++inner_buffers;
+    // A size worked out from the kernel's accesses holds a `max`, which TVM misprints in C.
+    if (!buffer.HasFixedShape()) statements.push_back(KeepWhole(buffer));
   }
-  tir::Stmt body = KeepValuesExact(PinDivisions(ExpandSums(code)));
+  statements.push_back(KeepValuesExact(PinDivisions(ExpandSums(code))));
+  tir::Stmt body = tir::Seq::Make(statements);
   // TVM may give one inner buffer the memory of another that the kernel is the last to read. Its
   // check sees neither the accesses through views nor that vectors overlap.
   if (inner_buffers > 1) body = tir::ExternScope(body);

@@ -4,15 +4,29 @@
 #include <set>
 #include <utility>
 
+#include "tir/walk.h"
+
 namespace padsched {
 namespace {
 
-// `if r == 0:` with no `else` starts a reduction. It marks no boundary of the data.
-bool IsFirstIterationTest(const tir::Expr& condition) {
+bool IsEquality(const tir::Expr& condition) {
   if (condition.kind() == tir::Kind::kEqual) return true;
   if (condition.kind() != tir::Kind::kAnd) return false;
   const auto both = condition.To<tir::Binary>();
-  return IsFirstIterationTest(both.a()) && IsFirstIterationTest(both.b());
+  return IsEquality(both.a()) && IsEquality(both.b());
+}
+
+// `if r == 0: sum[i] = 0` starts a reduction. It marks no boundary of the data.
+bool StartsReduction(const tir::If& branch) {
+  if (branch.else_case() || !IsEquality(branch.condition())) return false;
+  const std::vector<tir::Var> tested = tir::Collect<tir::Var>(branch.condition());
+  const auto is_placed_by_test = [&tested](const tir::Store& store) {
+    const tir::Load place = tir::Load::Make(store.buffer(), store.indices());
+    return std::all_of(tested.begin(), tested.end(),
+                       [&place](const tir::Var& var) { return tir::Mentions(place, var); });
+  };
+  const std::vector<tir::Store> stores = tir::Collect<tir::Store>(branch.then_case());
+  return !std::all_of(stores.begin(), stores.end(), is_placed_by_test);
 }
 
 class Surveyor {
@@ -36,7 +50,7 @@ class Surveyor {
     } else if (const auto realize = node.As<tir::Realize>()) {
       VisitBranches(realize->predicate(), realize->block().body(), tir::NoOp());
     } else if (const auto branch = node.As<tir::If>()) {
-      if (!branch->else_case() && IsFirstIterationTest(branch->condition())) {
+      if (StartsReduction(*branch)) {
         Guarded(core::Cond(), /*by_data=*/true, branch->then_case());
       } else {
         VisitBranches(branch->condition(), branch->then_case(),
@@ -116,6 +130,14 @@ Survey SurveyCode(const tir::Stmt& code, core::Nest outer, Translator& translato
   Surveyor surveyor(std::move(outer), translator);
   surveyor.Visit(code);
   return surveyor.Take();
+}
+
+std::vector<core::Cond> LikelyConditions(const tir::Stmt& code, Translator& translator) {
+  std::vector<core::Cond> likely;
+  for (const tir::Unary& unary : tir::Collect<tir::Unary>(code)) {
+    if (tir::Call::Matches(unary)) likely.push_back(translator.Implied(unary.operand(), true));
+  }
+  return likely;
 }
 
 }  // namespace padsched

@@ -16,4 +16,7 @@ struct Survey {
 // Adds the loops, sites and accesses of `code` to `outer`, which holds the iterators around it.
 Survey SurveyCode(const tir::Stmt& code, core::Nest outer, Translator& translator);
 
+// The conditions in `code` that are marked `likely`. A Resolver drops the marks.
+std::vector<core::Cond> LikelyConditions(const tir::Stmt& code, Translator& translator);
+
 }  // namespace padsched

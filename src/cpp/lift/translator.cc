@@ -11,11 +11,10 @@
 namespace padsched {
 namespace {
 
+using core::kTypicalParameter;
+using core::kTypicalSize;
 using core::Op;
 using tir::Kind;
-
-constexpr int64_t kTypicalSize = 1000;
-constexpr int64_t kTypicalParameter = 3;
 
 constexpr std::array<std::pair<Kind, Op>, 7> kOperations{{{Kind::kMul, Op::kProduct},
                                                           {Kind::kFloorDiv, Op::kFloorDiv},
@@ -57,6 +56,12 @@ std::optional<core::Cond> Comparison(Kind kind, const core::Expr& a, const core:
     default:
       return std::nullopt;
   }
+}
+
+// As unsigned, a negative number lies above all others.
+core::Cond UnsignedLess(const core::Expr& a, const core::Expr& b) {
+  const core::Cond a_is_small = core::GreaterEqual(a, 0);
+  return (a_is_small && core::Less(a, b)) || (core::Less(b, 0) && (a_is_small || core::Less(a, b)));
 }
 
 bool IsConjunction(Kind kind) { return kind == Kind::kAnd || kind == Kind::kBitwiseAnd; }
@@ -143,7 +148,53 @@ Translator::Meaning Translator::Interpret(const tir::Expr& expr) {
     }
     result.is_piecewise |= kind != Kind::kAdd && kind != Kind::kSub && kind != Kind::kMul;
   }
+  if (!result.value && !result.cond) InterpretUnsigned(expr, result);
   return result;
+}
+
+// The signed index that has the same bits as the unsigned `value`.
+std::optional<core::Expr> Translator::SignedTwin(const tir::Expr& value, Meaning& whole) {
+  constexpr int64_t kLargestOffset = int64_t{1} << 24;
+  const tir::DataType dtype = value.dtype();
+  if (!dtype.IsUnsigned() || dtype.bits() < 32 || dtype.lanes() != 1) return std::nullopt;
+  if (const auto constant = value.AsInt()) {
+    if (*constant < 0 || *constant > std::numeric_limits<int32_t>::max()) return std::nullopt;
+    return *constant;
+  }
+  if (value.kind() == Kind::kCast) {
+    const tir::Expr index = value.To<tir::Unary>().operand();
+    if (!index.dtype().IsIndex() || index.dtype().bits() > dtype.bits()) return std::nullopt;
+    whole.is_wide |= MeaningOf(index).is_wide;
+    return Lift(index);
+  }
+  if (value.kind() != Kind::kSub) return std::nullopt;
+  const auto both = value.To<tir::Binary>();
+  const auto a = SignedTwin(both.a(), whole);
+  const int64_t offset = both.b().AsInt().value_or(-1);
+  if (!a || offset < 0 || offset > kLargestOffset) return std::nullopt;
+  return *a - offset;
+}
+
+// `uint32(i) < n`, and the clamp `int32(min(uint32(i), n))`.
+void Translator::InterpretUnsigned(const tir::Expr& expr, Meaning& result) {
+  const bool is_clamp = expr.kind() == Kind::kCast && expr.dtype().IsIndex();
+  const auto both = (is_clamp ? expr.To<tir::Unary>().operand() : expr).As<tir::Binary>();
+  if (!both) return;
+  const auto a = SignedTwin(both->a(), result);
+  const auto b = SignedTwin(both->b(), result);
+  if (!a || !b) return;
+  const Kind kind = both->kind();
+  if (is_clamp && kind == Kind::kMin && both->dtype().bits() == expr.dtype().bits())
+    result.value = core::Select(UnsignedLess(*b, *a), *b, *a);
+  if (is_clamp) {
+    result.is_piecewise = true;
+    return;
+  }
+  if (kind == Kind::kEqual || kind == Kind::kNotEqual) result.cond = Comparison(kind, *a, *b);
+  if (kind == Kind::kLess) result.cond = UnsignedLess(*a, *b);
+  if (kind == Kind::kGreater) result.cond = UnsignedLess(*b, *a);
+  if (kind == Kind::kLessEqual) result.cond = !UnsignedLess(*b, *a);
+  if (kind == Kind::kGreaterEqual) result.cond = !UnsignedLess(*a, *b);
 }
 
 core::Cond Translator::Implied(const tir::Expr& condition, bool outcome) {

@@ -1,7 +1,8 @@
 // Translates index arithmetic between TVM's IR and the core, in both directions.
 //
 // Only pure arithmetic on int32 and int64 variables is lifted. Like TVM, this takes such arithmetic
-// not to overflow. Loads, calls, narrowing casts and other types stay in the IR.
+// not to overflow. Loads, calls, narrowing casts and other types stay in the IR, apart from indices
+// that are compared as unsigned, so that one test serves for both ends of an axis.
 #pragma once
 
 #include <map>
@@ -54,6 +55,8 @@ class Translator {
 
  private:
   Meaning Interpret(const tir::Expr& expr);
+  std::optional<core::Expr> SignedTwin(const tir::Expr& value, Meaning& whole);
+  void InterpretUnsigned(const tir::Expr& expr, Meaning& result);
   bool NeedsWide(const core::Expr& expr) const;
   tir::Expr EmitSum(const core::Expr& expr, tir::DataType dtype) const;
   tir::Expr EmitAtom(const core::Atom& atom, tir::DataType dtype) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/seams.h"
 #include "lift/directives.h"
 
 namespace padsched {
@@ -34,6 +35,23 @@ bool MayHoldBarrier(const tir::Stmt& code) {
          std::any_of(calls.begin(), calls.end(), std::mem_fn(&tir::Call::MayWriteState));
 }
 
+// As many as leave room for the bodies that the ALWAYS loops inside ask for.
+size_t MostPieces(const tir::For& loop, const LoopContext& context) {
+  int pieces = core::kMaxPieces / context.copies;
+  for (const tir::For& inner : tir::LoopsUnder(loop.body())) {
+    if (core::CutsInsideEdges(PolicyOf(inner).value_or(Policy::kAuto))) pieces /= 3;
+  }
+  return pieces;
+}
+
+// A loop of symbolic length over an input of fixed size is taken to end soon after that input.
+void FitToInterior(core::Interval& range, const core::Interval& interior,
+                   const core::SteadyState& steady, const core::Facts& facts) {
+  if (range.end.AsConstant()) return;
+  const auto end = facts.Bounds(interior.end).max;
+  if (end && *end + 1 < steady.Sample(range.end)) range.end = *end + 1;
+}
+
 }  // namespace
 
 CutForm FormOf(const tir::For& loop, const LoopCut& cut) {
@@ -61,6 +79,28 @@ LoopContext LoopJudge::Enter(const tir::For& loop, const core::Iterator& iterato
   context.on_gpu |= loop.loop_kind() == tir::LoopKind::kThreadBinding;
   if (IsThreadIndex(loop)) context.thread_indices.push_back(iterator.symbol);
   return context;
+}
+
+LoopCut LoopJudge::CutOf(const tir::For& loop, const LoopContext& context) const {
+  if (roles_.IsChunks(loop)) return {std::nullopt, core::Cond()};
+  LoopCut cut = nest_->CutOf(loop, context.scope);
+  const Policy policy = PolicyOf(loop).value_or(Policy::kAuto);
+  const bool may_be_cut = policy == Policy::kAuto ? !context.in_edge : policy != Policy::kNever;
+  if (!cut.ranges || !may_be_cut || roles_.IsRow(loop) ||
+      FormOf(loop, cut) > CutForm::kBranchOnPart)
+    return cut;
+  std::set<core::SymbolId> uniform = context.scope.symbols;
+  for (const core::SymbolId thread : context.thread_indices) uniform.erase(thread);
+  const core::SteadyState& steady = nest_->steady();
+  const core::Nest nest = SurveyCode(loop, {}, *translator_).nest;
+  const std::vector<core::Expr> seams = core::FindSeams(nest, steady, context.scope.facts, uniform);
+  if (seams.empty()) return cut;
+  const std::vector<core::Part> parts = core::SplitAtSeams(
+      cut.ranges->parts, seams, nest.iterators.front().symbol, steady, context.scope.facts);
+  const LoopCut finer{core::Cut{parts, cut.ranges->steady}, cut.coordinates, true};
+  return parts.size() <= MostPieces(loop, context) && FormOf(loop, finer) == FormOf(loop, cut)
+             ? finer
+             : cut;
 }
 
 bool LoopJudge::Diverges(const tir::For& loop, const LoopCut& cut,
@@ -111,10 +151,12 @@ LoopDecision LoopJudge::Decide(const tir::For& loop, const LoopCut& cut,
 core::Verdict LoopJudge::Weigh(const tir::For& loop, const LoopCut& cut,
                                const LoopContext& context) const {
   const core::SteadyState& steady = nest_->steady();
-  const core::Nest nest = SurveyCode(loop, {}, *translator_).nest;
+  core::Nest nest = SurveyCode(loop, {}, *translator_).nest;
+  if (cut.ranges && !cut.has_seams)
+    FitToInterior(nest.iterators.front().range, cut.ranges->steady, steady, context.scope.facts);
   const std::vector<tir::For> inner = tir::LoopsUnder(loop.body());
   core::LoopToJudge judged{&nest, context.scope.facts, cut.Steady(), core::Cond(),
-                           0,     context.entries,     false};
+                           0,     context.entries,     false,        {}};
   if (!cut.coordinates.IsTrue() && inner.empty())
     return {false, "its test would run for every element"};
 
@@ -143,6 +185,11 @@ core::Verdict LoopJudge::Weigh(const tir::For& loop, const LoopCut& cut,
     if (settled) judged.inner_steady = judged.inner_steady && constraint;
     judged.edges_stay_fast &= settled_in_edges || !settled;
   }
+  for (size_t i = 0; cut.has_seams && cut.ranges && i < cut.ranges->parts.size(); ++i) {
+    const core::Part& other = cut.ranges->parts[i];
+    if (other.side != core::Side::kSteady)
+      judged.other_work.push_back({other.holds, steady.Sample(other.range.Extent())});
+  }
   return core::JudgeCut(judged, steady, machine_);
 }
 
@@ -157,7 +204,10 @@ void LoopJudge::RefuseIdleAlways(const tir::For& outermost, const Scope& scope,
   const std::function<void(const tir::Node&, LoopContext)> visit = [&](const tir::Node& node,
                                                                        LoopContext context) {
     if (const auto loop = node.As<tir::For>()) {
-      const auto obstacle = Obstacle(*loop, nest_->CutOf(*loop, context.scope), context);
+      LoopCut cut = nest_->CutOf(*loop, context.scope);
+      if (!cut.Exists() && insists(*loop))
+        cut = LoopNest(*loop, context.scope, *translator_).CutOf(*loop, context.scope);
+      const auto obstacle = Obstacle(*loop, cut, context);
       if (!obstacle) cuttable.push_back(*loop);
       if (obstacle && insists(*loop) && !idle) idle = {*loop, *obstacle};
       if (const auto iterator = translator_->LiftLoop(*loop))

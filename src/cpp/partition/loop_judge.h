@@ -23,8 +23,9 @@ struct LoopRoles {
 struct LoopContext {
   Scope scope;
   bool in_edge = false;
-  int64_t entries = 1;  // How often this place runs, for typical sizes.
-  int copies = 1;       // How many bodies the ALWAYS loops around it have made of it.
+  bool past_seam = false;  // In other work than that of the nest's steady state.
+  int64_t entries = 1;     // How often this place runs, for typical sizes.
+  int copies = 1;          // How many bodies the ALWAYS loops and seams around it have made of it.
   bool on_gpu = false;
   std::vector<core::SymbolId> thread_indices;
 
@@ -48,6 +49,9 @@ class LoopJudge {
       : nest_(&nest), machine_(machine), roles_(std::move(roles)), translator_(&translator) {}
 
   const LoopRoles& roles() const { return roles_; }
+  const core::Machine& machine() const { return machine_; }
+  // Where `loop` would be cut: at the ends of the steady state, and at any seams.
+  LoopCut CutOf(const tir::For& loop, const LoopContext& context) const;
   LoopDecision Decide(const tir::For& loop, const LoopCut& cut, const LoopContext& context) const;
   LoopContext Enter(const tir::For& loop, const core::Iterator& iterator,
                     LoopContext context) const;

@@ -4,6 +4,7 @@
 //   for x in range(n): y[x] = a[max(x - 1, 0)]   ->   for x in range(0, min(1, n)): y[x] = a[0]
 //                                                     for x in range(min(1, n), n): y[x] = a[x - 1]
 //
+// An edge is split again at its seams, such as those of a concatenation: see core/seams.cc.
 // Loops that cannot be split into ranges get a branch instead: see CutForm.
 //
 // It gives up on nests with `while`, `break`, `continue`, `return`, attribute statements or
@@ -19,6 +20,7 @@
 #include "tir/schedule.h"
 #include "workarounds/allocations.h"
 #include "workarounds/exact_values.h"
+#include "workarounds/pinned_divisions.h"
 
 namespace padsched {
 namespace {
@@ -38,8 +40,11 @@ class NestPartitioner {
       : translator_(&translator),
         nest_(nest, scope, translator),
         judge_(nest_, machine, roles, translator),
-        report_(&report) {
-    judge_.RefuseIdleAlways(nest, scope, report.block);
+        report_(&report) {}
+
+  Emitted Run(const tir::For& nest, const Scope& scope) {
+    judge_.RefuseIdleAlways(nest, scope, report_->block);
+    return CutLoop(nest, LoopContext(scope));
   }
 
   Emitted Visit(const tir::Stmt& stmt, const LoopContext& context) {
@@ -71,15 +76,28 @@ class NestPartitioner {
     return translator_->Implied(branch->condition(), child.SameAs(branch->then_case()));
   }
 
-  Emitted VisitLoop(const tir::For& loop, const LoopContext& context) {
-    const bool is_chunk = judge_.roles().IsChunks(loop);
-    const LoopCut cut =
-        is_chunk ? LoopCut{std::nullopt, core::Cond()} : nest_.CutOf(loop, context.scope);
+  // Other work has a steady state of its own, and so has logic that the nest's does not reach.
+  Emitted VisitLoop(const tir::For& loop, LoopContext context) {
+    const bool is_unreached =
+        PolicyOf(loop) == core::Policy::kAlways && !nest_.CutOf(loop, context.scope).Exists();
+    if (!context.past_seam && !is_unreached) return CutLoop(loop, context);
+    NestPartitioner own(loop, context.scope, judge_.machine(), *translator_, *report_,
+                        judge_.roles());
+    own.is_aside_ = is_aside_ || context.past_seam;
+    context.past_seam = false;
+    Emitted emitted = own.CutLoop(loop, context);
+    has_cut_ |= own.has_cut_;
+    return emitted;
+  }
+
+  Emitted CutLoop(const tir::For& loop, const LoopContext& context) {
+    const LoopCut cut = judge_.CutOf(loop, context);
     const LoopDecision decision = judge_.Decide(loop, cut, context);
-    if (!context.in_edge && (cut.Exists() || PolicyOf(loop))) report_->loops.push_back(decision);
+    if (!context.in_edge && !is_aside_ && (cut.Exists() || PolicyOf(loop)))
+      report_->loops.push_back(decision);
     const auto iterator = translator_->LiftLoop(loop);
     if (judge_.roles().IsRow(loop)) {
-      if (iterator && !context.in_edge)
+      if (iterator && !context.in_edge && !is_aside_)
         ReportUnrolled(loop.body(), context.scope.Inside(*iterator));
       return {loop, decision.is_cut && cut.ranges ? static_cast<int>(cut.ranges->parts.size()) : 1};
     }
@@ -93,7 +111,7 @@ class NestPartitioner {
       return {loop.WithBody(body.code), body.bodies};
     }
     has_cut_ = true;
-    if (core::CutsInsideEdges(decision.policy))
+    if (core::CutsInsideEdges(decision.policy) || cut.has_seams)
       inside.copies *= cut.ranges ? static_cast<int>(cut.ranges->parts.size()) : 2;
     if (inside.copies > core::kMaxPieces) {
       throw Refusal("cannot partition the loops of block " + Quoted(report_->block) + ": their " +
@@ -103,10 +121,10 @@ class NestPartitioner {
     const CutForm form = FormOf(loop, cut);
     if (!cut.ranges || form == CutForm::kTestEachIteration)
       return TestEachIteration(loop, cut, inside);
-    if (form == CutForm::kBranchOnPart) return BranchOnPart(loop, cut.ranges->parts, inside);
+    if (form == CutForm::kBranchOnPart) return BranchOnPart(loop, cut, cut.ranges->parts, inside);
     if (form == CutForm::kTestWholeLoop)
       return TestWholeLoop(loop, cut.ranges->steady, iterator->range, inside);
-    return SplitRange(loop, cut.ranges->parts, inside);
+    return SplitRange(loop, cut, cut.ranges->parts, inside);
   }
 
   void ReportUnrolled(const tir::Stmt& row_body, const Scope& scope) {
@@ -125,12 +143,19 @@ class NestPartitioner {
     return Visit(Resolver(*translator_, context.scope.facts)(loop.body()), context);
   }
 
-  Emitted SplitRange(const tir::For& loop, const std::vector<core::Part>& parts,
+  Emitted BodyOfPart(const tir::For& loop, const LoopCut& cut, const core::Part& part,
+                     LoopContext context) {
+    context.past_seam = cut.has_seams && part.side != core::Side::kSteady;
+    if (context.past_seam) context.scope.around.iterators.back().range = part.range;
+    return Specialize(loop, part.holds, cut.IsMajor(part, nest_.steady()), context);
+  }
+
+  Emitted SplitRange(const tir::For& loop, const LoopCut& cut, const std::vector<core::Part>& parts,
                      const LoopContext& context) {
     std::vector<tir::Stmt> copies;
     int bodies = 0;
     for (const core::Part& part : parts) {
-      const Emitted body = Specialize(loop, part.holds, part.side == core::Side::kSteady, context);
+      const Emitted body = BodyOfPart(loop, cut, part, context);
       if (tir::IsNoOp(body.code)) continue;
       const tir::DataType dtype = loop.var().dtype();
       tir::For copy = loop.WithRange(translator_->Emit(part.range.begin, dtype),
@@ -142,13 +167,12 @@ class NestPartitioner {
     return {tir::Seq::Make(copies), bodies};
   }
 
-  Emitted BranchOnPart(const tir::For& loop, const std::vector<core::Part>& parts,
-                       const LoopContext& context) {
+  Emitted BranchOnPart(const tir::For& loop, const LoopCut& cut,
+                       const std::vector<core::Part>& parts, const LoopContext& context) {
     std::optional<tir::Stmt> chain;
     int bodies = 0;
     for (auto part = parts.rbegin(); part != parts.rend(); ++part) {
-      const Emitted body =
-          Specialize(loop, part->holds, part->side == core::Side::kSteady, context);
+      const Emitted body = BodyOfPart(loop, cut, *part, context);
       const core::Cond before_next =
           core::Less(context.scope.around.iterators.back().Value(), part->range.end);
       const tir::Stmt copy = tir::Duplicate(body.code);
@@ -183,6 +207,7 @@ class NestPartitioner {
   LoopJudge judge_;
   NestReport* report_;
   bool has_cut_ = false;
+  bool is_aside_ = false;  // The report follows the steady state alone.
 };
 
 void CheckControlFlow(const tir::For& nest) {
@@ -223,18 +248,20 @@ tir::Stmt LeaveWhole(const tir::For& nest, const std::string& reason, NestReport
   return nest;
 }
 
-tir::Stmt CutNest(const tir::For& nest, const Scope& scope, const core::Machine& machine,
+tir::Stmt CutNest(const tir::For& nest, Scope scope, const core::Machine& machine,
                   Translator& translator, NestReport& report, const LoopRoles& roles) {
   std::optional<tir::For> resolved;
   try {
     CheckControlFlow(nest);
-    resolved = Resolver(translator, scope.facts)(InlineIndexLets(nest, translator)).As<tir::For>();
+    const tir::Stmt written = InlineIndexLets(nest, translator);
+    scope.around.likely = LikelyConditions(written, translator);
+    resolved = Resolver(translator, scope.facts)(written).As<tir::For>();
   } catch (const Refusal& refusal) {
     return LeaveWhole(nest, refusal.what(), report);
   }
   if (!resolved) return LeaveWhole(nest, "it never runs", report);
   NestPartitioner partitioner(*resolved, scope, machine, translator, report, roles);
-  const Emitted emitted = partitioner.Visit(*resolved, LoopContext(scope));
+  const Emitted emitted = partitioner.Run(*resolved, scope);
   report.bodies = emitted.bodies;
   return partitioner.has_cut() ? emitted.code : tir::Stmt(nest);
 }
@@ -264,7 +291,7 @@ tir::Function PartitionLoops(const tir::Function& function, const core::Machine&
     NestReport report{NameOf(*nest), {}, 1};
     const tir::Stmt cut = PartitionNest(*nest, scope, machine, translator, report);
     if (!report.loops.empty()) reports.push_back(report);
-    return cut.SameAs(node) ? cut : KeepValuesExact(tir::WithZeroBasedLoops(cut));
+    return cut.SameAs(node) ? cut : KeepValuesExact(PinDivisions(tir::WithZeroBasedLoops(cut)));
   };
   const auto body = visit(planned.body()).To<tir::Stmt>();
   if (body.SameAs(planned.body())) return function;

@@ -35,8 +35,8 @@ CachedFlagUpdater::CachedFlagUpdater() {
   update_ = reinterpret_cast<Member>(kAddress);
 }
 
-void CachedFlagUpdater::operator()(const Node& schedule_state, const Realize& root) const {
-  update_(schedule_state.id(), root.object());
+void CachedFlagUpdater::operator()(const Node& schedule_state, const Stmt& code) const {
+  update_(schedule_state.id(), code.object());
 }
 
 }  // namespace padsched::tir

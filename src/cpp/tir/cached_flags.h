@@ -11,7 +11,8 @@ class CachedFlagUpdater {
  public:
   // Throws if TVM's compiler library does not export the symbol.
   CachedFlagUpdater();
-  void operator()(const Node& schedule_state, const Realize& root) const;
+  // Of the blocks within `code`. Each outermost one is taken to find all that it reads written.
+  void operator()(const Node& schedule_state, const Stmt& code) const;
 
  private:
   // A member function takes its object first, and a tirx::Stmt is laid out as any ObjectRef.

@@ -1,5 +1,7 @@
 #include "tir/expr.h"
 
+#include <algorithm>
+
 namespace padsched::tir {
 
 using detail::CallGlobal;
@@ -89,6 +91,11 @@ std::vector<Expr> Buffer::strides() const { return ListField<Expr>(TypeOf(*this)
 Expr Buffer::offset() const { return Field<Expr>(TypeOf(*this), "elem_offset"); }
 
 bool Buffer::HasLayout() const { return ReadField(TypeOf(*this), "layout") != nullptr; }
+
+bool Buffer::HasFixedShape() const {
+  const std::vector<Expr> sizes = shape();
+  return std::all_of(sizes.begin(), sizes.end(), [](const Expr& size) { return size.AsInt(); });
+}
 
 bool Buffer::IsDense() const { return strides().empty() && !HasLayout() && offset().IsFalse(); }
 
@@ -184,7 +191,7 @@ Expr IntConstant(DataType dtype, int64_t value) {
 Expr Cast(DataType dtype, const Expr& value) {
   if (value.dtype() == dtype) return value;
   if (const auto constant = value.AsInt(); constant && dtype.IsIndex()) {
-    return IntConstant(dtype, *constant);
+    return IntConstant(dtype, dtype.bits() == 32 ? static_cast<int32_t>(*constant) : *constant);
   }
   return detail::Make<Expr>("prim.Cast", PrimType(dtype), value);
 }

@@ -75,6 +75,7 @@ class Buffer : public Var {
   DataType element_type() const;
   int alignment() const;  // In bytes.
   std::vector<Expr> shape() const;
+  bool HasFixedShape() const;
   std::vector<Expr> strides() const;  // Empty if it is row-major.
   Expr offset() const;                // Of its first element, in elements.
   bool HasLayout() const;             // Whether something other than strides places its elements.

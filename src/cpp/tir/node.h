@@ -110,6 +110,7 @@ class Node {
   ffi::ObjectRef object_;
 };
 
+inline bool IsDivision(Kind kind) { return kind >= Kind::kDiv && kind <= Kind::kFloorMod; }
 bool IsExpr(const Node& node);
 bool IsStmt(const Node& node);
 bool StructurallyEqual(const Node& a, const Node& b);

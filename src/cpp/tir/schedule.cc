@@ -3,6 +3,7 @@
 #include <tvm/ffi/container/map.h>
 
 #include "tir/cached_flags.h"
+#include "tir/walk.h"
 
 namespace padsched::tir {
 
@@ -24,6 +25,24 @@ std::map<std::string, Function> FunctionsOf(const ffi::Any& module) {
       functions.emplace(NameOf(entry.first), *function);
   }
   return functions;
+}
+
+// A scope stays a stage pipeline when pieces write what one block did. TVM cannot show that for
+// tiles or symbolic sizes, and would refuse to move or inline any block of the scope. So the flag
+// stays, unless the schedule checks its flags after each step.
+bool CanKeepFlags(const Node& state, const Block& cut, const Block& scope) {
+  constexpr int kVerifyCachedFlags = 2;
+  if ((detail::ReadField(state, "debug_mask").cast<int>() & kVerifyCachedFlags) != 0) return false;
+  const std::vector<Stmt> nests = StatementsOf(scope.body());
+  if (std::any_of(nests.begin(), nests.end(), [&cut](const Stmt& nest) {
+        return Realize::Matches(nest) && nest.To<Realize>().block().SameAs(cut);
+      })) {
+    return false;
+  }
+  const ffi::Any sref = CallGlobal("s_tir.schedule.ScheduleStateGetSRef", state, scope);
+  const auto flags = CallGlobal("s_tir.schedule.ScheduleStateGetCachedFlags", state, sref)
+                         .cast<ffi::Array<ffi::Any>>();
+  return FromAny<Expr>(flags.back()).IsTrue();
 }
 
 }  // namespace
@@ -48,12 +67,12 @@ std::optional<Stmt> Schedule::Get(const Handle& handle) const {
 
 Schedule Schedule::Scratch() const {
   constexpr int64_t kAnySeed = -1;
-  constexpr int kNoDebugChecks = 0;
   constexpr int kDetailedErrors = 0;
   const auto state = FromAny<Node>(CallGlobal("s_tir.schedule.ScheduleGetState", *this));
-  auto scratch = FromAny<Schedule>(
-      CallGlobal("s_tir.schedule.TracedSchedule", detail::ReadField(state, "mod"), kAnySeed,
-                 kNoDebugChecks, kDetailedErrors, detail::ReadField(state, "enable_check")));
+  auto scratch =
+      FromAny<Schedule>(CallGlobal("s_tir.schedule.TracedSchedule", detail::ReadField(state, "mod"),
+                                   kAnySeed, detail::ReadField(state, "debug_mask"),
+                                   kDetailedErrors, detail::ReadField(state, "enable_check")));
   if (const auto name = FunctionWorkedOn())
     CallGlobal("s_tir.schedule.ScheduleWorkOn", scratch, *name);
   return scratch;
@@ -75,9 +94,14 @@ void Schedule::ReplaceRoot(const Function& function, const Block& root,
   AnyMap reuse;
   for (const auto& [before, after] : kept) reuse.Set(before.object(), after.object());
   const ffi::Any sref = CallGlobal("s_tir.schedule.ScheduleStateGetSRef", state, realize.block());
+  const bool keeps_flags = CanKeepFlags(state, kept.at(0).first, kept.at(1).first);
   CallGlobal("s_tir.schedule.ScheduleStateReplace", state, sref, root, reuse);
-  // The update treats the block it starts from as a root, so it starts from the real one.
-  update_flags(state, realize.WithBlock(root));
+  // The update treats a block that it starts from as a root, so it starts from the real one, or
+  // from loops.
+  if (!keeps_flags) return update_flags(state, realize.WithBlock(root));
+  for (const Stmt& nest : StatementsOf(kept.at(1).second.body())) {
+    if (!Realize::Matches(nest)) update_flags(state, nest);
+  }
 }
 
 void CheckSchedulable(const Function& function) {

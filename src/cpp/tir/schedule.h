@@ -41,7 +41,8 @@ class Schedule : public Node {
   void Unannotate(const Handle& handle, const std::string& key) const;
 
   // Gives `function` the root block `root`. Loops keep their handles by keeping their variables,
-  // and blocks by being listed in `kept`, old and new.
+  // and blocks by being listed in `kept`, old and new: first the one that was cut into pieces, and
+  // then those around it, from the inside out.
   void ReplaceRoot(const Function& function, const Block& root,
                    const std::vector<std::pair<Block, Block>>& kept) const;
 };

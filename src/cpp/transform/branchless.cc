@@ -22,8 +22,7 @@ using Cost = std::array<int, 4>;
 Cost CostOf(const tir::Node& node) {
   const Kind kind = node.kind();
   const auto choice = node.As<tir::Choice>();
-  Cost cost{kind >= Kind::kDiv && kind <= Kind::kFloorMod ? 1 : 0,
-            choice && choice->is_lazy() ? 1 : 0, choice ? 1 : 0,
+  Cost cost{tir::IsDivision(kind) ? 1 : 0, choice && choice->is_lazy() ? 1 : 0, choice ? 1 : 0,
             kind == Kind::kMin || kind == Kind::kMax ||
                     (kind >= Kind::kEqual && kind <= Kind::kGreaterEqual)
                 ? 1

@@ -1,6 +1,7 @@
 #include "workarounds/allocations.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "core/checked.h"
 #include "lift/refusal.h"
@@ -10,6 +11,26 @@
 
 namespace padsched {
 namespace {
+
+// TVM gives an axis that it cannot bound the largest int32, and its arithmetic then overflows. A
+// size that divides by a symbol gets into each index, where TVM drops the divisor's guard in one
+// loop and then hoists the division out of it.
+bool HasUnsafeSize(const tir::Function& planned) {
+  const auto is_unsafe = [](const tir::Expr& size) {
+    const std::vector<tir::Binary> parts = tir::Collect<tir::Binary>(size);
+    return size.AsInt() == std::numeric_limits<int32_t>::max() ||
+           std::any_of(parts.begin(), parts.end(), [](const tir::Binary& part) {
+             return tir::IsDivision(part.kind()) && !part.b().AsInt();
+           });
+  };
+  for (const tir::Block& block : tir::Collect<tir::Block>(planned.body())) {
+    for (const tir::Buffer& buffer : block.allocations()) {
+      const std::vector<tir::Expr> shape = buffer.shape();
+      if (std::any_of(shape.begin(), shape.end(), is_unsafe)) return true;
+    }
+  }
+  return false;
+}
 
 // The elements allocated under each name, with every size set to `size`.
 std::map<std::string, int64_t> ElementCounts(const tir::Function& function, int64_t size) {
@@ -65,6 +86,17 @@ bool Allocates(const tir::Function& function) {
 
 }  // namespace
 
+bool HasSymbolicSharedBuffer(const tir::Function& function) {
+  const auto is_symbolic = [](const tir::Buffer& buffer) {
+    return buffer.IsSharedByThreads() && !buffer.HasFixedShape();
+  };
+  const auto has_one = [&is_symbolic](const tir::Function& version) {
+    const std::vector<tir::Buffer> buffers = tir::Collect<tir::Buffer>(version.body());
+    return std::any_of(buffers.begin(), buffers.end(), is_symbolic);
+  };
+  return has_one(function) && has_one(TryToPlan(function).value_or(function));
+}
+
 bool GrowsBuffer(const tir::Function& before, const tir::Function& after) {
   const auto planned = Allocates(before) ? TryToPlan(before) : std::nullopt;
   if (!planned) return false;
@@ -72,23 +104,26 @@ bool GrowsBuffer(const tir::Function& before, const tir::Function& after) {
   return !replanned || FindGrownBuffer(*planned, *replanned);
 }
 
+tir::Stmt KeepWhole(const tir::Buffer& buffer) {
+  if (buffer.element_type().lanes() != 1) return tir::NoOp();
+  // TVM leaves a buffer whole if an index depends on data, and then drops the unused load.
+  const tir::DataType dtype = tir::DataType::Int(32);
+  std::vector<tir::Expr> indices(buffer.shape().size(), tir::IntConstant(dtype, 0));
+  indices.assign(indices.size(), tir::Cast(dtype, tir::Load::Make(buffer, indices)));
+  return tir::Evaluate(tir::Load::Make(buffer, indices));
+}
+
 std::optional<tir::Function> KeepAllocationSizes(const tir::Function& planned,
                                                  const tir::Function& cut) {
   if (!Allocates(planned)) return cut;
+  if (HasUnsafeSize(planned)) return std::nullopt;
   const auto replanned = TryToPlan(cut);
-  if (replanned && !FindGrownBuffer(planned, *replanned)) return cut;
+  if (replanned && !HasUnsafeSize(*replanned) && !FindGrownBuffer(planned, *replanned)) return cut;
   const auto pin = [](const tir::Node& node) -> tir::Node {
     const auto block = node.As<tir::Block>();
     if (!block) return node;
-    // TVM leaves a buffer whole if an index depends on data, and then drops the unused load.
     std::vector<tir::Stmt> body;
-    for (const tir::Buffer& buffer : block->allocations()) {
-      if (buffer.element_type().lanes() != 1) continue;
-      const tir::DataType dtype = tir::DataType::Int(32);
-      std::vector<tir::Expr> indices(buffer.shape().size(), tir::IntConstant(dtype, 0));
-      indices.assign(indices.size(), tir::Cast(dtype, tir::Load::Make(buffer, indices)));
-      body.push_back(tir::Evaluate(tir::Load::Make(buffer, indices)));
-    }
+    for (const tir::Buffer& buffer : block->allocations()) body.push_back(KeepWhole(buffer));
     body.push_back(block->body());
     return block->WithBody(tir::Seq::Make(body));
   };

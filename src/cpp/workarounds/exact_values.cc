@@ -18,7 +18,6 @@ using Test = std::function<bool(const Expr&)>;
 DataType ElementOf(const Expr& expr) { return expr.dtype().WithLanes(1); }
 bool IsLiteral(const Expr& e) { return e.kind() == Kind::kIntImm || e.kind() == Kind::kFloatImm; }
 bool IsZero(const Expr& expr) { return expr.IsFalse() || expr.AsFloat() == 0.0; }
-bool IsDivision(Kind kind) { return kind >= Kind::kDiv && kind <= Kind::kFloorMod; }
 bool IsComparison(Kind kind) { return kind >= Kind::kEqual && kind <= Kind::kGreaterEqual; }
 
 // Whether `test` holds for something that TVM could reduce `expr` to. It may yet resolve a choice
@@ -170,6 +169,18 @@ Expr RespellBinary(const tir::Binary& operation) {
   return is_same ? operation : tir::Binary::Make(kind, a, b);
 }
 
+// Such as `i - 3`, in a loop of one iteration. TVM throws as it casts that to an unsigned type.
+bool MayBecomeNegativeLiteral(const Expr& index) {
+  bool subtracts = false;
+  bool is_unknown = false;
+  tir::Walk(index, [&](const tir::Node& node) {
+    subtracts |= node.kind() == Kind::kSub || node.To<Expr>().AsInt().value_or(0) < 0;
+    is_unknown |= tir::Load::Matches(node) || tir::IsOpaque(node);
+    return !is_unknown;
+  });
+  return index.dtype().IsIndex() && subtracts && !is_unknown;
+}
+
 Expr RespellCast(const tir::Unary& cast) {
   const DataType to = ElementOf(cast);
   const auto may_change = [&to](const Expr& operand) {
@@ -178,6 +189,8 @@ Expr RespellCast(const tir::Unary& cast) {
     return IsLiteral(operand) && !fits && !operand.dtype().IsBool();
   };
   Expr operand = Hide(cast.operand(), may_change);
+  if (to.IsUnsigned() && MayBecomeNegativeLiteral(operand))
+    operand = tir::Binary::Make(Kind::kAdd, operand, OpaqueNumber(operand.dtype(), 0));
   if (to.bits() > operand.dtype().bits() || !to.IsInteger()) operand = AsIfStored(operand);
   return operand.SameAs(cast.operand()) ? Expr(cast) : tir::Cast(cast.dtype(), operand);
 }

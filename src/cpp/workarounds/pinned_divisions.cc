@@ -20,14 +20,10 @@ tir::Node MapEvaluated(const tir::Node& node, const Rewrite& rewrite) {
   });
 }
 
-bool IsDivision(const tir::Node& node) {
-  return node.kind() >= Kind::kDiv && node.kind() <= Kind::kFloorMod;
-}
-
-tir::Node Pin(const tir::Node& expr, bool (*is_at_risk)(const tir::Binary&),
+tir::Node Pin(const tir::Node& expr, const std::function<bool(const tir::Binary&)>& is_at_risk,
               tir::Expr (*hide)(const tir::Expr&)) {
-  return tir::RewriteUpwards(expr, [=](const tir::Node& part) -> tir::Node {
-    if (!IsDivision(part)) return part;
+  return tir::RewriteUpwards(expr, [&](const tir::Node& part) -> tir::Node {
+    if (!tir::IsDivision(part.kind())) return part;
     const auto division = part.To<tir::Binary>();
     // TVM neither hoists nor simplifies what loads.
     if (!division.dtype().IsIndex() || division.b().kind() == Kind::kCall ||
@@ -45,7 +41,7 @@ bool IsReversed(const tir::Binary& division) {
   const std::vector<tir::Binary> parts = tir::Collect<tir::Binary>(division.a());
   // TVM sees through no pinned division, and takes minutes to lower another on top of it.
   const auto is_pinned = [](const tir::Binary& part) {
-    return IsDivision(part) && part.b().kind() == Kind::kCall;
+    return tir::IsDivision(part.kind()) && part.b().kind() == Kind::kCall;
   };
   if (std::any_of(parts.begin(), parts.end(), is_pinned)) return false;
   return std::any_of(parts.begin(), parts.end(), [](const tir::Binary& part) {
@@ -73,6 +69,15 @@ tir::Stmt PinDivisions(const tir::Stmt& code) {
   const auto pin = [](const tir::Node& expr) {
     return Pin(expr, HasSymbolicDivisor, tir::Reinterpret);
   };
+  return MapEvaluated(code, pin).To<tir::Stmt>();
+}
+
+tir::Stmt PinInvariantDivisions(const tir::Stmt& code, const std::vector<tir::Var>& varying) {
+  const auto is_invariant = [&varying](const tir::Binary& division) {
+    const auto is_used = [&division](const tir::Var& var) { return tir::Mentions(division, var); };
+    return HasSymbolicDivisor(division) && std::none_of(varying.begin(), varying.end(), is_used);
+  };
+  const auto pin = [&](const tir::Node& expr) { return Pin(expr, is_invariant, tir::Reinterpret); };
   return MapEvaluated(code, pin).To<tir::Stmt>();
 }
 

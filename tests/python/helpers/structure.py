@@ -71,8 +71,14 @@ def _is_conditional(node):
 
 
 def has_boundary_logic(block):
+    """A `min` or `max` of sizes alone is none: it is where a piece starts."""
+    iterators = {axis.var for axis in block.iter_vars}
+
+    def varies(node):
+        return not isinstance(node, tirx.Min | tirx.Max) or iterators & {*nodes(node, tvm.ir.Var)}
+
     calls = nodes(block.body, tvm.ir.Call)
-    return bool(nodes(block.body, _BRANCHES)) or any(map(_is_conditional, calls))
+    return any(map(varies, nodes(block.body, _BRANCHES))) or any(map(_is_conditional, calls))
 
 
 def lowered_allocations(mod, target="llvm"):

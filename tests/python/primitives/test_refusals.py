@@ -55,9 +55,11 @@ def test_every_padded_loop_marked_never():
     assert_refused(sch, "`i0` is marked NEVER.*`i1` is marked NEVER")
 
 
-def test_every_padded_loop_shared():
+def test_every_padded_loop_shared_and_marked_never():
     sch = pad_schedule((5, 3), [(1, 1), (0, 0)], "reflect")
-    assert_refused(sch, "Axis 0.*shared", loop=sch.get_loops("pad")[1])
+    rows, columns = sch.get_loops("pad")
+    padsched.disallow_partitioning(sch, rows)
+    assert_refused(sch, "Axis 0.*NEVER", loop=columns)
 
 
 def test_a_loop_of_another_block():

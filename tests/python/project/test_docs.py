@@ -1,6 +1,7 @@
 """Runs the examples of each page in order, and follows its links."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,11 @@ def test_examples_run(name, tmp_path, monkeypatch):
     script = tmp_path / "page.py"
     script.write_text("\n".join(examples(PAGES[name])))
     exec(compile(script.read_text(), script, "exec"), {"__name__": "page"})
+
+
+def test_the_tensorize_example_runs(capsys):
+    runpy.run_path(str(ROOT / "examples/tensorize.py"), run_name="__main__")
+    assert "constant: 1 memcpy, 4 memset" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("name", PAGES)

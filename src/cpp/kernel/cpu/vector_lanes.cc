@@ -192,8 +192,7 @@ class Vectorizer {
           throw NotVectorizable();
         return false;
       }
-      if (node.kind() >= Kind::kDiv && node.kind() <= Kind::kFloorMod &&
-          node.To<tir::Expr>().dtype().IsInteger())
+      if (tir::IsDivision(node.kind()) && node.To<tir::Expr>().dtype().IsInteger())
         throw NotVectorizable();
       return true;
     };

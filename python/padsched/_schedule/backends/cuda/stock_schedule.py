@@ -44,7 +44,7 @@ def default_schedule(function: PrimFunc, target: Target) -> PrimFunc:
         # Some rules fail a check on a padded index where they mean to decline.
         with suppress(AssertionError, ValueError, *TVM_REFUSALS), target:
             result = dlight.ApplyDefaultSchedule(rule)(IRModule({"main": function}))["main"]
-            if not result.same_as(function):
+            if not result.same_as(function) and not ffi_api.has_symbolic_shared_buffer(result):
                 return result
     return function
 

@@ -1,0 +1,184 @@
+"""Pieces are ordinary blocks: each method of `Schedule` gives right values on them, or refuses."""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+import padsched
+import pytest
+import tvm
+from padsched._base.lookup import TVM_REFUSALS
+from schedule_methods import METHODS
+from structure import extents, has_boundary_logic, lowered_allocations, ramp, schedule
+from support import MODES, assert_same_bits, call, check, reference_pad
+from tvm import te
+from tvm.s_tir import Schedule
+
+UNOPTIMIZED = tvm.target.Target({"kind": "llvm", "opt-level": 0})
+
+
+class Layout(NamedTuple):
+    """A producer, a pad and a consumer. With no shape, the sizes are symbolic."""
+
+    shape: tuple | None
+    tile: tuple | None = None
+    width: int = 1
+
+    def schedule(self, mode):
+        x = te.placeholder(self.shape or (te.var("h", "int64"), te.var("w", "int64")), name="x")
+        p = padsched.ops.pad(te.compute(x.shape, lambda i, j: x[i, j] * 2, "a"), self.width, mode)
+        far = 2 * self.width
+        y = te.compute(x.shape, lambda i, j: p[i, j] + p[i + far, j + far], "y")
+        sch = Schedule(te.create_prim_func([x, y]), seed=1)
+        if self.tile:
+            loops = zip(sch.get_loops("y"), self.tile, strict=True)
+            outer, inner = zip(*(sch.split(loop, [None, n]) for loop, n in loops), strict=True)
+            sch.reorder(*outer, *inner)
+            sch.compute_at("pad", outer[-1])
+        return sch
+
+    def check(self, sch, mode):
+        kernel, far = tvm.compile(sch.mod, UNOPTIMIZED), 2 * self.width
+        for shape in [self.shape] if self.shape else [(1, 1), (3, 4), (17, 13)]:
+            p = reference_pad(ramp(shape) * 2, [(self.width,) * 2] * 2, mode)
+            result = call(kernel, [ramp(shape)], shape, "float32")
+            assert_same_bits(result, p[:-far, :-far] + p[far:, far:])
+
+
+LAYOUTS = {
+    "static": Layout((8, 16), width=2),
+    "symbolic": Layout(None),
+    "tiles": Layout((16, 24), (8, 6)),
+    "ragged tiles": Layout((14, 21), (8, 6)),
+    "symbolic tiles": Layout(None, (8, 6)),
+}
+
+
+def is_beyond_tvm(method, layout):
+    """What TVM accepts and then gets wrong, for the pieces of its own primitive or for any block."""
+    if method in ("read_at", "write_at"):  # They ignore predicates, and fail on symbolic sizes.
+        return layout != "static"
+    if method == "reindex_cache_read":  # It ignores predicates.
+        return LAYOUTS[layout].tile is not None
+    if method == "cache_index":  # It fails on symbolic sizes.
+        return LAYOUTS[layout].shape is None
+    if method in ("vectorize whole", "unroll whole"):  # They need a constant extent.
+        return layout == "symbolic"
+    return (method, layout) == ("loop_partition", "ragged tiles")  # It crashes on an `if`.
+
+
+CASES = [case for case in itertools.product(METHODS, LAYOUTS) if not is_beyond_tvm(*case)]
+
+
+def is_accepted(sch, block, method):
+    try:
+        METHODS[method](sch, block, sch.get_loops(block))
+    except TVM_REFUSALS:
+        return False
+    return True
+
+
+def test_the_matrix_has_each_method_that_changes_a_program():
+    changes_nothing = {
+        "work_on",
+        "copy",
+        "seed",
+        "fork_seed",
+        "show",
+        "remove_rv",
+        "enter_postproc",
+    }
+    changes_nothing |= {"sample_categorical", "can_decompose_padding"}
+    methods = {n for n, member in vars(Schedule).items() if callable(member) and n[0] != "_"}
+    covered = {name.split()[0] for name in METHODS} | {"unannotate"}
+    assert {name for name in methods - covered if not name.startswith("get")} == changes_nothing
+
+
+@pytest.mark.parametrize(("method", "layout"), CASES)
+def test_right_values_or_a_refusal(method, layout):
+    """Each method meets every mode, and every edge, in one layout or another."""
+    turn = list(METHODS).index(method) + list(LAYOUTS).index(layout)
+    mode = MODES[turn % len(MODES)]
+    base = LAYOUTS[layout].schedule(mode)
+    pieces = padsched.decompose_padding(base, "pad")
+    for piece in (pieces.interior, pieces.edges[turn % 4]):
+        sch = base.copy()
+        if is_accepted(sch, piece, method):
+            LAYOUTS[layout].check(sch, mode)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_the_interior_takes_what_the_stock_one_takes(layout):
+    stock, ours = (LAYOUTS[layout].schedule("constant") for _ in range(2))
+    stock.decompose_padding("pad", stock.get_loops("pad")[-2])
+    padsched.decompose_padding(ours, "pad")
+    methods = [method for method, where in CASES if where == layout]
+    accepted = []
+    for sch in (stock, ours):
+        interior = sch.get_sblock("pad")
+        accepted.append({m for m in methods if is_accepted(sch.copy(), interior, m)})
+    assert len(accepted[0]) > 20
+    # Stock may let the tile's buffer grow, where we hide the predicate that `reorder` must read.
+    assert accepted[0] - accepted[1] == ({"reorder"} if layout == "ragged tiles" else set())
+
+
+@pytest.mark.parametrize("edge", [0, 3])
+def test_a_constant_edge_is_a_memset(edge):
+    sch = LAYOUTS["static"].schedule("constant")
+    assert is_accepted(sch, padsched.decompose_padding(sch, "pad").edges[edge], "tensorize")
+    assert "memset" in sch.mod.script()
+    LAYOUTS["static"].check(sch, "constant")
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("shape", [(64, 96), None], ids=["static", "symbolic"])
+def test_an_edge_under_a_tile_loops_over_itself_alone(shape, mode):
+    layout = Layout(shape, (32, 32))
+    sch = layout.schedule(mode)
+    before = lowered_allocations(sch.mod) if shape else None
+    pieces = padsched.decompose_padding(sch, "pad")
+    sizes = [[int(sch.get(loop).extent) for loop in sch.get_loops(e)[2:]] for e in pieces.edges]
+    assert sizes == [[1, 34], [34, 1], [34, 1], [1, 34]]
+    assert not shape or lowered_allocations(sch.mod) == before
+    layout.check(sch, mode)
+
+
+def test_ragged_tiles_compile_for_webgpu():
+    sch = LAYOUTS["ragged tiles"].schedule("reflect")
+    sch.compute_inline("a")
+    sch.set_scope("pad", 0, "local")
+    padsched.decompose_padding(sch, "pad")
+    sch.bind(sch.get_loops("y")[0], "blockIdx.x")
+    source = tvm.compile(sch.mod, "webgpu").mod.imports[0].inspect_source()
+    assert "@compute" in source and "i8" not in source
+
+
+@pytest.mark.parametrize("mode", ["constant", "reflect"])
+@pytest.mark.parametrize("depth", range(6))
+def test_at_each_loop_of_a_tiled_pool(depth, mode):
+    x = te.placeholder((1, 2, 15, 15), "int8", "x")
+    p = padsched.ops.pad(x, {2: 3, 3: 3}, mode)
+    r, s = te.reduce_axis((0, 7)), te.reduce_axis((0, 7))
+    y = te.compute(x.shape, lambda n, c, h, w: te.max(p[n, c, h + r, w + s], [r, s]), "y")
+    sch = Schedule(te.create_prim_func([x, y]))
+    _, c, h, w, *_ = sch.get_loops("y")
+    (ho, hi), (wo, wi) = sch.split(h, [None, 5]), sch.split(w, [None, 6])
+    sch.reorder(ho, wo, c, hi, wi)
+    sch.compute_at("pad", wo)
+    padsched.decompose_padding(sch, "pad", sch.get_loops("pad")[depth])
+    data = np.random.default_rng(0).integers(-100, 100, (1, 2, 15, 15)).astype("int8")
+    padded = reference_pad(data, [(0, 0), (0, 0), (3, 3), (3, 3)], mode)
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (7, 7), (2, 3))
+    check(sch.mod, [data], windows.max((-2, -1)))
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_at_a_loop_below_every_padded_axis(mode):
+    x = te.placeholder((2, 9, 5), name="x")
+    sch = schedule(te.create_prim_func([x, padsched.ops.pad(x, {1: (0, 3)}, mode)]))
+    pieces = padsched.decompose_padding(sch, "pad", sch.get_loops("pad")[2])
+    assert not has_boundary_logic(sch.get(pieces.interior))
+    assert [extents(sch, edge) for edge in pieces.edges] == [[2, 12, 5]]
+    check(
+        sch.mod, [ramp((2, 9, 5))], reference_pad(ramp((2, 9, 5)), [(0, 0), (0, 3), (0, 0)], mode)
+    )
