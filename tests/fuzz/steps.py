@@ -146,7 +146,7 @@ def _nests_parallel_loops(sch):
 
 
 def apply_steps(sch, steps):
-    """A step that TVM refuses is left out, as is one that nests parallel loops, which it cannot run.
+    """A step that TVM refuses is left out. So is one that nests parallel loops, which cannot run.
 
     A step on a piece falls on the whole block in the untouched program.
     """

@@ -55,7 +55,7 @@ LAYOUTS = {
 
 
 def is_beyond_tvm(method, layout):
-    """What TVM accepts and then gets wrong, for the pieces of its own primitive or for any block."""
+    """What TVM accepts and then gets wrong, for any block or for its own pieces."""
     if method in ("read_at", "write_at"):  # They ignore predicates, and fail on symbolic sizes.
         return layout != "static"
     if method == "reindex_cache_read":  # It ignores predicates.
