@@ -18,7 +18,11 @@ from tests.fuzz.stages import UnfitError
 _BUILD_SECONDS = 6
 _RUN_SECONDS = 60
 # The documented errors for a policy that cannot be obeyed.
-_REFUSALS = ("policy is ALWAYS", "which a later primitive replaced")
+_REFUSALS = (
+    "policy is ALWAYS",
+    "which a later primitive replaced",
+    "before you set their policies",
+)
 
 
 @dataclass(frozen=True)

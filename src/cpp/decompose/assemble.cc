@@ -13,9 +13,10 @@ namespace padsched {
 namespace {
 
 // From the most ordinary pieces to the least.
-constexpr std::array kConfinements{Confinement::kPlain, Confinement::kHiddenOnEdges,
-                                   Confinement::kHidden, Confinement::kWholeLoops,
-                                   Confinement::kRaggedTile};
+constexpr std::array kConfinements{Confinement::kPlain,      Confinement::kHiddenOnEdges,
+                                   Confinement::kHidden,     Confinement::kWholeLoops,
+                                   Confinement::kRaggedTile, Confinement::kNamed,
+                                   Confinement::kNamedWhole};
 
 DecomposedFunction Assemble(const BlockAnalysis& analysis, const Decomposition& plan,
                             Confinement confinement) {
@@ -57,11 +58,25 @@ std::optional<tir::Function> PlannedIfAffected(const BlockAnalysis& analysis) {
 
 }  // namespace
 
-DecomposedFunction AssemblePieces(const BlockAnalysis& analysis, const Decomposition& plan) {
+bool IsUnderSymbolicTile(const BlockAnalysis& analysis) {
+  const auto is_symbolic = [](const core::Iterator& axis) {
+    return !axis.range.Extent().AsConstant();
+  };
+  return analysis.site.OwnLoopCount() < analysis.site.Loops().size() &&
+         std::any_of(analysis.axes.begin(), analysis.axes.end(), is_symbolic);
+}
+
+DecomposedFunction AssemblePieces(const BlockAnalysis& analysis, const Decomposition& plan,
+                                  bool prefers_named) {
   const tir::Function& function = analysis.site.function;
   const auto before = PlannedIfAffected(analysis);
   std::string obstacle;
-  for (const Confinement confinement : kConfinements) {
+  std::vector<Confinement> confinements(kConfinements.begin(), kConfinements.end());
+  if (before && prefers_named)
+    std::rotate(confinements.begin(),
+                std::find(confinements.begin(), confinements.end(), Confinement::kNamed),
+                confinements.end());
+  for (const Confinement confinement : confinements) {
     DecomposedFunction result = Assemble(analysis, plan, confinement);
     const tir::Function after =
         function.WithBody(function.body().To<tir::Realize>().WithBlock(result.root));

@@ -17,7 +17,11 @@ struct DecomposedFunction {
   std::vector<std::string> edge_names;
 };
 
+// Whether the block is computed tile by tile, and has an axis of symbolic size.
+bool IsUnderSymbolicTile(const BlockAnalysis& analysis);
+
 // Refuses if every way to build the pieces would enlarge a lowered buffer.
-DecomposedFunction AssemblePieces(const BlockAnalysis& analysis, const Decomposition& plan);
+DecomposedFunction AssemblePieces(const BlockAnalysis& analysis, const Decomposition& plan,
+                                  bool prefers_named = false);
 
 }  // namespace padsched

@@ -77,6 +77,7 @@ tir::Stmt Shifted(const tir::Stmt& body, const core::Substitution& shifts, Trans
 
 std::vector<PieceAxis> AxesOf(const BlockAnalysis& analysis, const core::Region& region) {
   std::vector<core::Interval> box;
+  box.reserve(analysis.axes.size());
   for (const core::Iterator& axis : analysis.axes) box.push_back(axis.range);
   for (const core::Region::Slice& slice : region.slices) box[slice.axis] = slice.part.range;
   std::vector<PieceAxis> axes;
@@ -100,8 +101,8 @@ tir::Block BuildPieceBlock(const BlockAnalysis& analysis, const Decomposition::P
     const tir::Expr extent =
         translator.Emit(core::Substitute(axes[axis].extent, shifts), var.dtype());
     vars.push_back(var);
-    iterators.push_back(
-        tir::IterVar::Spatial(var, tir::Range::Make(tir::IntConstant(var.dtype(), 0), extent)));
+    iterators.push_back(tir::IterVar::Spatial(
+        var, tir::Range::Make(translator.Emit(axes[axis].first, var.dtype()), extent)));
     shifts[iterator.symbol] = iterator.Value() + core::Substitute(axes[axis].start, shifts);
   }
   const tir::Stmt body = Shifted(ExpandSums(BodyIn(analysis, piece.region)), shifts, translator);

@@ -13,6 +13,7 @@ namespace padsched {
 struct PieceAxis {
   core::Expr start;
   core::Expr extent;
+  core::Expr first = 0;  // Of the iterator, in the last resort that has no `start`.
 };
 
 std::vector<PieceAxis> AxesOf(const BlockAnalysis& analysis, const core::Region& region);

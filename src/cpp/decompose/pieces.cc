@@ -31,9 +31,29 @@ tir::Expr Hidden(const tir::Expr& test) {
 // Beside a limit that TVM can solve, a hidden test counts as solved, and the others still count.
 tir::Expr Unnoticed(const tir::Expr& test, const BlockSite& site) {
   const std::vector<tir::For> loops = site.Loops();
-  if (loops.empty() || loops[0].min().AsInt() != 0) return Hidden(test);
+  const auto fixed = std::find_if(loops.rbegin(), loops.rend(), [](const tir::For& loop) {
+    return loop.min().AsInt() == 0 && loop.extent().AsInt() > 1;
+  });
+  if (fixed == loops.rend()) return Hidden(test);
   return tir::And(Hidden(test),
-                  tir::Binary::Make(tir::Kind::kLessEqual, loops[0].min(), loops[0].var()));
+                  tir::Binary::Make(tir::Kind::kLessEqual, fixed->min(), fixed->var()));
+}
+
+// `blockize` keeps only the predicates that `split` makes, and silently drops the others. It
+// refuses if it cannot read one, such as this, which always holds.
+tir::Expr SafeFromBlockize(const tir::Expr& test, const BlockSite& site) {
+  const std::vector<tir::For> loops = site.Loops();
+  if (loops.empty()) return test;
+  const tir::Expr zero = tir::IntConstant(loops[0].var().dtype(), 0);
+  const tir::Expr positive = tir::Binary::Make(tir::Kind::kMax, loops[0].var(), zero);
+  return tir::And(test, tir::Binary::Make(tir::Kind::kLessEqual, zero, positive));
+}
+
+// TVM draws wrong indices from a plain limit on a coordinate of a fused loop.
+bool Divides(const tir::Expr& test) {
+  const std::vector<tir::Binary> parts = tir::Collect<tir::Binary>(test);
+  return std::any_of(parts.begin(), parts.end(),
+                     [](const tir::Binary& part) { return tir::IsDivision(part.kind()); });
 }
 
 class PieceBuilder {
@@ -46,6 +66,11 @@ class PieceBuilder {
         confinement_(confinement),
         loops_(plan.own_loops),
         axes_(AxesOf(analysis, piece.region)) {
+    // TVM may fail to cancel a symbolic start in the binding against that in the body.
+    for (PieceAxis& axis : axes_) {
+      if (confinement == Confinement::kNamedWhole && !axis.start.AsConstant())
+        std::swap(axis.start, axis.first);
+    }
     for (const tir::For& loop : loops_) {
       if (const auto iterator = translator_->LiftLoop(loop)) ranges_.push_back(*iterator);
     }
@@ -61,7 +86,8 @@ class PieceBuilder {
 
   PieceNest Build() {
     std::set<size_t> confined;
-    const bool narrows = confinement_ < Confinement::kWholeLoops;
+    const bool narrows =
+        confinement_ != Confinement::kWholeLoops && confinement_ != Confinement::kNamedWhole;
     for (size_t loop = 0; narrows && loop < loops_.size(); ++loop)
       confined.merge(NarrowFusedLoop(loop));
     core::Cond guard;
@@ -74,7 +100,7 @@ class PieceBuilder {
               core::Substitute(slice.part.holds, {{analysis_->axes[slice.axis].symbol, *binding}});
     }
     const core::Cond reached = piece_->region.IsInterior() ? core::Cond() : ReachedIf(guard);
-    if (narrows) ShrinkLoopsTo(guard);
+    if (confinement_ < Confinement::kWholeLoops) ShrinkLoopsTo(guard);
     if (confinement_ == Confinement::kPlain) FollowNarrowAxes();
     return Emit(guard, reached);
   }
@@ -237,14 +263,27 @@ class PieceBuilder {
       return tir::Realize::Make(bindings, test, BuildPieceBlock(*analysis_, *piece_, axes_));
     };
     const tir::Expr test = tir::And(predicate, guard);
-    if (confinement_ == Confinement::kPlain || test.IsTrue() ||
-        (confinement_ == Confinement::kHiddenOnEdges && piece_->region.IsInterior())) {
-      return realize(test);
+    const bool is_plain =
+        confinement_ == Confinement::kPlain ||
+        (confinement_ == Confinement::kHiddenOnEdges && piece_->region.IsInterior());
+    if ((test.IsTrue() && confinement_ != Confinement::kNamedWhole) ||
+        (is_plain && !Divides(guard))) {
+      return realize(guard.IsTrue() ? test : SafeFromBlockize(test, analysis_->site));
     }
-    if (confinement_ != Confinement::kRaggedTile) return realize(Hidden(tir::And(reached, test)));
-    // Neither `if` decides anything, so a primitive that drops them changes no value.
-    const tir::Stmt ragged = tir::If::Make(predicate, realize(Unnoticed(test, analysis_->site)));
-    return reached.AsInt() ? ragged : tir::If::Make(Unnoticed(reached, analysis_->site), ragged);
+    if (confinement_ < Confinement::kRaggedTile) return realize(Hidden(tir::And(reached, test)));
+    if (confinement_ == Confinement::kRaggedTile) {
+      // Neither `if` decides anything, so a primitive that drops them changes no value.
+      const tir::Stmt piece = tir::If::Make(predicate, realize(Unnoticed(test, analysis_->site)));
+      return reached.AsInt() ? piece : tir::If::Make(Unnoticed(reached, analysis_->site), piece);
+    }
+    // TVM would see through a variable of an index type, and cannot parse a boolean one.
+    const auto flag = tir::DataType::Int(8);
+    const tir::Var inside = tir::Var::Make("in_" + piece_->name, flag);
+    const tir::Expr is_inside =
+        tir::Binary::Make(tir::Kind::kLess, tir::IntConstant(flag, 0), inside);
+    return tir::Seq::Make(
+        {tir::Bind::Make(inside, tir::Cast(flag, guard)),
+         realize(SafeFromBlockize(tir::And(predicate, is_inside), analysis_->site))});
   }
 
   // The parts of `predicate` that `facts` leave open, spelt as they were for TVM's analyses.
@@ -302,7 +341,7 @@ class PieceBuilder {
     const core::Cond own_guard = core::Simplify(core::Substitute(guard, shifts), facts);
     const tir::Expr predicate =
         Unimplied(tir::Replace(analysis_->site.realize().predicate(), moved),
-                  confinement_ == Confinement::kRaggedTile ? facts : facts.With(own_guard));
+                  confinement_ >= Confinement::kRaggedTile ? facts : facts.With(own_guard));
     const core::Facts placed = facts.With(translator_->Implied(predicate, true));
     tir::Stmt nest =
         Guarded(Bindings(moved, shifts, facts), predicate,

@@ -14,8 +14,11 @@ enum class Confinement : uint8_t {
   kHiddenOnEdges,  // `guard or <opaque false>`, from which TVM learns nothing.
   kHidden,
   kWholeLoops,  // That, in the block's own loops.
-  kRaggedTile,  // That, and TVM sees the block's own predicate, so each piece looks as the block
-                // did.
+  // A hidden guard, and TVM sees the block's own predicate, so that each piece looks as the block
+  // did. Only the loops that do not move with a tile are narrowed.
+  kRaggedTile,
+  kNamed,       // That, with the guard in an int8, which lasts through `split` but is not WebGPU's.
+  kNamedWhole,  // That, in the block's own loops, and with no symbolic `start`.
 };
 
 struct PieceNest {

@@ -13,16 +13,19 @@ inline constexpr const char* kTypeKey<BlockReport> = "padsched.BlockReport";
 
 namespace {
 
-// Returns the names of the edges. Without a schedule to change, it only checks.
-std::vector<std::string> DecomposePadding(const std::optional<tir::Schedule>& schedule,
-                                          const tir::Function& function, const tir::Block& block,
-                                          std::optional<int64_t> depth) {
+// Returns the names of the edges, and whether the cut depends on `is_format_1`. Under symbolic
+// tiles, the later steps of such a trace rely on named guards. Without a schedule, it only checks.
+std::tuple<std::vector<std::string>, bool> DecomposePadding(
+    const std::optional<tir::Schedule>& schedule, const tir::Function& function,
+    const tir::Block& block, std::optional<int64_t> depth, bool is_format_1) {
   return OnBlock("decompose", function, block, [&](const BlockAnalysis& analysis) {
     if (depth && static_cast<size_t>(*depth) >= analysis.site.Loops().size())
       throw Refusal("it has no loop at depth " + std::to_string(*depth));
-    const DecomposedFunction result = AssemblePieces(analysis, PlanDecomposition(analysis, depth));
+    const bool depends = IsUnderSymbolicTile(analysis);
+    const DecomposedFunction result =
+        AssemblePieces(analysis, PlanDecomposition(analysis, depth), depends && is_format_1);
     if (schedule) schedule->ReplaceRoot(function, result.root, result.kept_blocks);
-    return result.edge_names;
+    return std::tuple(result.edge_names, depends);
   });
 }
 

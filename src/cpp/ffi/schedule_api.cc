@@ -16,6 +16,8 @@ using OptionalLoop = tvm::ffi::Optional<ObjectRef>;
 // A stored format. The trace records a cut as this annotation, set and at once removed. Its value
 // is the depth of the loop among the block's loops.
 constexpr const char* kCutMarker = "padsched.decompose_padding";
+// Takes its place where the cut is not the one that format 1 stands for.
+constexpr const char* kTileCutMarker = "padsched.decompose_padding_in_tiles";
 constexpr int64_t kDefaultDepth = -1;
 
 [[noreturn]] void ThrowWrongType(const std::string& expected, const Any& value) {
@@ -73,18 +75,27 @@ int64_t DepthOrDefault(const std::optional<tir::For>& loop, const FoundBlock& fo
                            [&] { return loop ? DepthOf(*loop, found) : kDefaultDepth; });
 }
 
-// Leaves no trace, and returns the names of the edges. Without a schedule, it only checks.
-std::vector<std::string> Cut(const Any& schedule, const FoundBlock& found, int64_t depth) {
+struct CutResult {
+  std::vector<std::string> edge_names;
+  const char* marker;
+};
+
+// Leaves no trace. Without a schedule, it only checks.
+CutResult Cut(const Any& schedule, const FoundBlock& found, int64_t depth,
+              bool is_format_1 = false) {
   const auto decompose = tvm::ffi::Function::GetGlobalRequired("padsched.decompose_padding");
-  return decompose(schedule, found.function.object(), found.block.object(),
-                   depth == kDefaultDepth ? Any() : Any(depth))
-      .cast<std::vector<std::string>>();
+  const auto [edge_names, depends_on_format] =
+      decompose(schedule, found.function.object(), found.block.object(),
+                depth == kDefaultDepth ? Any() : Any(depth), is_format_1)
+          .cast<std::tuple<std::vector<std::string>, bool>>();
+  return {edge_names, depends_on_format ? kTileCutMarker : kCutMarker};
 }
 
 void ApplyWithCuts(const tir::Trace& trace, const tir::Schedule& schedule) {
-  trace.ApplyTo(schedule, kCutMarker, [&schedule](const tir::Handle& block, int64_t depth) {
-    Cut(schedule.object(), Find(schedule, block.object()), depth);
-  });
+  trace.ApplyTo(schedule, {kCutMarker, kTileCutMarker},
+                [&schedule](const tir::Handle& block, const std::string& key, int64_t depth) {
+                  Cut(schedule.object(), Find(schedule, block.object()), depth, key == kCutMarker);
+                });
 }
 
 }  // namespace
@@ -93,10 +104,10 @@ Pieces DecomposePadding(const ObjectRef& schedule, const Any& block, const Optio
   const tir::Schedule live = AsSchedule(schedule);
   const FoundBlock found = Find(live, block);
   const int64_t depth = DepthOrDefault(FindLoop(live, loop), found);
-  const std::vector<std::string> edge_names = Cut(schedule, found, depth);
+  const auto [edge_names, marker] = Cut(schedule, found, depth);
   const tir::Handle interior = HandleOf(live, AsBlock(block), found);
-  live.Annotate(interior, kCutMarker, depth);
-  live.Unannotate(interior, kCutMarker);
+  live.Annotate(interior, marker, depth);
+  live.Unannotate(interior, marker);
   Pieces pieces{interior.object(), {}};
   for (const std::string& name : edge_names)
     pieces.edges.push_back(live.GetBlock(name, found.function_name).object());

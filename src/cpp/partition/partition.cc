@@ -19,6 +19,7 @@
 #include "lift/resolver.h"
 #include "tir/schedule.h"
 #include "workarounds/allocations.h"
+#include "workarounds/branches.h"
 #include "workarounds/exact_values.h"
 #include "workarounds/pinned_divisions.h"
 
@@ -291,7 +292,9 @@ tir::Function PartitionLoops(const tir::Function& function, const core::Machine&
     NestReport report{NameOf(*nest), {}, 1};
     const tir::Stmt cut = PartitionNest(*nest, scope, machine, translator, report);
     if (!report.loops.empty()) reports.push_back(report);
-    return cut.SameAs(node) ? cut : KeepValuesExact(PinDivisions(tir::WithZeroBasedLoops(cut)));
+    return cut.SameAs(node)
+               ? cut
+               : KeepValuesExact(PinDivisions(SeparateBranches(tir::WithZeroBasedLoops(cut))));
   };
   const auto body = visit(planned.body()).To<tir::Stmt>();
   if (body.SameAs(planned.body())) return function;

@@ -200,6 +200,8 @@ Expr And(const Expr& a, const Expr& b) { return detail::Make<Expr>("prim._OpAnd"
 
 Expr Or(const Expr& a, const Expr& b) { return detail::Make<Expr>("prim._OpOr", a, b); }
 
+Expr Not(const Expr& test) { return detail::Make<Expr>("prim.Not", test); }
+
 Expr Ramp(const Expr& base, int lanes) {
   return detail::Make<Expr>("prim.Ramp", base, IntConstant(base.dtype(), 1),
                             IntConstant(DataType::Int(32), lanes));

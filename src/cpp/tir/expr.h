@@ -182,6 +182,7 @@ class Let : public Expr {
 
 Expr IntConstant(DataType dtype, int64_t value);
 inline Expr BoolConstant(bool value) { return IntConstant(DataType::Bool(), value ? 1 : 0); }
+Expr Not(const Expr& test);
 // These three fold constants.
 Expr Cast(DataType dtype, const Expr& value);
 Expr And(const Expr& a, const Expr& b);

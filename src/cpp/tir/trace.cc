@@ -78,13 +78,16 @@ void Trace::Check() const {
   }
 }
 
-void Trace::ApplyTo(const Schedule& schedule, const std::string& key,
-                    const std::function<void(const Handle&, int64_t)>& before_annotating) const {
+void Trace::ApplyTo(const Schedule& schedule, const std::set<std::string>& keys,
+                    const std::function<void(const Handle&, const std::string&, int64_t)>&
+                        before_annotating) const {
   // The hook for sampling decisions is the only one that TVM calls at each instruction.
   const auto decide = [&](const ffi::ObjectRef& instruction, const List& inputs,
                           const List& attributes, ffi::Any decision) {
-    if (KindOf(Node(instruction)) == "Annotate" && attributes[0].try_cast<std::string>() == key)
-      before_annotating(detail::FromAny<Handle>(inputs[0]), Integer(inputs[1]));
+    if (KindOf(Node(instruction)) != "Annotate") return decision;
+    const std::string key = attributes[0].try_cast<std::string>().value_or("");
+    if (keys.count(key) != 0)
+      before_annotating(detail::FromAny<Handle>(inputs[0]), key, Integer(inputs[1]));
     return decision;
   };
   CallGlobal("s_tir.schedule.TraceApplyToSchedule", *this, schedule, false,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <string>
 
 #include "tir/schedule.h"
@@ -19,9 +20,10 @@ class Trace : public Node {
   // Throws a ValueError for what would end the process in TVM.
   void Check() const;
 
-  // Calls `before_annotating` with the handle and the value ahead of each annotation `key`.
-  void ApplyTo(const Schedule& schedule, const std::string& key,
-               const std::function<void(const Handle&, int64_t)>& before_annotating) const;
+  // Calls `before_annotating` with the handle, key and value ahead of each annotation of `keys`.
+  void ApplyTo(const Schedule& schedule, const std::set<std::string>& keys,
+               const std::function<void(const Handle&, const std::string&, int64_t)>&
+                   before_annotating) const;
 };
 
 }  // namespace padsched::tir

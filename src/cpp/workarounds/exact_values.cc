@@ -169,16 +169,15 @@ Expr RespellBinary(const tir::Binary& operation) {
   return is_same ? operation : tir::Binary::Make(kind, a, b);
 }
 
-// Such as `i - 3`, in a loop of one iteration. TVM throws as it casts that to an unsigned type.
-bool MayBecomeNegativeLiteral(const Expr& index) {
-  bool subtracts = false;
+// In a loop of one iteration an index becomes a literal, and TVM throws as it folds that as
+// unsigned.
+bool MayBecomeLiteral(const Expr& index) {
   bool is_unknown = false;
-  tir::Walk(index, [&](const tir::Node& node) {
-    subtracts |= node.kind() == Kind::kSub || node.To<Expr>().AsInt().value_or(0) < 0;
+  tir::Walk(index, [&is_unknown](const tir::Node& node) {
     is_unknown |= tir::Load::Matches(node) || tir::IsOpaque(node);
     return !is_unknown;
   });
-  return index.dtype().IsIndex() && subtracts && !is_unknown;
+  return index.dtype().IsIndex() && !is_unknown;
 }
 
 Expr RespellCast(const tir::Unary& cast) {
@@ -186,10 +185,10 @@ Expr RespellCast(const tir::Unary& cast) {
   const auto may_change = [&to](const Expr& operand) {
     const auto integer = operand.AsInt();
     const bool fits = integer && to.IsIndex() && (to.bits() == 64 || *integer == int32_t(*integer));
-    return IsLiteral(operand) && !fits && !operand.dtype().IsBool();
+    return IsLiteral(operand) && !fits && (!operand.dtype().IsBool() || to.IsUnsigned());
   };
   Expr operand = Hide(cast.operand(), may_change);
-  if (to.IsUnsigned() && MayBecomeNegativeLiteral(operand))
+  if (to.IsUnsigned() && MayBecomeLiteral(operand))
     operand = tir::Binary::Make(Kind::kAdd, operand, OpaqueNumber(operand.dtype(), 0));
   if (to.bits() > operand.dtype().bits() || !to.IsInteger()) operand = AsIfStored(operand);
   return operand.SameAs(cast.operand()) ? Expr(cast) : tir::Cast(cast.dtype(), operand);

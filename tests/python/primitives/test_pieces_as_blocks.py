@@ -1,6 +1,7 @@
 """Pieces are ordinary blocks: each method of `Schedule` gives right values on them, or refuses."""
 
 import itertools
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +10,18 @@ import pytest
 import tvm
 from padsched._base.lookup import TVM_REFUSALS
 from schedule_methods import METHODS
-from structure import extents, has_boundary_logic, lowered_allocations, ramp, schedule
+from structure import (
+    check_pad,
+    extents,
+    has_boundary_logic,
+    lowered_allocations,
+    pad_schedule,
+    ramp,
+    schedule,
+)
 from support import MODES, assert_same_bits, call, check, reference_pad
-from tvm import te
-from tvm.s_tir import Schedule
+from tvm import te, topi
+from tvm.s_tir import Schedule, ScheduleError
 
 UNOPTIMIZED = tvm.target.Target({"kind": "llvm", "opt-level": 0})
 
@@ -182,3 +191,71 @@ def test_at_a_loop_below_every_padded_axis(mode):
     check(
         sch.mod, [ramp((2, 9, 5))], reference_pad(ramp((2, 9, 5)), [(0, 0), (0, 3), (0, 0)], mode)
     )
+
+
+@pytest.mark.parametrize("piece", [0, 1, 2])
+@pytest.mark.parametrize("depth", [0, 1])
+def test_blockize_never_drops_the_predicate_of_a_piece(piece, depth):
+    sch = pad_schedule((11,), [(2, 4)], "reflect")
+    sch.split(sch.get_loops("pad")[0], [None, 3])
+    interior, edges = padsched.decompose_padding(sch, "pad")
+    with suppress(ScheduleError):
+        sch.blockize(sch.get_loops([interior, *edges][piece])[depth])
+    check_pad(sch.mod, (11,), [(2, 4)], "reflect")
+
+
+def test_a_circular_pad_in_fused_loops():
+    x = te.placeholder((8, 16), name="x")
+    sch = Schedule(te.create_prim_func([x, topi.nn.circular_pad(x, [1, 2], [1, 2], name="pad")]))
+    sch.split(sch.fuse(*sch.get_loops("pad")), [None, 8])
+    padsched.decompose_padding(sch, "pad")
+    check_pad(sch.mod, (8, 16), [(1, 1), (2, 2)], "circular")
+
+
+def test_a_vector_edge_of_ragged_tiles_is_cut_again():
+    x = te.placeholder((8, 4), name="x")
+    p = padsched.ops.pad(x, [(1, 4), (2, 3)])
+    y = te.compute((12, 8), lambda i, j: p[i, j] + p[i + 1, j + 1], "y")
+    sch = Schedule(te.create_prim_func([x, y]))
+    i, j = sch.get_loops("y")
+    (io, ii), (jo, ji) = sch.split(i, [None, 8]), sch.split(j, [None, 3])
+    sch.reorder(io, jo, ii, ji)
+    sch.compute_at("pad", jo)
+    sch.vectorize(sch.get_loops(padsched.decompose_padding(sch, "pad").edges[2])[-1])
+    padded = np.pad(ramp((8, 4)), [(1, 4), (2, 3)])
+    check(sch.mod, [ramp((8, 4))], padded[:-1, :-1] + padded[1:, 1:], tir_pipeline="padsched")
+
+
+# As format 1 records a cut under tiles, and a split of the interior.
+STORED = """[[
+  ["GetSBlock", [], ["y", "main"], ["b0"]],
+  ["GetLoops", ["b0"], [], ["l1"]],
+  ["Split", ["l1", "None", 8], [1, 0], ["l2", "l3"]],
+  ["GetSBlock", [], ["pad", "main"], ["b4"]],
+  ["ComputeAt", ["b4", "l2"], [0, -1], []],
+  ["Annotate", ["b4", -1], ["padsched.decompose_padding"], []],
+  ["Unannotate", ["b4"], ["padsched.decompose_padding"], []],
+  ["GetLoops", ["b4"], [], ["l5", "l6"]],
+  ["Split", ["l6", "None", 3], [1, 0], ["l7", "l8"]]
+], []]"""
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_under_the_tiles_of_a_symbolic_filter(is_stored, dtype):
+    x = te.placeholder((te.var("n", dtype),), name="x")
+    p = padsched.ops.pad(x, 2, "reflect")
+    y = te.compute((p.shape[0] - 1,), lambda i: p[i] + p[i + 1], "y")
+    sch, again = (Schedule(te.create_prim_func([x, y])) for _ in range(2))
+    if is_stored:
+        padsched.replay(STORED, sch)
+    else:
+        sch.compute_at("pad", sch.split(sch.get_loops("y")[0], [None, 8])[0])
+        sch.vectorize(sch.get_loops(padsched.decompose_padding(sch, "pad").interior)[-1])
+    padsched.replay(sch.trace, again)
+    tvm.ir.assert_structural_equal(again.mod, sch.mod)
+    kernel = tvm.compile(sch.mod, "llvm")
+    for size in (1, 8, 21):
+        padded = np.pad(ramp((size,)), 2, "reflect")
+        result = call(kernel, [ramp((size,))], (size + 3,), "float32")
+        assert_same_bits(result, padded[:-1] + padded[1:])

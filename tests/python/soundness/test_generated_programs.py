@@ -21,6 +21,13 @@ def test_no_fault_of_ours(seed):
     assert done.stdout.endswith(" 0 ours\n") and "# 60 programs" in done.stdout
 
 
+def test_programs_that_once_failed():
+    verdicts = dict(
+        line.split(": ") for line in python("-m", "tests.fuzz.regressions").stdout.splitlines()
+    )
+    assert set(verdicts.values()) == {"right"}, verdicts
+
+
 PLANTED = """
 import os, padsched, tvm_ffi
 from tvm import te, tirx

@@ -275,3 +275,12 @@ def test_branchless_indices_do_not_grow_a_buffer_that_is_computed_in_a_loop():
     values = np.arange(24, dtype="int32").reshape(2, 12)
     mod = padsched.transform.BranchlessPadding()(sch.mod)
     check(mod, [values], np.pad(values, [(0, 0), (1, 9)], "symmetric"))
+
+
+def test_abs_of_the_lowest_pad_value_wraps_around():
+    x = te.placeholder((40,), "int32", "x")
+    padded = padsched.ops.pad(x, 1, "constant", -(2**31))
+    function = te.create_prim_func([x, te.compute(padded.shape, lambda i: te.abs(padded[i]))])
+    data = np.arange(-20, 20, dtype="int32")
+    expected = np.abs(np.pad(data, 1, constant_values=-(2**31)))
+    check(padsched.optimize(function, "llvm"), [data], expected)

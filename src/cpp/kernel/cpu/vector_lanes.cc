@@ -198,9 +198,13 @@ class Vectorizer {
     };
     tir::Walk(choice.if_true(), is_safe);
     tir::Walk(choice.if_false(), is_safe);
-    return tir::Choice::Make(Widen(Value(choice.condition(), sources)),
-                             Widen(Value(choice.if_true(), sources)),
-                             Widen(Value(choice.if_false(), sources)), /*lazy=*/false);
+    const tir::Expr test = Value(choice.condition(), sources);
+    const tir::Expr a = Value(choice.if_true(), sources);
+    const tir::Expr b = Value(choice.if_false(), sources);
+    // TVM throws when it can decide a comparison of vectors, as it may for broadcasts alone.
+    if (test.dtype().lanes() == 1 && a.dtype().lanes() == 1 && b.dtype().lanes() == 1)
+      return tir::Choice::Make(test, a, b, /*lazy=*/false);
+    return tir::Choice::Make(Widen(test), Widen(a), Widen(b), /*lazy=*/false);
   }
 
   std::vector<core::Expr> ShapeOf(const tir::Buffer& buffer) const {

@@ -1,0 +1,128 @@
+"""Generated programs that once failed. Prints the verdict on each."""
+
+from tests.fuzz.check import check
+from tests.fuzz.program import Program
+from tests.fuzz.stages import Compute, Gradient, Pad, Patch, Window
+
+PROGRAMS = {
+    "a buffer whose size divides": Program(
+        shape=(9, 33),
+        dtype="float32",
+        stages=(
+            Pad(source=0, widths=((0, 0), (0, 1)), mode="symmetric", fill=0, spelling="ops"),
+            Compute(taps=((1, (0, 2)), (0, (0, 1))), formula=("tap", 1), dtype="float32"),
+            Gradient(source=2, widths=((0, 0), (2, 2)), mode="reflect"),
+        ),
+        symbolic=(1,),
+        other_shapes=((9, 5), (9, 6), (9, 8), (9, 24), (9, 17), (9, 15), (9, 2), (9, 5)),
+        route="partition",
+        seed=66216,
+    ),
+    "symbolic shared memory": Program(
+        shape=(16, 15, 1),
+        dtype="float32",
+        stages=(
+            Window(
+                source=0,
+                spans=(None, (3, 2, 1), (3, 1, 1)),
+                reducer="max",
+                is_weighted=False,
+                filters=0,
+            ),
+            Pad(
+                source=1, widths=((3, 2), (0, 0), (0, 0)), mode="replicate", fill=0, spelling="ops"
+            ),
+        ),
+        symbolic=(0, 2),
+        other_shapes=(
+            (1, 15, 3),
+            (15, 15, 8),
+            (70, 15, 4),
+            (7, 15, 5),
+            (6, 15, 4),
+            (70, 15, 16),
+            (7, 15, 9),
+            (15, 15, 3),
+        ),
+        route="cuda",
+        seed=66145,
+    ),
+    "an index cast to unsigned": Program(
+        shape=(1, 33),
+        dtype="float32",
+        stages=(
+            Pad(source=0, widths=((0, 0), (1, 2)), mode="circular", fill=0, spelling="nested"),
+            Patch(
+                source=1, axis=1, bands=((6, 20, 0), (0, 20, 1), (10, 1, 0)), spelling="unsigned"
+            ),
+        ),
+        route="relax",
+        seed=70333,
+    ),
+    "a choice between uniform values": Program(
+        shape=(8, 7),
+        dtype="float32",
+        stages=(
+            Pad(source=0, widths=((0, 1), (0, 0)), mode="constant", fill=0.0, spelling="nested"),
+            Compute(
+                taps=((1, (0, 1)), (1, (0, 0))),
+                formula=(
+                    "select",
+                    (
+                        "<=",
+                        ("tap", 0),
+                        (
+                            "if",
+                            (">", ("tap", 0), ("tap", 1)),
+                            ("tap", 1),
+                            ("*", ("tap", 1), ("literal", 2.0)),
+                        ),
+                    ),
+                    ("tap", 0),
+                    ("/", ("tap", 0), ("literal", 4.0)),
+                ),
+                dtype="float32",
+            ),
+        ),
+        seed=72674,
+    ),
+    "a truth value cast to unsigned": Program(
+        shape=(2, 3),
+        dtype="uint16",
+        stages=(
+            Compute(taps=((0, (1, None)),), formula=("==", ("tap", 0), ("tap", 0)), dtype="uint16"),
+            Compute(
+                taps=((1, (0, 1)), (0, (0, 1))),
+                formula=("if", (">", ("tap", 0), ("literal", 0)), ("tap", 0), ("literal", 0)),
+                dtype="uint16",
+            ),
+            Pad(source=2, widths=((0, 0), (1, 0)), mode="symmetric", fill=0, spelling="ops"),
+        ),
+        seed=73733,
+    ),
+    "a symbolic buffer in C": Program(
+        shape=(2, 1, 3, 1),
+        dtype="int8",
+        stages=(
+            Pad(
+                source=0,
+                widths=((0, 0), (0, 0), (0, 0), (3, 2)),
+                mode="replicate",
+                fill=0,
+                spelling="ops",
+            ),
+            Compute(
+                taps=((1, (1, 0, 1, 0)), (1, (1, 0, 2, 0))),
+                formula=("!=", ("tap", 0), ("tap", 0)),
+                dtype="float32",
+            ),
+        ),
+        symbolic=(2, 3),
+        route="c",
+        seed=70713,
+    ),
+}
+
+if __name__ == "__main__":
+    for name, program in PROGRAMS.items():
+        print(f"{name}: {check(program).kind}")
