@@ -81,6 +81,7 @@ std::vector<PieceAxis> AxesOf(const BlockAnalysis& analysis, const core::Region&
   for (const core::Iterator& axis : analysis.axes) box.push_back(axis.range);
   for (const core::Region::Slice& slice : region.slices) box[slice.axis] = slice.part.range;
   std::vector<PieceAxis> axes;
+  axes.reserve(box.size());
   for (const core::Interval& range : box) {
     // Where an empty piece starts does not matter.
     const core::Facts inhabited = analysis.facts.With(core::Less(range.begin, range.end));

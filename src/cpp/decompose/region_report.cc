@@ -12,7 +12,8 @@ namespace padsched {
 namespace {
 
 // The loads of a body, or the value that it stores if it loads nothing.
-std::string DescribeSource(const tir::Stmt& body, Translator& translator) {
+std::string DescribeSource(const tir::Stmt& body, const core::Substitution& shifts,
+                           Translator& translator) {
   const Survey survey = SurveyCode(body, {}, translator);
   std::vector<std::string> sources;
   for (size_t i = 0; i < survey.buffers.size(); ++i) {
@@ -20,10 +21,12 @@ std::string DescribeSource(const tir::Stmt& body, Translator& translator) {
     if (access.is_store) continue;
     std::string text;
     for (const auto& index : access.indices) {
-      text += (text.empty() ? "" : ", ") + (index ? translator.Format(*index) : "?");
+      text += (text.empty() ? "" : ", ") +
+              (index ? translator.Format(core::Substitute(*index, shifts)) : "?");
     }
     text = survey.buffers[i].name() + "[" + text + "]";
-    if (!access.guard.IsTrue()) text += " if " + translator.Format(access.guard);
+    if (!access.guard.IsTrue())
+      text += " if " + translator.Format(core::Substitute(access.guard, shifts));
     if (std::find(sources.begin(), sources.end(), text) == sources.end()) sources.push_back(text);
   }
   if (sources.empty()) {
@@ -40,15 +43,36 @@ std::string DescribeSource(const tir::Stmt& body, Translator& translator) {
   return text;
 }
 
+// Where a piece starts along `axis`: what its store adds to that iterator.
+core::Expr StartOf(const BlockAnalysis& piece, const core::Iterator& axis) {
+  for (const core::Access& access : piece.survey.nest.accesses) {
+    for (const auto& index : access.indices) {
+      const core::Expr start = index.value_or(0) - axis.Value();
+      const auto moves = [&start](const core::Iterator& any) {
+        return start.DependsOn(any.symbol);
+      };
+      if (access.is_store && std::none_of(piece.axes.begin(), piece.axes.end(), moves))
+        return start;
+    }
+  }
+  return 0;
+}
+
 void AddRegion(BlockReport& report, const BlockAnalysis& analysis, const std::string& name,
                const core::Region& region) {
   Translator& translator = *analysis.translator;
   std::vector<core::Interval> box;
   box.reserve(analysis.axes.size());
-  for (const core::Iterator& axis : analysis.axes) box.push_back(axis.range);
+  core::Substitution shifts;
+  for (const core::Iterator& axis : analysis.axes) {
+    const core::Expr start = report.is_decomposed ? StartOf(analysis, axis) : 0;
+    box.push_back({axis.range.begin + start, axis.range.end + start});
+    shifts[axis.symbol] = axis.Value() - start;
+  }
   for (const core::Region::Slice& slice : region.slices) box[slice.axis] = slice.part.range;
-  RegionReport entry{
-      name, name == report.name, {}, {}, 1, DescribeSource(BodyIn(analysis, region), translator)};
+  RegionReport entry{name, name == report.name,
+                     {},   {},
+                     1,    DescribeSource(BodyIn(analysis, region), shifts, translator)};
   for (const core::Interval& range : box) {
     entry.ranges.push_back(translator.Format(range.begin) + ":" + translator.Format(range.end));
     entry.box.push_back({analysis.steady.Sample(range.begin), analysis.steady.Sample(range.end)});

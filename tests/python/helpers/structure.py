@@ -104,6 +104,8 @@ def _evaluate(expr, values, loads):
         return 0
     if isinstance(expr, tirx.Cast):
         return value(expr.value)
+    if isinstance(expr, tirx.Shuffle):
+        return value(expr.vectors[0])
     if isinstance(expr, tirx.Not):
         return not value(expr.a)
     if isinstance(expr, tirx.Select):
