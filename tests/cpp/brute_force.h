@@ -139,6 +139,7 @@ inline Nest PadNest(const Expr& extent, const Expr& index, const Cond& guard = C
   return {{{kI, {0, extent}}},
           {{Select(guard, 1, 0), Cond(), {kI}}, {index, guard, {kI}}},
           {{{I()}, Cond(), false, true, {kI}}, {{index}, guard, false, false, {kI}}},
+          {},
           {{kN, 1000}}};
 }
 

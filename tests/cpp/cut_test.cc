@@ -136,8 +136,8 @@ TEST(OrdinarySizes, StartWhereAReflectionStopsBouncing) {
 TEST(CostModel, CutsALongRowAndNotATinyOne) {
   for (const auto& [size, pays] : {std::pair(1000, true), std::pair(4, false)}) {
     const Nest nest = PadNest(size + 2, Max(0, Min(I() - 1, size - 1)));
-    const LoopToJudge loop{&nest, Facts(), Interval{1, size + 1}.Contains(I()), Cond(), size,
-                           1,     false};
+    const LoopToJudge loop{&nest, Facts(), Interval{1, size + 1}.Contains(I()), Cond(), size, 1,
+                           false, {}};
     EXPECT_EQ(JudgeCut(loop, SteadyState(nest), Machine()).cut, pays) << size;
   }
 }

@@ -208,20 +208,6 @@ class PieceBuilder {
     return core::Simplify(reached, shared_);
   }
 
-  // A test of the shared loops alone, which holds only if every iteration passes `test`. Compilers
-  // then give such a tile a loop with no test in it.
-  core::Cond ClearIf(const tir::Expr& test, const core::Facts& facts,
-                     const std::vector<core::Iterator>& loops) const {
-    const auto& cond = translator_->MeaningOf(test).cond;
-    if (!cond || !piece_->region.IsInterior()) return core::Cond(false);
-    const core::Cond clear = cond->Map([&](const core::Expr& comparison) {
-      const auto lowest = core::WorstCase(comparison, loops);
-      if (!lowest || core::MayDivideByZero(*lowest, shared_)) return core::Cond(false);
-      return core::Cond::NonNegative(*lowest);
-    });
-    return facts.With(clear).Proves(*cond) ? core::Simplify(clear, shared_) : core::Cond(false);
-  }
-
   void ShrinkLoopsTo(const core::Cond& guard) {
     const core::Cond predicate = translator_->Implied(analysis_->site.realize().predicate(), true);
     const core::Facts guarded = LoopFacts().With(guard && predicate);
@@ -328,14 +314,12 @@ class PieceBuilder {
     tir::Replacements moved;
     core::Facts facts = shared_;
     std::vector<core::Expr> extents;
-    std::vector<core::Iterator> zs;
     for (const core::Iterator& own : ranges_) {
       const tir::Var var = translator_->VarOf(own.symbol);
       const core::Expr begin = core::Substitute(own.range.begin, shifts);
       extents.push_back(core::Substitute(own.range.Extent(), shifts));
       facts = facts.With(core::Interval{0, extents.back()}.Contains(own.Value()));
       shifts[own.symbol] = own.Value() + begin;
-      zs.push_back({own.symbol, {0, extents.back()}});
       if (begin != 0) moved.emplace(var.id(), translator_->Emit(own.Value() + begin, var.dtype()));
     }
     const core::Cond own_guard = core::Simplify(core::Substitute(guard, shifts), facts);
