@@ -10,6 +10,9 @@ namespace {
 
 using core::Policy;
 
+// Past this many entries, any saving at all pays for its code, and products stay far from overflow.
+constexpr int64_t kPlenty = int64_t{1} << 24;
+
 bool IsThreadIndex(const tir::For& loop) {
   return loop.loop_kind() == tir::LoopKind::kThreadBinding &&
          loop.thread_tag().rfind("blockIdx", 0) != 0;
@@ -44,12 +47,23 @@ size_t MostPieces(const tir::For& loop, const LoopContext& context) {
   return pieces;
 }
 
+bool IsHinted(const tir::For& loop, const LoopContext& context, Translator& translator) {
+  const std::vector<core::Cond>& hints = context.scope.around.likely;
+  const core::SymbolId symbol = translator.SymbolOf(loop.var());
+  return std::any_of(hints.begin(), hints.end(),
+                     [symbol](const core::Cond& hint) { return hint.DependsOn(symbol); });
+}
+
 // A loop of symbolic length over an input of fixed size is taken to end soon after that input.
-void FitToInterior(core::Interval& range, const core::Interval& interior,
+bool FitToInterior(core::Interval& range, const core::Interval& interior,
                    const core::SteadyState& steady, const core::Facts& facts) {
-  if (range.end.AsConstant()) return;
-  const auto end = facts.Bounds(interior.end).max;
-  if (end && *end + 1 < steady.Sample(range.end)) range.end = *end + 1;
+  if (range.end.AsConstant()) return false;
+  const int64_t typical_end = steady.Sample(range.end);
+  auto end = facts.Bounds(interior.end).max;
+  if (!end && steady.Sample(interior.end) < typical_end / 4) end = steady.Sample(interior.end);
+  if (!end || *end + 1 >= typical_end) return false;
+  range.end = *end + 1;
+  return true;
 }
 
 }  // namespace
@@ -70,8 +84,6 @@ CutForm FormOf(const tir::For& loop, const LoopCut& cut) {
 
 LoopContext LoopJudge::Enter(const tir::For& loop, const core::Iterator& iterator,
                              LoopContext context) const {
-  // Past this, any saving at all pays for its code, and the product stays far from overflow.
-  constexpr int64_t kPlenty = int64_t{1} << 24;
   context.scope = context.scope.Inside(iterator);
   const int64_t trips =
       std::clamp<int64_t>(nest_->steady().Sample(iterator.range.Extent()), 1, kPlenty);
@@ -144,6 +156,9 @@ LoopDecision LoopJudge::Decide(const tir::For& loop, const LoopCut& cut,
   if (Diverges(loop, cut, context)) return decide(false, "the threads of a warp would diverge");
   if (context.on_gpu && IsReduction(loop))
     return decide(false, "it is a thread's reduction window");
+  const bool on_cpu = !context.on_gpu && loop.loop_kind() != tir::LoopKind::kThreadBinding;
+  if (on_cpu && cut.ranges && !IsReduction(loop) && IsHinted(loop, context, *translator_))
+    return decide(true, "a condition on it is marked likely");
   const core::Verdict verdict = Weigh(loop, cut, context);
   return decide(verdict.cut, verdict.reason);
 }
@@ -152,11 +167,14 @@ core::Verdict LoopJudge::Weigh(const tir::For& loop, const LoopCut& cut,
                                const LoopContext& context) const {
   const core::SteadyState& steady = nest_->steady();
   core::Nest nest = SurveyCode(loop, {}, *translator_).nest;
-  if (cut.ranges && !cut.has_seams)
-    FitToInterior(nest.iterators.front().range, cut.ranges->steady, steady, context.scope.facts);
+  // A length that is only a guess is no ground to call the loop brief.
+  const bool is_guessed =
+      cut.ranges && !cut.has_seams &&
+      FitToInterior(nest.iterators.front().range, cut.ranges->steady, steady, context.scope.facts);
+  const int64_t entries = is_guessed ? kPlenty : context.entries;
   const std::vector<tir::For> inner = tir::LoopsUnder(loop.body());
-  core::LoopToJudge judged{&nest, context.scope.facts, cut.Steady(), core::Cond(),
-                           0,     context.entries,     false,        {}};
+  core::LoopToJudge judged{
+      &nest, context.scope.facts, cut.Steady(), core::Cond(), 0, entries, false, {}};
   if (!cut.coordinates.IsTrue() && inner.empty())
     return {false, "its test would run for every element"};
 
