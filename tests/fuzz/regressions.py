@@ -2,7 +2,7 @@
 
 from tests.fuzz.check import check
 from tests.fuzz.program import Program
-from tests.fuzz.stages import Compute, Gradient, Pad, Patch, Window
+from tests.fuzz.stages import Compute, Gradient, Join, Pad, Patch, Resample, Window
 
 PROGRAMS = {
     "a buffer whose size divides": Program(
@@ -120,6 +120,64 @@ PROGRAMS = {
         symbolic=(2, 3),
         route="c",
         seed=70713,
+    ),
+    "an inner buffer of truth values": Program(
+        shape=(40, 4),
+        dtype="uint16",
+        stages=(
+            Compute(
+                taps=((0, (0, 2)), (0, (0, 0))),
+                formula=("<=", ("tap", 1), ("tap", 0)),
+                dtype="int16",
+            ),
+            Join(source=1, axis=0),
+        ),
+        seed=93447,
+    ),
+    "a reversed index under a symbolic period": Program(
+        shape=(3,),
+        dtype="int32",
+        stages=(
+            Pad(source=0, widths=((1, 1),), mode="reflect", fill=0, spelling="nested"),
+            Resample(source=1, axis=0, scale=-1, shift=3, divisor=1, wraps=True),
+        ),
+        symbolic=(0,),
+        route="decompose",
+        seed=85835,
+    ),
+    "a negative bound cast to unsigned": Program(
+        shape=(3, 6, 6),
+        dtype="int64",
+        stages=(
+            Window(
+                source=0,
+                spans=((1, 1, 1), (1, 1, 1), (5, 1, 1)),
+                reducer="max",
+                is_weighted=False,
+                filters=0,
+            ),
+            Pad(
+                source=1, widths=((0, 0), (0, 0), (1, 1)), mode="reflect", fill=0, spelling="nested"
+            ),
+            Compute(
+                taps=((2, (0, 1, 0)), (0, (1, 1, 0))),
+                formula=("+", ("tap", 1), ("tap", 0)),
+                dtype="uint8",
+            ),
+        ),
+        seed=95916,
+    ),
+    "a variable that cancels in an index": Program(
+        shape=(8,),
+        dtype="int16",
+        stages=(
+            Compute(taps=((0, (None,)), (0, (None,))), formula=("tap", 0), dtype="int16"),
+            Pad(source=1, widths=((2, 1),), mode="symmetric", fill=0, spelling="ops"),
+            Window(source=2, spans=((4, 1, 1),), reducer="sum", is_weighted=False, filters=0),
+        ),
+        route="partition",
+        before=(("tile", 632335), ("tile", 418797)),
+        seed=72868,
     ),
 }
 

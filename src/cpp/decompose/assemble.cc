@@ -12,11 +12,20 @@
 namespace padsched {
 namespace {
 
+using Guard = Confinement::Guard;
+using Loops = Confinement::Loops;
+using Starts = Confinement::Starts;
+
 // From the most ordinary pieces to the least.
-constexpr std::array kConfinements{Confinement::kPlain,      Confinement::kHiddenOnEdges,
-                                   Confinement::kHidden,     Confinement::kWholeLoops,
-                                   Confinement::kRaggedTile, Confinement::kNamed,
-                                   Confinement::kNamedWhole};
+constexpr std::array<Confinement, 7> kConfinements{{
+    {Guard::kPlain, Loops::kShrunk},
+    {Guard::kHiddenOnEdges, Loops::kShrunk},
+    {Guard::kHidden, Loops::kShrunk},
+    {Guard::kHidden, Loops::kWhole},
+    {Guard::kBesidePredicate, Loops::kNarrowed},
+    {Guard::kNamed, Loops::kNarrowed},
+    {Guard::kNamed, Loops::kWhole, Starts::kZeroIfConstant},
+}};
 
 DecomposedFunction Assemble(const BlockAnalysis& analysis, const Decomposition& plan,
                             Confinement confinement) {
@@ -72,10 +81,10 @@ DecomposedFunction AssemblePieces(const BlockAnalysis& analysis, const Decomposi
   const auto before = PlannedIfAffected(analysis);
   std::string obstacle;
   std::vector<Confinement> confinements(kConfinements.begin(), kConfinements.end());
-  if (before && prefers_named)
-    std::rotate(confinements.begin(),
-                std::find(confinements.begin(), confinements.end(), Confinement::kNamed),
-                confinements.end());
+  if (before && prefers_named) {
+    std::stable_partition(confinements.begin(), confinements.end(),
+                          [](const Confinement& c) { return c.guard == Guard::kNamed; });
+  }
   for (const Confinement confinement : confinements) {
     DecomposedFunction result = Assemble(analysis, plan, confinement);
     const tir::Function after =

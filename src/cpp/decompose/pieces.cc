@@ -23,6 +23,10 @@
 namespace padsched {
 namespace {
 
+using Guard = Confinement::Guard;
+using Loops = Confinement::Loops;
+using Starts = Confinement::Starts;
+
 // TVM learns nothing from this form of `test`, nor from the other conditions around it.
 tir::Expr Hidden(const tir::Expr& test) {
   return tir::Or(test, tir::Opaque(tir::BoolConstant(false)));
@@ -66,9 +70,8 @@ class PieceBuilder {
         confinement_(confinement),
         loops_(plan.own_loops),
         axes_(AxesOf(analysis, piece.region)) {
-    // TVM may fail to cancel a symbolic start in the binding against that in the body.
     for (PieceAxis& axis : axes_) {
-      if (confinement == Confinement::kNamedWhole && !axis.start.AsConstant())
+      if (confinement.starts == Starts::kZeroIfConstant && !axis.start.AsConstant())
         std::swap(axis.start, axis.first);
     }
     for (const tir::For& loop : loops_) {
@@ -86,8 +89,7 @@ class PieceBuilder {
 
   PieceNest Build() {
     std::set<size_t> confined;
-    const bool narrows =
-        confinement_ != Confinement::kWholeLoops && confinement_ != Confinement::kNamedWhole;
+    const bool narrows = confinement_.loops != Loops::kWhole;
     for (size_t loop = 0; narrows && loop < loops_.size(); ++loop)
       confined.merge(NarrowFusedLoop(loop));
     core::Cond guard;
@@ -100,12 +102,16 @@ class PieceBuilder {
               core::Substitute(slice.part.holds, {{analysis_->axes[slice.axis].symbol, *binding}});
     }
     const core::Cond reached = piece_->region.IsInterior() ? core::Cond() : ReachedIf(guard);
-    if (confinement_ < Confinement::kWholeLoops) ShrinkLoopsTo(guard);
-    if (confinement_ == Confinement::kPlain) FollowNarrowAxes();
+    if (confinement_.loops == Loops::kShrunk) ShrinkLoopsTo(guard);
+    if (confinement_.guard == Guard::kPlain) FollowNarrowAxes();
     return Emit(guard, reached);
   }
 
  private:
+  bool ShowsPredicate() const {
+    return confinement_.guard == Guard::kBesidePredicate || confinement_.guard == Guard::kNamed;
+  }
+
   bool UsesOwnLoop(const core::Expr& expr) const {
     return std::any_of(ranges_.begin(), ranges_.end(),
                        [&expr](const core::Iterator& own) { return expr.DependsOn(own.symbol); });
@@ -250,14 +256,13 @@ class PieceBuilder {
     };
     const tir::Expr test = tir::And(predicate, guard);
     const bool is_plain =
-        confinement_ == Confinement::kPlain ||
-        (confinement_ == Confinement::kHiddenOnEdges && piece_->region.IsInterior());
-    if ((test.IsTrue() && confinement_ != Confinement::kNamedWhole) ||
-        (is_plain && !Divides(guard))) {
+        confinement_.guard == Guard::kPlain ||
+        (confinement_.guard == Guard::kHiddenOnEdges && piece_->region.IsInterior());
+    if ((test.IsTrue() && confinement_.starts == Starts::kZero) || (is_plain && !Divides(guard))) {
       return realize(guard.IsTrue() ? test : SafeFromBlockize(test, analysis_->site));
     }
-    if (confinement_ < Confinement::kRaggedTile) return realize(Hidden(tir::And(reached, test)));
-    if (confinement_ == Confinement::kRaggedTile) {
+    if (!ShowsPredicate()) return realize(Hidden(tir::And(reached, test)));
+    if (confinement_.guard == Guard::kBesidePredicate) {
       // Neither `if` decides anything, so a primitive that drops them changes no value.
       const tir::Stmt piece = tir::If::Make(predicate, realize(Unnoticed(test, analysis_->site)));
       return reached.AsInt() ? piece : tir::If::Make(Unnoticed(reached, analysis_->site), piece);
@@ -325,7 +330,7 @@ class PieceBuilder {
     const core::Cond own_guard = core::Simplify(core::Substitute(guard, shifts), facts);
     const tir::Expr predicate =
         Unimplied(tir::Replace(analysis_->site.realize().predicate(), moved),
-                  confinement_ >= Confinement::kRaggedTile ? facts : facts.With(own_guard));
+                  ShowsPredicate() ? facts : facts.With(own_guard));
     const core::Facts placed = facts.With(translator_->Implied(predicate, true));
     tir::Stmt nest =
         Guarded(Bindings(moved, shifts, facts), predicate,

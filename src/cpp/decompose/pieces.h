@@ -9,16 +9,25 @@ namespace padsched {
 
 // What TVM gets to see of a piece's limits. It sizes a tile's buffer from the loops and predicates
 // around each access, and loses track when it joins several limits that move with the tile.
-enum class Confinement : uint8_t {
-  kPlain,
-  kHiddenOnEdges,  // `guard or <opaque false>`, from which TVM learns nothing.
-  kHidden,
-  kWholeLoops,  // That, in the block's own loops.
-  // A hidden guard, and TVM sees the block's own predicate, so that each piece looks as the block
-  // did. Only the loops that do not move with a tile are narrowed.
-  kRaggedTile,
-  kNamed,       // That, with the guard in an int8, which lasts through `split` but is not WebGPU's.
-  kNamedWhole,  // That, in the block's own loops, and with no symbolic `start`.
+struct Confinement {
+  enum class Guard : uint8_t {
+    kPlain,
+    kHiddenOnEdges,  // `guard or <opaque false>`, from which TVM learns nothing.
+    kHidden,
+    kBesidePredicate,  // Hidden, and TVM sees the block's own predicate, as in the whole block.
+    kNamed,  // That, with the guard in an int8, which lasts through `split` but is not WebGPU's.
+  };
+  enum class Loops : uint8_t {
+    kShrunk,    // To the range in which the guard can hold.
+    kNarrowed,  // Only those that do not move with a tile.
+    kWhole,
+  };
+  // TVM may fail to cancel a start in the binding against that in the body.
+  enum class Starts : uint8_t { kZero, kZeroIfConstant };
+
+  Guard guard = Guard::kPlain;
+  Loops loops = Loops::kShrunk;
+  Starts starts = Starts::kZero;
 };
 
 struct PieceNest {

@@ -1,5 +1,7 @@
 #include "lift/resolver.h"
 
+#include <algorithm>
+
 #include "lift/refusal.h"
 
 namespace padsched {
@@ -105,6 +107,22 @@ tir::Stmt InlineIndexLets(const tir::Stmt& stmt, Translator& translator) {
   auto inlined = rewrite(stmt).To<tir::Stmt>();
   if (!values.empty()) RefuseIfTooLarge(inlined);
   return inlined;
+}
+
+tir::Stmt WithoutCancellingTerms(const tir::Stmt& stmt, Translator& translator) {
+  const std::function<tir::Node(const tir::Node&)> rewrite =
+      [&](const tir::Node& node) -> tir::Node {
+    const auto expr = node.As<tir::Expr>();
+    if (!expr) return tir::Rebuild(node, rewrite);
+    const Translator::Meaning& meaning = translator.MeaningOf(*expr);
+    if (!meaning.value) return tir::MapChildren(node, rewrite);
+    const std::vector<tir::Var> vars = tir::Collect<tir::Var>(*expr);
+    const bool cancels = std::any_of(vars.begin(), vars.end(), [&](const tir::Var& var) {
+      return !meaning.value->DependsOn(translator.SymbolOf(var));
+    });
+    return cancels ? translator.Emit(*meaning.value, expr->dtype(), meaning.is_wide) : node;
+  };
+  return rewrite(stmt).To<tir::Stmt>();
 }
 
 }  // namespace padsched

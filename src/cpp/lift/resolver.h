@@ -33,4 +33,8 @@ class Resolver {
 // Substitutes the `let`s that name index arithmetic, so that the analysis sees through them.
 tir::Stmt InlineIndexLets(const tir::Stmt& stmt, Translator& translator);
 
+// Respells each index in which a variable cancels, as in `i + (3 - i)`. TVM's buffer compaction
+// divides by that variable's stride, and under a condition the error ends the process.
+tir::Stmt WithoutCancellingTerms(const tir::Stmt& stmt, Translator& translator);
+
 }  // namespace padsched

@@ -292,9 +292,9 @@ tir::Function PartitionLoops(const tir::Function& function, const core::Machine&
     NestReport report{NameOf(*nest), {}, 1};
     const tir::Stmt cut = PartitionNest(*nest, scope, machine, translator, report);
     if (!report.loops.empty()) reports.push_back(report);
-    return cut.SameAs(node)
-               ? cut
-               : KeepValuesExact(PinDivisions(SeparateBranches(tir::WithZeroBasedLoops(cut))));
+    if (cut.SameAs(node)) return cut;
+    const tir::Stmt shifted = WithoutCancellingTerms(tir::WithZeroBasedLoops(cut), translator);
+    return KeepValuesExact(PinDivisions(SeparateBranches(shifted)));
   };
   const auto body = visit(planned.body()).To<tir::Stmt>();
   if (body.SameAs(planned.body())) return function;

@@ -180,6 +180,17 @@ bool MayBecomeLiteral(const Expr& index) {
   return index.dtype().IsIndex() && !is_unknown;
 }
 
+// TVM bounds a named value, as by the literal of `max(-1, x)`, and throws as it casts that bound.
+bool MayHaveNegativeBound(const Expr& value) {
+  if (value.kind() == Kind::kAdd && tir::IsOpaque(value.To<tir::Binary>().b())) return false;
+  bool has_literal = false;
+  tir::Walk(value, [&has_literal](const tir::Node& node) {
+    has_literal |= IsLiteral(node.To<Expr>());
+    return !tir::Load::Matches(node) && !tir::IsOpaque(node);
+  });
+  return has_literal && !value.dtype().IsUnsigned() && !value.dtype().IsBool();
+}
+
 Expr RespellCast(const tir::Unary& cast) {
   const DataType to = ElementOf(cast);
   const auto may_change = [&to](const Expr& operand) {
@@ -188,7 +199,7 @@ Expr RespellCast(const tir::Unary& cast) {
     return IsLiteral(operand) && !fits && (!operand.dtype().IsBool() || to.IsUnsigned());
   };
   Expr operand = Hide(cast.operand(), may_change);
-  if (to.IsUnsigned() && MayBecomeLiteral(operand))
+  if (to.IsUnsigned() && (MayBecomeLiteral(operand) || MayHaveNegativeBound(operand)))
     operand = tir::Binary::Make(Kind::kAdd, operand, OpaqueNumber(operand.dtype(), 0));
   if (to.bits() > operand.dtype().bits() || !to.IsInteger()) operand = AsIfStored(operand);
   return operand.SameAs(cast.operand()) ? Expr(cast) : tir::Cast(cast.dtype(), operand);

@@ -37,7 +37,6 @@ tir::Node Pin(const tir::Node& expr, const std::function<bool(const tir::Binary&
 bool HasSymbolicDivisor(const tir::Binary& division) { return !division.b().AsInt(); }
 
 bool IsReversed(const tir::Binary& division) {
-  if (!division.b().AsInt()) return false;
   const std::vector<tir::Binary> parts = tir::Collect<tir::Binary>(division.a());
   // TVM sees through no pinned division, and takes minutes to lower another on top of it.
   const auto is_pinned = [](const tir::Binary& part) {

@@ -9,6 +9,7 @@
 #include "lift/resolver.h"
 #include "partition/partition.h"
 #include "transform/branchless.h"
+#include "workarounds/branches.h"
 
 namespace padsched {
 namespace {
@@ -88,8 +89,8 @@ Kernel BuildCpuKernel(const BlockAnalysis& stage, const KernelRegion& region,
                                                  shape.row, views, translator)
                                  : cut;
     rows = InterleaveVectors(rows, shape.interleaved, translator);
-    tir::Stmt version = tir::Duplicate(
-        FuseParallelBand(tir::WithZeroBasedLoops(WithoutPolicies(rows)), translator));
+    tir::Stmt version = tir::Duplicate(FuseParallelBand(
+        SeparateBranches(tir::WithZeroBasedLoops(WithoutPolicies(rows))), translator));
     if (test.IsTrue()) return version;
     return tir::If::Make(translator.Emit(test), version, versions(i + 1, rest.Assuming(!test)));
   };

@@ -209,7 +209,8 @@ class Vectorizer {
 
   std::vector<core::Expr> ShapeOf(const tir::Buffer& buffer) const {
     auto shape = views_->ShapeOf(buffer);
-    if (!shape) throw NotVectorizable();
+    // TVM's storage planning retypes an inner buffer of boolean vectors, but not the values.
+    if (!shape || buffer.element_type().IsBool()) throw NotVectorizable();
     return *shape;
   }
 
