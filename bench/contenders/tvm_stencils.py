@@ -56,6 +56,13 @@ def _func(
     return te.create_prim_func([x, out])
 
 
+def padded_function(stencil: Stencil) -> tvm.tirx.PrimFunc:
+    """The stencil on padsched's own pad."""
+    import padsched
+
+    return _func(stencil, lambda x, pad: padsched.ops.pad(x, pad.widths, pad.mode))
+
+
 def _consumer(stencil: Stencil) -> str:
     """The name of the block that reduces over the window."""
     if stencil.op == "filter":
@@ -80,7 +87,7 @@ def optimized(stencil: Stencil, threads: int, *policies: str) -> dict[str, Kerne
         policies = policies[1:]
     import padsched
 
-    func = _func(stencil, lambda x, pad: padsched.ops.pad(x, pad.widths, pad.mode))
+    func = padded_function(stencil)
     if policies:
         sch = Schedule(func)
         loops = sch.get_loops(sch.get_sblock(_consumer(stencil)))
@@ -94,7 +101,7 @@ def partitioned(stencil: Stencil, threads: int, *policies: str) -> dict[str, Ker
     """`PartitionLoops` on a user's schedule: pad inlined, taps unrolled, vectors left to LLVM."""
     import padsched
 
-    func = _func(stencil, lambda x, pad: padsched.ops.pad(x, pad.widths, pad.mode))
+    func = padded_function(stencil)
     sch = _without_identity_copy(stencil, func)
     sch.compute_inline("pad")
     loops = sch.get_loops(_consumer(stencil))

@@ -40,6 +40,7 @@ _ROUTES = {
 }
 _SIZES = [1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 24, 33, 40]
 _MOST_ELEMENTS = 60_000
+_CHAIN_EVERY = 31
 
 
 def host_cpus():
@@ -202,8 +203,61 @@ def _steps(rng, names, counts):
     return tuple((rng.choice(names), rng.randrange(10**6)) for _ in range(rng.choice(counts)))
 
 
+def _filter(rng, source, rank):
+    """A pad and a window over it, often one too large to unroll."""
+    tall, wide = rng.choice([(1, 5), (5, 1), (3, 3), (4, 4), (7, 7), (9, 8), (1, 21), (19, 1)])
+    taps = [1] * rank
+    for axis, count in zip(
+        range(rank - 2 - (rng.random() < 0.2), rank), (tall, wide), strict=False
+    ):
+        taps[max(axis, 0)] = count
+    widths = tuple((count // 2, (count - 1) // 2) for count in taps)
+    spans = tuple((count, rng.choice([1] * 7 + [2]), 1) for count in taps)
+    reducer = rng.choice(["sum", "sum", "min", "max"])
+    return (
+        Pad(source, widths, rng.choice(_MODES)),
+        Window(source + 1, spans, reducer, reducer == "sum" and rng.random() < 0.6),
+    )
+
+
+def _filter_chain(rng, seed, cpus):
+    """Filters in a row, on inputs of several strips."""
+    rank = rng.choice([1, 2, 2, 3, 3])
+    dtype = rng.choice(["float32"] * 4 + ["int32", "uint8", "uint32", "int16", "float64"])
+
+    def sizes():
+        rows = rng.choice([1, 3, 9, 47, 48, 49, 100, 150, 260])
+        return (rng.choice([1, 2, 3]), rows, rng.choice([1, 5, 9, 20, 33, 70]))[-rank:]
+
+    stages = ()
+    for _ in range(rng.choice([1, 1, 2, 2, 3])):
+        stages += _filter(rng, len(stages), rank)
+    if rng.random() < 0.3:
+        taps = ((len(stages), (0,) * rank), (rng.randrange(len(stages)), (0,) * rank))
+        stages += (Compute(taps, ("-", ("tap", 0), ("tap", 1)), dtype),)
+    is_static = rng.random() < 0.4
+    large = rng.choice(
+        [[(70_001,)], [(261, 257), (40, 2100)], [(2, 130, 301), (90, 33, 27)]][rank - 1]
+    )
+    shape = large if is_static else sizes()
+    return Program(
+        shape,
+        dtype,
+        stages,
+        symbolic=() if is_static else tuple(range(rank))[-2:],
+        other_shapes=() if is_static else tuple((*shape[:-2], *sizes()[-2:]) for _ in range(6)),
+        route=rng.choice(["optimize"] * 4 + ["relax"]),
+        cpu=rng.choice(cpus),
+        llvm_level=rng.choice([0, 2]),
+        threads=rng.choice([1, 2]),
+        seed=seed,
+    )
+
+
 def generate(seed, cpus):
     rng = random.Random(seed)
+    if seed % _CHAIN_EVERY == 0:
+        return _filter_chain(rng, seed, cpus)
     route = rng.choices(list(_ROUTES), _ROUTES.values())[0]
     dtype = rng.choice([d for d in _DTYPES if (route, d) != ("c", "float16")])
     shape = [rng.choice(_SIZES) for _ in range(rng.choice([1, 2, 2, 2, 3, 3, 4]))]

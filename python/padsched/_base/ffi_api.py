@@ -38,6 +38,11 @@ match_pad: Callable[[PrimFunc], Object | None] = _function("match_pad")
 
 # transform/
 inline_block: Callable[[PrimFunc, SBlock], PrimFunc] = _function("inline_block")
+fold_block: Callable[[PrimFunc, SBlock], PrimFunc] = _function("fold_block")
+split_into_sections: Callable[[PrimFunc], Sequence[tuple[PrimFunc, Sequence[Any]]]] = _function(
+    "split_into_sections"
+)
+join_sections: Callable[[Sequence[PrimFunc]], PrimFunc] = _function("join_sections")
 unroll_window: Callable[[PrimFunc, SBlock], PrimFunc] = _function("unroll_window")
 make_branchless: Callable[[PrimFunc], PrimFunc] = _function("make_branchless")
 keep_values_exact: Callable[[PrimFunc], PrimFunc] = _function("keep_values_exact")
@@ -79,6 +84,9 @@ build_cpu_kernel: Callable[[PrimFunc, SBlock, Object, Object], Object] = _functi
 )
 build_gpu_kernel: Callable[[PrimFunc, SBlock, Object, Object], Object] = _function(
     "build_gpu_kernel"
+)
+build_strip_kernel: Callable[[PrimFunc, Sequence[SBlock], Sequence[Any]], Object] = _function(
+    "build_strip_kernel"
 )
 install_kernel: Callable[[PrimFunc, Sequence[SBlock], Stmt], PrimFunc] = _function("install_kernel")
 

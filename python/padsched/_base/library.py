@@ -2,6 +2,8 @@
 
 from importlib import metadata
 
+from padsched._base.threads import settle_thread_count
+
 _REQUIRED = {"apache-tvm": "0.27.0.post1", "apache-tvm-ffi": "0.1.14.post1"}
 
 
@@ -34,3 +36,4 @@ def _load() -> None:
 
 
 _load()
+settle_thread_count()

@@ -1,7 +1,9 @@
 """A function's blocks, as the C++ analysis summarizes them, and which reads whose output."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 from typing import Any
 
 from tvm.s_tir import SBlock
@@ -10,6 +12,9 @@ from tvm.tirx import PrimFunc, Stmt
 from padsched._base import ffi_api
 from padsched._base.records import mirrors, received
 from padsched._primitives.partition import POLICY_KEY, Partition
+
+MOST_LIGHT_TERMS = 256
+_CACHE_BYTES = 256 * 1024
 
 
 @mirrors("InputSummary")
@@ -21,6 +26,7 @@ class Input:
     reuse: int
     is_gathered: bool
     has_channels_last: bool
+    is_transposed: bool
 
 
 @mirrors("BlockSummary")
@@ -38,7 +44,7 @@ class Stage:
     is_move: bool
     is_identity: bool
     rounds_each_operation: bool
-    window: int | None
+    terms: int | None
     outputs: tuple[Any, ...]
     inputs: tuple[Input, ...]
     extents: tuple[int | None, ...]
@@ -48,14 +54,26 @@ class Stage:
 
     @property
     def is_kernel(self) -> bool:
-        """Whether it is one store for each element, or unrolls to that."""
-        return self.is_unscheduled and (self.is_single_store or self.window is not None)
+        """Whether it is one store for each element, or a reduction light enough to become that."""
+        is_light = self.terms is not None and self.terms <= MOST_LIGHT_TERMS
+        return self.is_unscheduled and (self.is_single_store or is_light)
+
+    @property
+    def window_extents(self) -> tuple[int | None, ...]:
+        pairs = zip(self.block.iter_vars, self.extents, strict=True)
+        return tuple(extent for it, extent in pairs if it.iter_type != it.DataPar)
 
     @property
     def spatial_extents(self) -> tuple[int | None, ...]:
         """What a kernel's region and shape count axes by. `extents` has the reducing ones too."""
         pairs = zip(self.block.iter_vars, self.extents, strict=True)
         return tuple(extent for it, extent in pairs if it.iter_type == it.DataPar)
+
+    @property
+    def fits_in_cache(self) -> bool:
+        """Whether its output is of a fixed size, and so small that a core keeps it."""
+        sizes = [_CACHE_BYTES * 8 if size is None else size for size in self.spatial_extents]
+        return prod(sizes) * self.element_bits < _CACHE_BYTES * 8
 
     @property
     def steady_taps(self) -> int:
@@ -68,8 +86,14 @@ class Stage:
 
 
 class Dataflow:
-    def __init__(self, function: PrimFunc, earlier: "Dataflow | None" = None) -> None:
-        """`earlier` is the same function before a rewrite. What that left alone is not analysed."""
+    def __init__(
+        self, function: PrimFunc, earlier: "Dataflow | None" = None, shared: Sequence[Any] = ()
+    ) -> None:
+        """`earlier` is the same function before a rewrite. What that left alone is not analysed.
+
+        `shared` are the buffers that count as outputs because other sections use them.
+        """
+        self.shared: tuple[Any, ...] = earlier.shared if earlier else tuple(shared)
         known = {(stage.block, stage.nest): stage for stage in earlier.stages} if earlier else {}
         self.function = function = ffi_api.unwrap_gradients(function)
         root = getattr(function.body, "block", None)
@@ -97,7 +121,8 @@ class Dataflow:
         return any(loop.annotations.get(POLICY_KEY) == Partition.ALWAYS.value for loop in loops)
 
     def is_output(self, stage: Stage) -> bool:
-        return any(out.same_as(param) for out in stage.outputs for param in self.function.params)
+        kept = (*self.function.params, *self.shared)
+        return any(out.same_as(buffer) for out in stage.outputs for buffer in kept)
 
     def can_schedule_pads(self) -> bool:
         """Whether every pad is a kernel, and every block can be found by its name."""

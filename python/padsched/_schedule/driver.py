@@ -16,8 +16,23 @@ from padsched._schedule.backends import backend_of, require_schedules
 from padsched._schedule.choices import Choices, Scheduler, check_choices, choices_of, scheduler_of
 from padsched._schedule.cutting import is_cut, partition_loops
 from padsched._schedule.dataflow import Dataflow
-from padsched._schedule.steps import STEPS, STEPS_AFTER_TUNING, Job
+from padsched._schedule.steps import (
+    STEPS,
+    STEPS_AFTER_SECTIONS,
+    STEPS_AFTER_TUNING,
+    STEPS_OF_SECTION,
+    Job,
+)
 from padsched._schedule.watch import show_step
+
+_Steps = Sequence[Callable[[PrimFunc, Job], PrimFunc]]
+
+
+def _run(steps: _Steps, function: PrimFunc, job: Job) -> PrimFunc:
+    for step in steps:
+        before, function = function, step(function, job)
+        show_step(step.__name__, before, function)
+    return function
 
 
 def schedule_stages(
@@ -27,19 +42,39 @@ def schedule_stages(
     decisions: Decisions,
     *,
     choices: Choices | None = None,
-    rolled: Set[str] = frozenset(),
-    steps: Sequence[Callable[[PrimFunc, Job], PrimFunc]] = STEPS,
+    steps: _Steps = STEPS,
 ) -> PrimFunc:
     """Take a function through the steps, to work on the stages named in `wanted`."""
     function, backend = flow.function, backend_of(target)
     can_select = wanted and flow.can_schedule_pads()
     selected = backend.select(flow, set(wanted)) if can_select else set()
     choices = choices or choices_of(function)
-    job = Job(flow, target, backend, choices, decisions, selected, set(rolled))
-    for step in steps:
-        before, function = function, step(function, job)
-        show_step(step.__name__, before, function)
-    return function
+    return _run(steps, function, Job(flow, target, backend, choices, decisions, selected))
+
+
+def _schedule_in_sections(
+    function: PrimFunc, target: Target, decisions: Decisions, choices: Choices | None
+) -> PrimFunc | None:
+    """None for a function that is short, or that needs a step which must see all of it."""
+    backend = backend_of(target)
+    sections = ffi_api.split_into_sections(function) if backend.is_host else ()
+    flows = [Dataflow(section, shared=shared) for section, shared in sections]
+    if not any(stage.is_pad for flow in flows for stage in flow.stages):
+        return None
+    for flow in flows:
+        if not flow.can_schedule_pads() or any(map(flow.insists_on_cuts, flow.stages)):
+            return None
+    assertions = [assertion for flow in flows for assertion in flow.size_assertions]
+    done = []
+    for flow in flows:
+        wanted = flow.connected_to_pads() | {s.name for s in flow.stages if s.is_kernel}
+        done.append(
+            schedule_stages(
+                flow, wanted, target, decisions, choices=choices, steps=STEPS_OF_SECTION
+            )
+        )
+    job = Job(flows[0], target, backend, Choices(), decisions, set(), assertions)
+    return _run(STEPS_AFTER_SECTIONS, ffi_api.join_sections(done), job)
 
 
 def optimize_function(
@@ -54,7 +89,10 @@ def optimize_function(
             flow = Dataflow(function)
             return schedule_stages(flow, set(), target, decisions, steps=STEPS_AFTER_TUNING)
         function = plain
-    flow = Dataflow(ffi_api.mark_window_loops(function))
+    marked = ffi_api.unwrap_gradients(ffi_api.mark_window_loops(function))
+    if (scheduled := _schedule_in_sections(marked, target, decisions, choices)) is not None:
+        return scheduled
+    flow = Dataflow(marked)
     if not flow.size_assertions and not any(stage.is_pad for stage in flow.stages):
         return backend_of(target).schedule_unpadded(function, target)
     return schedule_stages(flow, flow.connected_to_pads(), target, decisions, choices=choices)

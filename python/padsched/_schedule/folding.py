@@ -4,13 +4,12 @@ from tvm.s_tir import ScheduleError
 
 from padsched._base import ffi_api
 from padsched._base.decisions import Decisions, Placement
+from padsched._schedule.budget import HEAVY_REUSE, Budget
 from padsched._schedule.choices import Storage, storage_of
-from padsched._schedule.dataflow import Dataflow, Stage
+from padsched._schedule.dataflow import MOST_LIGHT_TERMS, Dataflow, Input, Stage
 
-# From this many outputs for each padded element on, one copy costs less than the edge work that
-# every one of them would repeat.
-HEAVY_REUSE = 4
-_MOST_TAPS = 256
+# A row this long fills enough vectors to hide the boundary logic of the axes around it.
+_LONG_ROW = 32
 
 
 def has_heavy_consumer(flow: Dataflow) -> bool:
@@ -24,7 +23,21 @@ def has_heavy_consumer(flow: Dataflow) -> bool:
     return any(use is not None and use.reuse >= HEAVY_REUSE for use in uses)
 
 
-def _reason_to_store(flow: Dataflow, stage: Stage, pads: set[str]) -> str | None:
+def _fits(stage: Stage, consumer: Stage, use: Input, budget: Budget) -> bool:
+    """Whether the consumer's kernel has room for a copy of `stage` at each of its taps."""
+    if consumer.terms is None or budget.unrolls(consumer):
+        loads = use.taps * sum(own.taps for own in stage.inputs)
+        most = budget.taps_of(consumer) if use.taps > 1 else MOST_LIGHT_TERMS
+        return consumer.is_kernel and loads <= most
+    if not (budget.has_window_loops and stage.is_move and stage.extents):
+        return False
+    # In a window that stays a loop, the edges of a row would be scalar.
+    has_whole_rows = len(stage.extents) - 1 not in stage.cut_axes
+    is_free = has_whole_rows and (stage.extents[-1] or _LONG_ROW) >= _LONG_ROW
+    return (is_free and not use.is_transposed) or storage_of(stage.block) == Storage.FOLD
+
+
+def _reason_to_store(flow: Dataflow, stage: Stage, pads: set[str], budget: Budget) -> str | None:
     consumers = flow.consumers(stage)
     if flow.is_output(stage) or not consumers:
         return "it is an output"
@@ -37,7 +50,6 @@ def _reason_to_store(flow: Dataflow, stage: Stage, pads: set[str]) -> str | None
         return "the tuner chose to"
     if stage.is_identity:
         return None
-    loads = sum(use.taps for use in stage.inputs)
     for consumer in consumers:
         use = consumer.use_of(stage)
         assert use is not None
@@ -47,7 +59,7 @@ def _reason_to_store(flow: Dataflow, stage: Stage, pads: set[str]) -> str | None
             continue
         if use.reuse >= HEAVY_REUSE and storage != Storage.FOLD:
             return f"`{consumer.name}` reads each element for {use.reuse} outputs"
-        if not consumer.is_kernel or use.taps * loads > _MOST_TAPS:
+        if not _fits(stage, consumer, use, budget):
             return f"`{consumer.name}` is no small stencil in loops of its own"
         if use.is_gathered:
             return f"`{consumer.name}` gathers from it"
@@ -58,21 +70,21 @@ def _reason_to_store(flow: Dataflow, stage: Stage, pads: set[str]) -> str | None
     return None
 
 
-def _fold(flow: Dataflow, name: str, pads: set[str]) -> tuple[Dataflow, Placement]:
-    if flow.named(name).window is not None:
+def _fold(flow: Dataflow, name: str, pads: set[str], budget: Budget) -> tuple[Dataflow, Placement]:
+    if budget.unrolls(flow.named(name)):
         flow = Dataflow(ffi_api.unroll_window(flow.function, flow.named(name).block), flow)
     stage = flow.named(name)
-    if (reason := _reason_to_store(flow, stage, pads)) is not None:
+    if (reason := _reason_to_store(flow, stage, pads, budget)) is not None:
         return flow, Placement(name, False, reason)
     into = ", ".join(f"`{consumer.name}`" for consumer in flow.consumers(stage))
     try:
-        folded = ffi_api.inline_block(flow.function, stage.block)
+        folded = ffi_api.fold_block(flow.function, stage.block)
     except ScheduleError as refusal:
         return flow, Placement(name, False, str(refusal).rstrip("."))
     return Dataflow(folded, flow), Placement(name, True, into)
 
 
-def fold_pads(flow: Dataflow, names: set[str], decisions: Decisions) -> Dataflow:
+def fold_pads(flow: Dataflow, names: set[str], decisions: Decisions, budget: Budget) -> Dataflow:
     """Inline what pays among the blocks in `names`, and unroll their small windows."""
     written_as_pads = {stage.name for stage in flow.stages if stage.is_pad}
     placements: dict[str, Placement] = {}
@@ -85,7 +97,7 @@ def fold_pads(flow: Dataflow, names: set[str], decisions: Decisions) -> Dataflow
         # Pads go next, so that arithmetic is inlined only into one that stays.
         for stage in sorted(flow.stages, key=lambda s: (not s.is_identity, not s.is_move)):
             if stage.name in names:
-                flow, placement = _fold(flow, stage.name, pads)
+                flow, placement = _fold(flow, stage.name, pads, budget)
                 if placement.is_folded or stage.name not in placements:
                     placements[stage.name] = placement
     decisions.placements += [p for p in placements.values() if p.block in written_as_pads]

@@ -37,6 +37,14 @@ def build_gpu_kernel(flow: Dataflow, stage: Stage, region: Object, shape: Object
     return kernel
 
 
+def build_strip_kernel(
+    flow: Dataflow, stages: Sequence[Stage], shapes: Sequence[Object | None]
+) -> Kernel:
+    blocks = [stage.block for stage in stages]
+    kernel: Kernel = received(ffi_api.build_strip_kernel(flow.function, blocks, shapes))
+    return kernel
+
+
 def install(
     flow: Dataflow, stages: Sequence[Stage], kernel: Kernel, decisions: Decisions
 ) -> PrimFunc:

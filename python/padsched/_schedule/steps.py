@@ -11,7 +11,7 @@ from padsched._base.tvm_version import NO_ALIAS
 from padsched._schedule.backends.backend import Backend, KernelRequest
 from padsched._schedule.choices import Choices
 from padsched._schedule.cutting import marked_as_scheduled, partition_loops
-from padsched._schedule.dataflow import Dataflow
+from padsched._schedule.dataflow import Dataflow, Stage
 from padsched._schedule.folding import fold_pads
 from padsched._schedule.kernel import Kernel, install
 
@@ -27,12 +27,15 @@ class Job:
     decisions: Decisions
     selected: set[str]
     """The stages to work on. With none, the loops stay as they are, or as TVM schedules them."""
-    rolled: set[str]
-    """Those of them whose windows are not to be unrolled."""
     assertions: list[Stmt] = field(default_factory=list)
-    kernels: dict[str, Kernel] = field(default_factory=dict)
+    kernels: dict[tuple[str, ...], Kernel] = field(default_factory=dict)
+    """By the stages that each computes."""
     as_written: PrimFunc | None = None
     """What to run if the arguments overlap."""
+
+    def stages_left(self) -> set[str]:
+        """Those selected that no kernel computes."""
+        return self.selected.difference(*self.kernels)
 
     def analyse(self, function: PrimFunc) -> Dataflow:
         if not function.same_as(self.flow.function):
@@ -65,18 +68,28 @@ def assume_disjoint(function: PrimFunc, job: Job) -> PrimFunc:
 
 
 def fold(function: PrimFunc, job: Job) -> PrimFunc:
-    job.flow = fold_pads(job.analyse(function), job.selected - job.rolled, job.decisions)
+    job.flow = fold_pads(job.analyse(function), job.selected, job.decisions, job.backend.budget)
     return job.flow.function
+
+
+def _report_strips(stages: list[Stage], decisions: Decisions) -> None:
+    names = ", ".join(f"`{stage.name}`" for stage in stages)
+    decisions.notes.append(f"runs {names} a strip at a time, with no whole buffer between them")
 
 
 def build_kernels(function: PrimFunc, job: Job) -> PrimFunc:
     """They are installed later: stock primitives need every block to have its iterators."""
     flow, machine = job.analyse(function), job.backend.machine(job.target)
+    if job.choices == Choices():
+        for stages, chain in job.backend.chain_kernels(flow, job.selected, machine):
+            job.kernels[tuple(stage.name for stage in stages)] = chain
+            _report_strips(stages, job.decisions)
+    left = job.stages_left()
     for stage in flow.stages:
-        if stage.name in job.selected and stage.is_unscheduled:
+        if stage.name in left and stage.is_unscheduled:
             request = KernelRequest(flow, stage, machine, job.choices)
             if kernel := next(filter(None, (r(request) for r in job.backend.kernel_rules)), None):
-                job.kernels[stage.name] = kernel
+                job.kernels[(stage.name,)] = kernel
     if job.backend.has_stock_schedules and len(job.kernels) < len(flow.stages):
         job.selected, job.kernels = set(), {}
         # TVM's rules now place the pads that are left.
@@ -88,15 +101,15 @@ def schedule_rest(function: PrimFunc, job: Job) -> PrimFunc:
     if not job.selected:
         return job.backend.schedule_whole(job.analyse(function), job.target, job.decisions)
     for stage in job.analyse(function).stages:
-        if stage.name in job.selected - job.kernels.keys() and stage.is_unscheduled:
+        if stage.name in job.stages_left() and stage.is_unscheduled:
             job.flow = job.backend.schedule_stage(job.flow, job.flow.named(stage.name))
     return job.flow.function
 
 
 def install_kernels(function: PrimFunc, job: Job) -> PrimFunc:
-    for name, kernel in job.kernels.items():
+    for names, kernel in job.kernels.items():
         flow = job.analyse(function)
-        function = install(flow, [flow.named(name)], kernel, job.decisions)
+        function = install(flow, [flow.named(name) for name in names], kernel, job.decisions)
     return function
 
 
@@ -141,5 +154,8 @@ STEPS = (
     check_sizes,
     mark,
 )
+# For a long function: those that each of its sections takes, and then the whole.
+STEPS_OF_SECTION = (fold, build_kernels, schedule_rest, install_kernels)
+STEPS_AFTER_SECTIONS = (keep_values_exact, check_sizes, mark)
 # For a function whose loops TVM's rules have tuned.
 STEPS_AFTER_TUNING = (cut, mark)

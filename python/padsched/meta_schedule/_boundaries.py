@@ -7,6 +7,7 @@ from tvm.s_tir import ScheduleError
 
 from padsched._base import ffi_api
 from padsched._base.decisions import Decisions
+from padsched._schedule.budget import Budget
 from padsched._schedule.choices import Storage
 from padsched._schedule.dataflow import Dataflow, Stage
 from padsched._schedule.folding import fold_pads
@@ -39,10 +40,10 @@ def find_boundaries(flow: Dataflow) -> list[Boundary]:
     return boundaries
 
 
-def other_placements(flow: Dataflow) -> dict[str, Storage]:
+def other_placements(flow: Dataflow, budget: Budget) -> dict[str, Storage]:
     """For each pad that can be either folded or stored, the one that `optimize` does not pick."""
     decisions = Decisions()
-    folded = fold_pads(flow, flow.connected_to_pads(), decisions)
+    folded = fold_pads(flow, flow.connected_to_pads(), decisions, budget)
     others = {}
     for placement in decisions.placements:
         if placement.is_folded:

@@ -121,7 +121,7 @@ def _sampled_kernels(mod: IRModule, flow: Dataflow, backend: Backend) -> Schedul
     # A small window is unrolled, which leaves it no loop to cut.
     boundaries = [replace(boundary, reducing=()) for boundary in find_boundaries(flow)]
     _set_policies(sch, flow, boundaries, lambda: _sample_policy(sch, flow))
-    for name, other in other_placements(flow).items():
+    for name, other in other_placements(flow, backend.budget).items():
         sch.annotate(sch.get_sblock(name), PLACEMENT_KEY, _sample(sch, (Storage.AUTO, other)))
     for name, candidates in backend.tunable_choices(flow).items():
         sch.annotate(_root(sch, flow.function), PREFIX + name, _sample(sch, candidates))

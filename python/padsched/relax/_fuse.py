@@ -1,8 +1,8 @@
 """Puts each pad in one kernel with its consumer or its producer, where a buffer then disappears.
 
 Nothing here knows when folding pays. Two kernels are merged on trial, and stay merged if the
-folding that `optimize` does removes the buffer between them. A pad that stays a kernel of its own
-has a buffer that TVM's memory planner sees and reuses.
+folding or the strips of `optimize` remove the buffer between them. A pad that stays a kernel of its
+own has a buffer that TVM's memory planner sees and reuses.
 """
 
 from dataclasses import dataclass, field
@@ -11,9 +11,11 @@ from typing import Any
 import tvm
 from tvm import IRModule, relax
 from tvm.relax.expr_functor import mutator
+from tvm.target import Target
 from tvm.tirx import PrimFunc
 
 from padsched._base.decisions import Decisions
+from padsched._schedule.backends import backend_of
 from padsched._schedule.dataflow import Dataflow
 from padsched._schedule.folding import fold_pads
 from padsched.relax._graph import op_name, shape_of, users_in
@@ -41,8 +43,10 @@ class _Group:
 
 @mutator
 class _Fuser(Rewriter):
-    def __init__(self, mod: IRModule, outcomes: Outcomes) -> None:
+    def __init__(self, mod: IRModule, outcomes: Outcomes, target: Target) -> None:
         super().__init__(mod)
+        self._backend = backend_of(target)
+        self._machine = self._backend.machine(target)
         self._outcomes = outcomes
         self._flows: dict[PrimFunc, Dataflow] = {}
         self._trials: dict[Any, Merged | str] = {}
@@ -94,8 +98,11 @@ class _Fuser(Rewriter):
             return f"TVM cannot fuse it with its consumer ({str(error).splitlines()[0]})"
         flow, decisions = self._flow(merged.function), Decisions()
         between = flow.stages[len(producer.stages) - 1].name
-        folded = fold_pads(flow, stages_to_schedule(flow), decisions)
+        folded = fold_pads(flow, stages_to_schedule(flow), decisions, self._backend.budget)
         if all(stage.name != between for stage in folded.stages):
+            return merged
+        chains = self._backend.chain_kernels(folded, stages_to_schedule(folded), self._machine)
+        if any(stage.name == between for stages, _ in chains for stage in stages[:-1]):
             return merged
         reasons = (p.reason for p in decisions.placements if p.block == between)
         return next(reasons, "its consumer cannot compute it in place")
@@ -220,5 +227,5 @@ def _reason_to_keep(
     return None
 
 
-def fuse_pads(mod: IRModule, outcomes: Outcomes) -> IRModule:
-    return _Fuser(mod, outcomes).run()
+def fuse_pads(mod: IRModule, outcomes: Outcomes, target: Target) -> IRModule:
+    return _Fuser(mod, outcomes, target).run()

@@ -15,10 +15,7 @@ from padsched._schedule.choices import check_choices
 from padsched._schedule.cutting import is_cut
 from padsched._schedule.dataflow import Dataflow, Stage
 from padsched._schedule.driver import optimize_function, schedule_stages
-from padsched._schedule.folding import HEAVY_REUSE
 from padsched._schedule.tuned import best_function
-
-_MOST_SYMBOLIC_TAPS = 16
 
 
 def is_schedulable(function: Any) -> bool:
@@ -48,13 +45,6 @@ def stages_to_schedule(flow: Dataflow) -> set[str]:
     return {stage.name for stage in flow.stages if stage.is_kernel or stage in readers}
 
 
-def _is_slow_to_unroll(stage: Stage) -> bool:
-    """With symbolic sizes, a dense convolution that is unrolled takes LLVM many seconds."""
-    is_dense = bool(stage.inputs) and all(use.reuse >= HEAVY_REUSE for use in stage.inputs)
-    is_large = stage.is_unscheduled and (stage.window or 0) > _MOST_SYMBOLIC_TAPS
-    return is_dense and is_large and None in stage.extents
-
-
 def schedule_function(function: PrimFunc, target: Target, decisions: Decisions) -> PrimFunc:
     """As `optimize`, but on a CPU also for a convolution whose pad is stored by another kernel.
 
@@ -72,8 +62,7 @@ def schedule_function(function: PrimFunc, target: Target, decisions: Decisions) 
     if not (flow.size_assertions or pads or _copies(flow)):
         return function
     check_choices(function)
-    rolled = {stage.name for stage in flow.stages if _is_slow_to_unroll(stage)}
-    return schedule_stages(flow, stages_to_schedule(flow), target, decisions, rolled=rolled)
+    return schedule_stages(flow, stages_to_schedule(flow), target, decisions)
 
 
 def schedule_pads(mod: IRModule, target: Target) -> IRModule:

@@ -70,9 +70,14 @@ def LegalizePads() -> tvm.transform.Pass:
 def FusePads() -> tvm.transform.Pass:
     """Merge each pad into its consumer, and its producer into it, where that removes a buffer.
 
-    Run it after `FuseTIR`, and follow it with `SchedulePads`, which does the folding.
+    Run it after `FuseTIR`, and follow it with `SchedulePads`, which does the folding. What folds
+    depends on the current target, or else is as for a CPU.
     """
-    return as_pass("FusePads", lambda mod: fuse_pads(mod, Outcomes()))
+
+    def run(mod: IRModule) -> IRModule:
+        return fuse_pads(mod, Outcomes(), Target.current(allow_none=True) or Target("llvm"))
+
+    return as_pass("FusePads", run)
 
 
 def SchedulePads(target: Any = None, database: Database | None = None) -> tvm.transform.Pass:

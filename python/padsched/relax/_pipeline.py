@@ -73,7 +73,7 @@ def fuse_model(mod: IRModule, target: Target, outcomes: Outcomes) -> Fused:
                 as_pass("SimplifyPads", lambda mod: simplify_pads(mod, outcomes)),
                 LegalizePads(),
                 *fusion,
-                as_pass("FusePads", lambda mod: fuse_pads(mod, outcomes)),
+                as_pass("FusePads", lambda mod: fuse_pads(mod, outcomes, target)),
             ]
         return Fused(Sequential(fusion)(mod), has_pads)
 

@@ -34,6 +34,15 @@ int WidestData(const tir::Node& body, Translator& translator) {
   return bits;
 }
 
+bool IsTransposed(const std::vector<core::Access>& loads, const core::Iterator& axis) {
+  const auto moves = [&axis](const auto& index) { return !index || index->DependsOn(axis.symbol); };
+  const auto is_used = [](const auto& index) { return !index || !index->AsConstant(); };
+  return std::any_of(loads.begin(), loads.end(), [&](const core::Access& load) {
+    const auto last = std::find_if(load.indices.rbegin(), load.indices.rend(), is_used);
+    return last != load.indices.rend() && std::any_of(last + 1, load.indices.rend(), moves);
+  });
+}
+
 void CountLoads(const BlockAnalysis& analysis, InputSummary& input) {
   // Enough to tell light reuse from heavy, and too little to overflow.
   constexpr int64_t kPlenty = int64_t{1} << 24;
@@ -75,6 +84,7 @@ void CountLoads(const BlockAnalysis& analysis, InputSummary& input) {
     } else if (std::none_of(loads.begin(), loads.end(), moves)) {
       input.reuse = std::min(input.reuse * extent, kPlenty);
     }
+    if (iterators[i].IsSpatial() && extent > 1) input.is_transposed = IsTransposed(loads, axis);
   }
 }
 
@@ -84,7 +94,7 @@ void Describe(const BlockAnalysis& analysis, BlockSummary& summary) {
                                         analysis.site.block().annotations().Has(kGradientKey));
   summary.is_unscheduled = !analysis.axes.empty() && IsUnscheduled(analysis);
   summary.is_independent = HasIndependentUpdates(analysis);
-  summary.window = WindowSize(analysis);
+  summary.terms = WindowSize(analysis);
   for (size_t i = 0; i < analysis.axes.size(); ++i) {
     summary.extents.push_back(analysis.axes[i].range.Extent().AsConstant());
     if (analysis.cuts[i]) summary.cut_axes.push_back(static_cast<int>(i));
@@ -115,6 +125,8 @@ BlockSummary Summarize(const BlockSite& site) {
   const tir::AccessRegions regions = block.regions();
   for (const tir::BufferRegion& region : regions.writes) summary.outputs.push_back(region.buffer());
   for (const tir::BufferRegion& region : regions.reads) summary.inputs.push_back({region.buffer()});
+  // Such as a finished kernel, whose analysis would take longer than it took to build.
+  if (block.iterators().empty() && !tir::Store::Matches(block.body())) return summary;
   try {
     Translator translator;
     Describe(BlockAnalysis(site, translator), summary);

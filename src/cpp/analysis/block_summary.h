@@ -17,6 +17,7 @@ struct InputSummary {
   int64_t reuse = 1;  // The outputs that make the very same loads, as a convolution's filters do.
   bool is_gathered = false;        // At an index that depends on data.
   bool has_channels_last = false;  // All of its taps have the same last index, the output's.
+  bool is_transposed = false;      // A row of the output walks an axis of it other than the last.
 };
 
 struct BlockSummary {
@@ -31,7 +32,7 @@ struct BlockSummary {
   bool is_move = false;          // That value is a load or a constant, picked by position.
   bool is_identity = false;
   bool rounds_each_operation = true;
-  std::optional<int64_t> window;  // See WindowSize.
+  std::optional<int64_t> terms;  // See WindowSize.
   std::vector<tir::Buffer> outputs;
   std::vector<InputSummary> inputs;
   std::vector<std::optional<int64_t>> extents;  // Of its iterators. Nothing where symbolic.

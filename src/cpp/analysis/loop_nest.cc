@@ -57,6 +57,9 @@ LoopNest::LoopNest(const tir::For& outermost, const Scope& scope, Translator& tr
     for (const tir::For& nested : tir::LoopsUnder(loop.body())) {
       if (const auto iterator = translator.LiftLoop(nested)) inner.push_back(*iterator);
     }
+    for (const tir::Let& sum : tir::Collect<tir::Let>(loop.body())) {
+      if (const auto window = translator.LiftWindow(sum)) inner.push_back(*window);
+    }
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/read_bounds.h"
+#include "core/simplify.h"
 #include "lift/refusal.h"
 #include "lift/resolver.h"
 #include "workarounds/pinned_divisions.h"
@@ -65,6 +66,31 @@ bool MaySkipIterations(const BlockAnalysis& analysis) {
          !analysis.facts.With(analysis.loop_facts && bound_in_domain).Proves(*predicate);
 }
 
+// `required` as `size >= least`, where that is all that it says. TVM would carry its longer
+// spelling through every later proof.
+core::Cond AsLeastSize(const core::Cond& required, const core::Facts& facts) {
+  constexpr int64_t kMostTried = 4096;
+  const auto symbols = core::Select(required, 1, 0).Symbols();
+  if (symbols.size() != 1) return required;
+  const core::Expr size = core::Expr::Symbol(*symbols.begin());
+  if (!facts.Proves(core::GreaterEqual(size, 0))) return required;
+  int64_t enough = 2;
+  while (!core::Simplify(required, facts.With(core::GreaterEqual(size, enough))).IsTrue()) {
+    enough *= 2;
+    if (enough > kMostTried) return required;
+  }
+  int64_t least = 0;
+  for (int64_t value = 0; value < enough; ++value) {
+    const core::Cond there = core::Substitute(required, {{*symbols.begin(), value}});
+    if (there.IsFalse() && least == value) {
+      ++least;
+    } else if (!there.IsTrue()) {
+      return required;
+    }
+  }
+  return least == 0 ? core::Cond() : core::GreaterEqual(size, least);
+}
+
 }  // namespace
 
 void RefuseStrayReads(const BlockAnalysis& analysis) {
@@ -94,11 +120,12 @@ std::vector<tir::Stmt> SizeAssertions(const BlockAnalysis& analysis) {
   const auto& known = analysis.around.samples;
   std::set<core::Cond, core::StructuralOrder> asserted;
   for (const BufferCheck& found : UnprovedChecks(analysis)) {
-    const core::Cond required = !found.check.reached || found.check.in_bounds;
+    const core::Cond required =
+        AsLeastSize(!found.check.reached || found.check.in_bounds, analysis.facts);
     const auto symbols = core::Select(required, 1, 0).Symbols();
     const auto in_signature = [&known](core::SymbolId id) { return known.count(id) != 0; };
     if (!std::all_of(symbols.begin(), symbols.end(), in_signature)) continue;
-    if (!asserted.insert(required).second) continue;
+    if (required.IsTrue() || !asserted.insert(required).second) continue;
     const std::string message = "block " + Quoted(analysis.site.block().name()) + " cannot pad " +
                                 DescribeAxis(found, translator) +
                                 ": the axis is empty, or too short for this pad";

@@ -39,7 +39,7 @@ std::optional<int64_t> WindowSize(const BlockAnalysis& analysis) {
                                ? analysis.axes[i].range.Extent().AsConstant().value_or(0)
                                : 0;
     // A window that its user wants cut has to stay a loop.
-    if (!iterators[i].IsReduction() || extent < 1 || extent > kMaxWindow / size ||
+    if (!iterators[i].IsReduction() || extent < 1 || extent > INT32_MAX / size ||
         tir::Mentions(*init, iterators[i].var()) || PolicyOf(loops[i]) == core::Policy::kAlways) {
       return std::nullopt;
     }

@@ -68,7 +68,8 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def_ro("steady_taps", &InputSummary::steady_taps)
       .def_ro("reuse", &InputSummary::reuse)
       .def_ro("is_gathered", &InputSummary::is_gathered)
-      .def_ro("has_channels_last", &InputSummary::has_channels_last);
+      .def_ro("has_channels_last", &InputSummary::has_channels_last)
+      .def_ro("is_transposed", &InputSummary::is_transposed);
   Fields<BlockSummary>()
       .def_ro("block", &BlockSummary::block)
       .def_ro("name", &BlockSummary::name)
@@ -79,7 +80,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def_ro("is_move", &BlockSummary::is_move)
       .def_ro("is_identity", &BlockSummary::is_identity)
       .def_ro("rounds_each_operation", &BlockSummary::rounds_each_operation)
-      .def_ro("window", &BlockSummary::window)
+      .def_ro("terms", &BlockSummary::terms)
       .def_ro("outputs", &BlockSummary::outputs)
       .def_ro("inputs", &BlockSummary::inputs)
       .def_ro("extents", &BlockSummary::extents)

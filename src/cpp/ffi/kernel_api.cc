@@ -1,6 +1,7 @@
 // The global functions of kernel/.
 #include "ffi/boundary.h"
 #include "kernel/cpu/cpu_kernel.h"
+#include "kernel/cpu/strip_kernel.h"
 #include "kernel/gpu/gpu_kernel.h"
 
 namespace padsched {
@@ -23,6 +24,16 @@ Kernel Build(const tir::Function& function, const tir::Block& block, const Kerne
              const Shape& shape) {
   return OnBlock("optimize", function, block,
                  [&](const BlockAnalysis& stage) { return kBuild(stage, region, shape); });
+}
+
+Kernel BuildStrips(const tir::Function& function, const std::vector<tir::Block>& blocks,
+                   const std::vector<CpuShape>& shapes) {
+  return ReportingRefusals("cannot run the blocks in strips: ", [&] {
+    Translator translator;
+    std::vector<BlockAnalysis> stages;
+    for (const tir::Block& block : blocks) stages.emplace_back(SiteOf(function, block), translator);
+    return BuildStripKernel(stages, shapes);
+  });
 }
 
 tir::Function Install(const tir::Function& function, const std::vector<tir::Block>& blocks,
@@ -59,6 +70,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
   Functions()
       .def("padsched.build_cpu_kernel", Build<CpuShape, BuildCpuKernel>)
       .def("padsched.build_gpu_kernel", Build<GpuShape, BuildGpuKernel>)
+      .def("padsched.build_strip_kernel", BuildStrips)
       .def("padsched.install_kernel", Install);
 }
 

@@ -8,8 +8,10 @@ namespace padsched {
 
 TVM_FFI_STATIC_INIT_BLOCK() {
   Functions()
-      .def("padsched.make_sum", tir::Sum::Make)
-      .def("padsched.expand_sums", ExpandSums)
+      .def("padsched.make_sum",
+           [](const tir::Var& counter, const tir::Expr& count, const tir::Expr& start,
+              const tir::Expr& term) { return tir::Sum::Make(counter, count, start, term); })
+      .def("padsched.expand_sums", [](const tir::Stmt& code) { return ExpandSums(code); })
       .def("padsched.unwrap_gradients", UnwrapGradients)
       .def("padsched.axis_policies",
            [](const tir::Block& block) {

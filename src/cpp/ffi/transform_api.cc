@@ -4,6 +4,7 @@
 #include "transform/branchless.h"
 #include "transform/guards.h"
 #include "transform/inline_block.h"
+#include "transform/sections.h"
 #include "transform/tuned_blocks.h"
 #include "transform/unroll_window.h"
 #include "workarounds/allocations.h"
@@ -15,10 +16,11 @@ namespace padsched {
 namespace {
 
 // The refusal is the reason alone, which `explain` shows.
+template <bool kWeighsIndices>
 tir::Function Inline(const tir::Function& function, const tir::Block& block) {
   return ReportingRefusals("", [&] {
     Translator translator;
-    return InlineBlock(BlockAnalysis(SiteOf(function, block), translator));
+    return InlineBlock(BlockAnalysis(SiteOf(function, block), translator), kWeighsIndices);
   });
 }
 
@@ -32,7 +34,10 @@ tir::Function Unroll(const tir::Function& function, const tir::Block& block) {
 
 TVM_FFI_STATIC_INIT_BLOCK() {
   Functions()
-      .def("padsched.inline_block", Inline)
+      .def("padsched.inline_block", Inline<false>)
+      .def("padsched.fold_block", Inline<true>)
+      .def("padsched.split_into_sections", SplitIntoSections)
+      .def("padsched.join_sections", JoinSections)
       .def("padsched.unroll_window", Unroll)
       .def("padsched.make_branchless", [](const tir::Function& f) { return MakeBranchless(f); })
       .def("padsched.keep_values_exact",

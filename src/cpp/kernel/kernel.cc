@@ -29,29 +29,33 @@ bool HasNarrowedSize(const BlockAnalysis& stage) {
   });
 }
 
-// `values` has those of the spatial iterators. One counter walks the others, in their order.
+// `values` has those of the spatial iterators. Each of the others becomes a sum's counter.
 tir::Stmt SumAt(const BlockAnalysis& stage, const tir::Store& init, std::vector<tir::Expr> values) {
   Translator& translator = *stage.translator;
   const auto update = stage.body.To<tir::Store>();
   const auto total = HasIndependentUpdates(stage) ? Accumulator(update) : std::nullopt;
-  if (!total || update.value().kind() != tir::Kind::kAdd || !total->dtype().RoundsEachOperation())
+  if (!total || !total->dtype().RoundsEachOperation() || total->dtype().IsBool())
     throw Refusal("it is a reduction, and no plain sum");
-  const tir::Var counter = tir::Var::Make("term", kWide);
   const std::vector<tir::IterVar> iterators = stage.site.block().iterators();
-  core::Expr count = 1;
-  for (size_t i = iterators.size(); i-- > 0;) {
+  std::vector<std::pair<tir::Var, tir::Expr>> counters;
+  for (size_t i = 0; i < iterators.size(); ++i) {
     if (iterators[i].IsSpatial()) continue;
     const core::Interval& range = stage.axes[i].range;
-    const core::Expr laps = core::FloorDiv(core::Expr::Symbol(translator.SymbolOf(counter)), count);
-    values[i] = translator.Emit(range.begin + core::FloorMod(laps, range.Extent()), kWide);
-    count = count * range.Extent();
+    const tir::Var counter = tir::Var::Make(iterators[i].var().name(), kWide);
+    counters.emplace_back(counter, translator.Emit(range.Extent(), kWide));
+    values[i] =
+        translator.Emit(range.begin + core::Expr::Symbol(translator.SymbolOf(counter)), kWide);
   }
-  const auto addition = update.value().To<tir::Binary>();
-  const tir::Expr term = addition.a().SameAs(*total) ? addition.b() : addition.a();
+  if (counters.empty()) throw Refusal("it has an `init`, and no axis to reduce");
+  const auto step = update.value().To<tir::Binary>();
+  tir::SumForm form{step.kind(), step.a().SameAs(*total), /*is_window=*/true};
   const auto start = InstanceOf(init, stage, values).To<tir::Store>();
-  return tir::Store::Make(start.buffer(), start.indices(),
-                          tir::Sum::Make(counter, translator.Emit(count, kWide), start.value(),
-                                         InstanceOf(term, stage, values).To<tir::Expr>()));
+  auto sum = InstanceOf(form.is_total_first ? step.b() : step.a(), stage, values).To<tir::Expr>();
+  for (size_t i = counters.size(); i-- > 0;) {
+    form.continues = i > 0;
+    sum = tir::Sum::Make(counters[i].first, counters[i].second, start.value(), sum, form);
+  }
+  return tir::Store::Make(start.buffer(), start.indices(), sum);
 }
 
 // The values of `var` in the region's range for one axis, if they are proved to lie in its domain.
@@ -79,6 +83,17 @@ tir::Realize Enclosed(const std::vector<tir::IterVar>& iterators, const tir::Blo
   return tir::Realize::Make(
       bindings, tir::BoolConstant(true),
       tir::Block::Make(like.name(), iterators, {}, body, like.annotations().Without(kPolicyKey)));
+}
+
+tir::Function WithoutAllocations(const tir::Function& function,
+                                 const std::vector<tir::Buffer>& dropped) {
+  if (dropped.empty()) return function;
+  const auto root = function.body().To<tir::Realize>();
+  std::vector<tir::Buffer> kept;
+  for (const tir::Buffer& buffer : root.block().allocations()) {
+    if (!tir::Contains(dropped, buffer)) kept.push_back(buffer);
+  }
+  return function.WithBody(root.WithBlock(root.block().WithAllocations(kept)));
 }
 
 }  // namespace
@@ -118,8 +133,9 @@ BlockAnalysis Restrict(const BlockAnalysis& stage, const KernelRegion& region) {
         translator.Emit(core::Expr::Symbol(translator.SymbolOf(var)) + part.range.begin, kWide);
   }
   const auto init = block.init();
-  const tir::Stmt body = init ? SumAt(stage, init->To<tir::Store>(), values)
-                              : InstanceOf(stage.body, stage, values).To<tir::Stmt>();
+  tir::Stmt body = init ? SumAt(stage, init->To<tir::Store>(), values)
+                        : InstanceOf(stage.body, stage, values).To<tir::Stmt>();
+  if (region.relocate) body = tir::RewriteUpwards(body, region.relocate).To<tir::Stmt>();
   // The analysis learns of the outer loops as the iterators of an enclosing block.
   std::vector<tir::Expr> outer;
   for (const tir::IterVar& loop : region.outer_loops) outer.push_back(loop.var());
@@ -153,9 +169,15 @@ tir::Function InstallKernel(const std::vector<BlockSite>& blocks, const tir::Stm
   const std::vector<tir::Var> locals = tir::DefinitionsUnder(replaced);
   tir::AccessRegions regions;
   std::vector<tir::Stmt> statements;
+  std::vector<tir::Buffer> dropped;
   int inner_buffers = 0;
   for (const tir::Buffer& buffer : tir::Collect<tir::Buffer>(replaced)) {
     if (tir::Contains(locals, buffer)) continue;
+    if (blocks.size() > 1 && tir::Contains(written, buffer) && !tir::Mentions(code, buffer)) {
+      ++inner_buffers;
+      dropped.push_back(buffer);
+      continue;
+    }
     (tir::Contains(written, buffer) ? regions.writes : regions.reads)
         .push_back(tir::BufferRegion::Whole(buffer));
     if (IsArgument(buffer, function)) continue;
@@ -171,7 +193,7 @@ tir::Function InstallKernel(const std::vector<BlockSite>& blocks, const tir::Stm
   const tir::Realize kernel = Enclosed({}, last, body);
   nests.insert_or_assign(blocks.back().Loops().at(0).id(),
                          kernel.WithBlock(kernel.block().WithRegions(regions)));
-  return function.WithBody(tir::Replace(function.body(), nests));
+  return WithoutAllocations(function.WithBody(tir::Replace(function.body(), nests)), dropped);
 }
 
 }  // namespace padsched

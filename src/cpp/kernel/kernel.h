@@ -15,6 +15,8 @@ struct KernelRegion {
   std::vector<tir::Range> ranges;
   // The loops that the caller puts around the kernel. The ranges may mention their variables.
   std::vector<tir::IterVar> outer_loops;
+  // If there are ranges, this may move each load and store to a buffer of the caller's.
+  std::function<tir::Node(const tir::Node&)> relocate;
 };
 
 struct Kernel {
@@ -30,7 +32,7 @@ BlockAnalysis Restrict(const BlockAnalysis& stage, const KernelRegion& region);
 tir::Stmt WithoutUnitAxes(const BlockAnalysis& analysis);
 
 // The function, with an opaque block that runs `code` in the place of the last of `blocks`, and
-// without the others. Each is unscheduled.
+// without the others. Each is unscheduled. A buffer that they write and `code` does not is dropped.
 tir::Function InstallKernel(const std::vector<BlockSite>& blocks, const tir::Stmt& code);
 
 }  // namespace padsched

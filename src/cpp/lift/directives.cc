@@ -189,20 +189,21 @@ tir::Function MovePoliciesToLoops(const tir::Function& function) {
 }
 
 tir::Stmt WithoutPolicies(const tir::Stmt& code) {
-  return tir::RewriteUpwards(
-             code,
-             [](const tir::Node& node) -> tir::Node {
-               if (const auto loop = node.As<tir::For>();
-                   loop && loop->annotations().Has(kPolicyKey)) {
-                 return loop->WithAnnotations(loop->annotations().Without(kPolicyKey));
-               }
-               if (const auto block = node.As<tir::Block>();
-                   block && block->annotations().Has(kPolicyKey)) {
-                 return block->WithAnnotations(
-                     block->annotations().Without(kPolicyKey).Without(kAxesKey));
-               }
-               return node;
-             })
+  return tir::RewriteUpwards(code,
+                             [](const tir::Node& node) -> tir::Node {
+                               if (const auto loop = node.As<tir::For>();
+                                   loop && (loop->annotations().Has(kPolicyKey) ||
+                                            loop->annotations().Has(kEdgesKey))) {
+                                 return loop->WithAnnotations(
+                                     loop->annotations().Without(kPolicyKey).Without(kEdgesKey));
+                               }
+                               if (const auto block = node.As<tir::Block>();
+                                   block && block->annotations().Has(kPolicyKey)) {
+                                 return block->WithAnnotations(
+                                     block->annotations().Without(kPolicyKey).Without(kAxesKey));
+                               }
+                               return node;
+                             })
       .To<tir::Stmt>();
 }
 

@@ -19,6 +19,9 @@ constexpr const char* kAxesKey = "padsched.partition_axes";
 // On the root block of a function that the tuner's rule has scheduled.
 constexpr const char* kTunedKey = "padsched.schedule";
 
+// On a loop that runs the rows of both edges, while a kernel is built. It is never stored.
+constexpr const char* kEdgesKey = "padsched.edges";
+
 bool IsTuned(const tir::Function& function);
 
 // A policy for each iterator that the block has now, and AUTO where the list has none for it.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lift/refusal.h"
+#include "tir/sum.h"
 
 namespace padsched {
 
@@ -39,6 +40,10 @@ tir::Expr Resolver::RewriteExpr(const tir::Expr& expr) {
     return translator_->Emit(value, expr.dtype(), meaning.is_wide);
   }
   if (const auto choice = expr.As<tir::Choice>()) return RewriteChoice(*choice);
+  if (const auto window = translator_->LiftWindow(expr)) {
+    const auto sum = expr.To<tir::Sum>();
+    return sum.With(sum.count(), RewriteExpr(sum.start()), Assuming(window->InRange())(sum.term()));
+  }
   auto rewritten = tir::MapChildren(expr, [this](const tir::Node& child) {
                      return Rewrite(child);
                    }).To<tir::Expr>();

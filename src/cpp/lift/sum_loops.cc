@@ -17,10 +17,6 @@ tir::Expr Zero() { return tir::IntConstant(tir::DataType::Int(32), 0); }
 
 tir::Expr Read(const tir::Buffer& scalar) { return tir::Load::Make(scalar, {Zero()}); }
 
-tir::Stmt Write(const tir::Buffer& scalar, const tir::Expr& value) {
-  return tir::Store::Make(scalar, {Zero()}, value);
-}
-
 // Runs statements on expressions in place of numbers.
 class Interpreter {
  public:
@@ -133,49 +129,65 @@ bool IsLazy(const tir::Expr& expr) {
   return tir::Choice::Matches(expr) && expr.To<tir::Choice>().is_lazy();
 }
 
-using Assignment = std::function<tir::Stmt(const tir::Expr&)>;
-tir::Stmt Assign(const tir::Expr& value, const Assignment& assignment);
+class Expander {
+ public:
+  using Assignment = std::function<tir::Stmt(const tir::Expr&)>;
 
-// `expr` without its sums, which are computed by what this adds to `setup`.
-tir::Expr Hoist(const tir::Expr& expr, std::vector<tir::Stmt>& setup) {
-  if (!HoldsSum(expr)) return expr;
-  const auto sum = expr.As<tir::Sum>();
-  if (!sum && !IsLazy(expr)) {
-    const auto hoist = [&setup](const tir::Node& part) {
-      return Hoist(part.To<tir::Expr>(), setup);
-    };
-    return tir::MapChildren(expr, hoist).To<tir::Expr>();
+  explicit Expander(MakeScratch make_scratch) : make_scratch_(make_scratch) {}
+
+  // `expr` without its sums, which are computed by what this adds to `setup`.
+  tir::Expr Hoist(const tir::Expr& expr, std::vector<tir::Stmt>& setup) const {
+    if (!HoldsSum(expr)) return expr;
+    const auto sum = expr.As<tir::Sum>();
+    if (!sum && !IsLazy(expr)) {
+      const auto hoist = [&](const tir::Node& part) { return Hoist(part.To<tir::Expr>(), setup); };
+      return tir::MapChildren(expr, hoist).To<tir::Expr>();
+    }
+    const tir::Scratch result = make_scratch_(sum ? "total" : "chosen", expr.dtype());
+    setup.push_back(result.declaration());
+    setup.push_back(Assign(sum ? sum->start() : expr,
+                           [&result](const tir::Expr& value) { return result.Write(value); }));
+    if (sum) AddUp(*sum, result, setup);
+    return result.Read();
   }
-  const tir::Buffer scalar = tir::Buffer::Local(sum ? "total" : "chosen", expr.dtype(), 1);
-  const Assignment write = [&scalar](const tir::Expr& value) { return Write(scalar, value); };
-  setup.push_back(tir::Allocate(scalar));
-  setup.push_back(Assign(sum ? sum->start() : expr, write));
-  if (sum) {
-    const tir::Var counter = sum->counter().Fresh();
-    const tir::Expr count = Hoist(sum->count(), setup);
+
+  tir::Stmt Assign(const tir::Expr& value, const Assignment& assignment) const {
+    std::vector<tir::Stmt> statements;
+    const auto choice = value.As<tir::Choice>();
+    if (choice && choice->is_lazy() && HoldsSum(value)) {
+      const tir::Expr condition = Hoist(choice->condition(), statements);
+      statements.push_back(tir::If::Make(condition, Assign(choice->if_true(), assignment),
+                                         Assign(choice->if_false(), assignment)));
+    } else {
+      const tir::Expr plain = Hoist(value, statements);
+      statements.push_back(assignment(plain));
+    }
+    return tir::Seq::Make(statements);
+  }
+
+ private:
+  void AddUp(const tir::Sum& sum, const tir::Scratch& total, std::vector<tir::Stmt>& setup) const {
+    const tir::Var counter = sum.counter().Fresh();
+    const tir::Expr count = Hoist(sum.count(), setup);
+    const tir::Expr term = tir::Replace(sum.term(), {{sum.counter().id(), counter}});
     std::vector<tir::Stmt> step;
-    const tir::Expr term = Hoist(tir::Replace(sum->term(), {{sum->counter().id(), counter}}), step);
-    step.push_back(write(tir::Binary::Make(Kind::kAdd, Read(scalar), term)));
+    if (const auto inner = term.As<tir::Sum>(); inner && inner->form().continues) {
+      AddUp(*inner, total, step);
+    } else {
+      const tir::SumForm form = sum.form();
+      const tir::Expr value = Hoist(term, step);
+      const tir::Expr so_far = total.Read();
+      step.push_back(total.Write(form.is_total_first
+                                     ? tir::Binary::Make(form.operation, so_far, value)
+                                     : tir::Binary::Make(form.operation, value, so_far)));
+    }
     setup.push_back(tir::For::Make(counter, tir::IntConstant(counter.dtype(), 0),
                                    tir::Cast(counter.dtype(), count), tir::LoopKind::kSerial,
                                    tir::Seq::Make(step)));
   }
-  return Read(scalar);
-}
 
-tir::Stmt Assign(const tir::Expr& value, const Assignment& assignment) {
-  std::vector<tir::Stmt> statements;
-  const auto choice = value.As<tir::Choice>();
-  if (choice && choice->is_lazy() && HoldsSum(value)) {
-    const tir::Expr condition = Hoist(choice->condition(), statements);
-    statements.push_back(tir::If::Make(condition, Assign(choice->if_true(), assignment),
-                                       Assign(choice->if_false(), assignment)));
-  } else {
-    const tir::Expr plain = Hoist(value, statements);
-    statements.push_back(assignment(plain));
-  }
-  return tir::Seq::Make(statements);
-}
+  MakeScratch make_scratch_;
+};
 
 }  // namespace
 
@@ -194,19 +206,20 @@ tir::Stmt CollapseSumLoops(const tir::Stmt& body) {
   }
 }
 
-tir::Stmt ExpandSums(const tir::Stmt& code) {
+tir::Stmt ExpandSums(const tir::Stmt& code, MakeScratch make_scratch) {
   if (!HoldsSum(code)) return code;
+  const Expander expander(make_scratch);
   const std::function<tir::Node(const tir::Node&)> visit = [&](const tir::Node& node) -> tir::Node {
     if (tir::IsExpr(node)) return node;
     if (const auto bind = node.As<tir::Bind>()) {
       std::vector<tir::Stmt> statements;
-      const tir::Expr value = Hoist(bind->value(), statements);
+      const tir::Expr value = expander.Hoist(bind->value(), statements);
       statements.push_back(tir::Bind::Make(bind->var(), value));
       return tir::Seq::Make(statements);
     }
     const auto store = node.As<tir::Store>();
     if (!store) return tir::Rebuild(node, visit);
-    return Assign(store->value(), [&store](const tir::Expr& value) {
+    return expander.Assign(store->value(), [&store](const tir::Expr& value) {
       return tir::Store::Make(store->buffer(), store->indices(), value);
     });
   };

@@ -8,6 +8,7 @@
 // and the kernel builders take. Where a cut resolves a sum away, its loop is never emitted.
 #pragma once
 
+#include "tir/scratch.h"
 #include "tir/sum.h"
 
 namespace padsched {
@@ -17,6 +18,7 @@ namespace padsched {
 tir::Stmt CollapseSumLoops(const tir::Stmt& body);
 
 // Writes out each sum as a loop in front of its store, under the conditions that guard it.
-tir::Stmt ExpandSums(const tir::Stmt& code);
+using MakeScratch = tir::Scratch (*)(const std::string&, tir::DataType);
+tir::Stmt ExpandSums(const tir::Stmt& code, MakeScratch make_scratch = tir::Scratch::Local);
 
 }  // namespace padsched

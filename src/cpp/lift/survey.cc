@@ -73,6 +73,11 @@ class Surveyor {
         AddSite(meaning.value ? *meaning.value : core::Select(*meaning.cond, 1, 0));
     } else if (const auto choice = expr.As<tir::Choice>()) {
       VisitBranches(choice->condition(), choice->if_true(), choice->if_false());
+    } else if (const auto window = translator_->LiftWindow(expr)) {
+      survey_.nest.iterators.push_back(*window);
+      loops_.push_back(window->symbol);
+      VisitChildren(expr);
+      loops_.pop_back();
     } else {
       if (const auto load = expr.As<tir::Load>()) AddAccess(load->buffer(), load->indices(), false);
       VisitChildren(expr);

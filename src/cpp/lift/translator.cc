@@ -6,6 +6,7 @@
 
 #include "core/checked.h"
 #include "core/simplify.h"
+#include "tir/sum.h"
 #include "tir/walk.h"
 
 namespace padsched {
@@ -213,6 +214,12 @@ std::optional<core::Iterator> Translator::LiftIterator(const tir::Var& var, cons
   const auto count = Lift(extent);
   if (!var.dtype().IsIndex() || !begin || !count) return std::nullopt;
   return core::Iterator{SymbolOf(var), {*begin, *begin + *count}};
+}
+
+std::optional<core::Iterator> Translator::LiftWindow(const tir::Expr& expr) {
+  const auto sum = expr.As<tir::Sum>();
+  if (!sum || !sum->form().is_window) return std::nullopt;
+  return LiftIterator(sum->counter(), tir::IntConstant(sum->counter().dtype(), 0), sum->count());
 }
 
 std::optional<core::Iterator> Translator::LiftLoop(const tir::For& loop) {

@@ -35,6 +35,8 @@ class Translator {
   std::optional<core::Iterator> LiftIterator(const tir::Var& var, const tir::Expr& min,
                                              const tir::Expr& extent);
   std::optional<core::Iterator> LiftLoop(const tir::For& loop);
+  // Nothing unless `expr` is the sum over a window.
+  std::optional<core::Iterator> LiftWindow(const tir::Expr& expr);
   core::SymbolId SymbolOf(const tir::Var& var);
   const tir::Var& VarOf(core::SymbolId id) const { return vars_.at(id); }
 

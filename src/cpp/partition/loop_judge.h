@@ -14,6 +14,8 @@ namespace padsched {
 struct LoopRoles {
   std::optional<tir::Var> chunks;      // Deals out parts of the next loop to threads. Never cut.
   std::optional<tir::Var> vector_row;  // Keeps its policy, and is cut as it is vectorized.
+  // Whether edges of symbolic place may share one body, in a loop marked with kEdgesKey.
+  bool joins_edges = false;
 
   bool IsChunks(const tir::For& loop) const { return chunks && loop.var().SameAs(*chunks); }
   bool IsRow(const tir::For& loop) const { return vector_row && loop.var().SameAs(*vector_row); }

@@ -125,7 +125,11 @@ class NestPartitioner {
     if (form == CutForm::kBranchOnPart) return BranchOnPart(loop, cut, cut.ranges->parts, inside);
     if (form == CutForm::kTestWholeLoop)
       return TestWholeLoop(loop, cut.ranges->steady, iterator->range, inside);
-    return SplitRange(loop, cut, cut.ranges->parts, inside);
+    const std::vector<core::Part>& parts = cut.ranges->parts;
+    const bool joins_edges = judge_.roles().joins_edges && decision.policy == core::Policy::kAuto &&
+                             !cut.has_seams && parts.size() == 3 &&
+                             !iterator->range.Extent().AsConstant();
+    return joins_edges ? JoinEdges(loop, parts, inside) : SplitRange(loop, cut, parts, inside);
   }
 
   void ReportUnrolled(const tir::Stmt& row_body, const Scope& scope) {
@@ -166,6 +170,30 @@ class NestPartitioner {
       bodies += body.bodies;
     }
     return {tir::Seq::Make(copies), bodies};
+  }
+
+  // The steady part, and then a loop that runs one body for each of the two edges.
+  Emitted JoinEdges(const tir::For& loop, const std::vector<core::Part>& parts,
+                    const LoopContext& context) {
+    const tir::DataType dtype = loop.var().dtype();
+    const auto over = [&](const core::Expr& begin, const core::Expr& extent, const Emitted& body) {
+      const tir::For ranged =
+          loop.WithRange(translator_->Emit(begin, dtype), translator_->Emit(extent, dtype));
+      return tir::Duplicate(ranged.WithBody(body.code));
+    };
+    const Emitted steady = Specialize(loop, parts[1].holds, true, context);
+    const Emitted edge = Specialize(loop, core::Cond(), false, context);
+    const tir::Var side = tir::Var::Make("side", dtype);
+    const core::Cond is_first = core::Less(core::Expr::Symbol(translator_->SymbolOf(side)), 1);
+    const core::Interval& before = parts[0].range;
+    const core::Interval& after = parts[2].range;
+    const tir::For edges = tir::For::Make(
+        side, tir::IntConstant(dtype, 0), tir::IntConstant(dtype, 2), LoopKind::kSerial,
+        over(core::Select(is_first, before.begin, after.begin),
+             core::Select(is_first, before.Extent(), after.Extent()), edge));
+    return {tir::Seq::Make({over(parts[1].range.begin, parts[1].range.Extent(), steady),
+                            edges.WithAnnotations(edges.annotations().With(kEdgesKey, 1))}),
+            steady.bodies + edge.bodies};
   }
 
   Emitted BranchOnPart(const tir::For& loop, const LoopCut& cut,

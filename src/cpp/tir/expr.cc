@@ -68,14 +68,26 @@ bool Buffer::Matches(const Node& node) {
   return Var::Matches(node) && TypeOf(node.To<Expr>()).type_name() == "tirx.BufferType";
 }
 
-Buffer Buffer::Local(const std::string& name, DataType dtype, int64_t size) {
-  constexpr int64_t kAlignment = 16;
+namespace {
+
+Buffer MakeArray(const std::string& name, const std::string& scope, DataType dtype, int64_t size,
+                 int64_t alignment) {
   const std::vector<Expr> none;
   const auto type =
-      detail::Make<Node>("tirx.BufferType", std::string("local"), PrimType(dtype),
+      detail::Make<Node>("tirx.BufferType", scope, PrimType(dtype),
                          std::vector<Expr>{IntConstant(DataType::Int(32), size)}, none,
-                         IntConstant(DataType::Int(32), 0), kAlignment, int64_t{1}, nullptr, none);
+                         IntConstant(DataType::Int(32), 0), alignment, int64_t{1}, nullptr, none);
   return detail::Make<Buffer>("ir.Var", name, type);
+}
+
+}  // namespace
+
+Buffer Buffer::Local(const std::string& name, DataType dtype, int64_t size) {
+  return MakeArray(name, "local", dtype, size, /*alignment=*/16);
+}
+
+Buffer Buffer::Global(const std::string& name, DataType dtype, int64_t size) {
+  return MakeArray(name, "global", dtype, size, /*alignment=*/8);
 }
 
 int Buffer::alignment() const { return ReadField(TypeOf(*this), "data_alignment").cast<int>(); }
@@ -104,11 +116,13 @@ bool Buffer::IsSharedByThreads() const {
   return scope.rfind("shared", 0) == 0 || scope == "warp";
 }
 
-Buffer Buffer::FlatView(const Expr& size) const {
-  Node type = detail::With(TypeOf(*this), "shape", std::vector<Expr>{size});
-  type = detail::With(type, "elem_offset", IntConstant(size.dtype(), 0));
-  return detail::Make<Buffer>("ir.Var", name() + "_flat", type);
+Buffer Buffer::Reshaped(const std::string& name, const std::vector<Expr>& shape) const {
+  Node type = detail::With(TypeOf(*this), "shape", shape);
+  type = detail::With(type, "elem_offset", IntConstant(shape.at(0).dtype(), 0));
+  return detail::Make<Buffer>("ir.Var", name, type);
 }
+
+Buffer Buffer::FlatView(const Expr& size) const { return Reshaped(name() + "_flat", {size}); }
 
 Range Range::Make(const Expr& min, const Expr& extent) {
   return detail::Make<Range>("ir.Range_from_min_extent", min, extent);

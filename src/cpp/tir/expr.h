@@ -71,6 +71,7 @@ class Buffer : public Var {
 
   // An array that is private to one thread.
   static Buffer Local(const std::string& name, DataType dtype, int64_t size);
+  static Buffer Global(const std::string& name, DataType dtype, int64_t size);
 
   DataType element_type() const;
   int alignment() const;  // In bytes.
@@ -81,6 +82,8 @@ class Buffer : public Var {
   bool HasLayout() const;             // Whether something other than strides places its elements.
   // Row-major, with no gaps and no offset.
   bool IsDense() const;
+  // A dense buffer of the same element type and scope.
+  Buffer Reshaped(const std::string& name, const std::vector<Expr>& shape) const;
   // A buffer of one axis, to be declared over the same memory.
   Buffer FlatView(const Expr& size) const;
   // Whether the threads of a GPU block share it, so that accesses need barriers between them.

@@ -5,7 +5,7 @@ namespace {
 
 using detail::CallGlobal;
 
-// The counter is bound to a call of this, with the count and the start for arguments.
+// The counter is bound to a call of this, with the count, the start and the form for arguments.
 constexpr const char* kMarker = "padsched.sum_over";
 constexpr const char* kCallee = "tirx.call_pure_extern";
 
@@ -21,9 +21,13 @@ bool Sum::Matches(const Node& node) {
          detail::ReadField(Argument(*call, 0), "value").try_cast<std::string>() == kMarker;
 }
 
-Sum Sum::Make(const Var& counter, const Expr& count, const Expr& start, const Expr& term) {
-  const std::vector<Expr> arguments{detail::Make<Expr>("ir.StringImm", std::string(kMarker)), count,
-                                    start};
+Sum Sum::Make(const Var& counter, const Expr& count, const Expr& start, const Expr& term,
+              const SumForm& form) {
+  std::vector<Expr> arguments{detail::Make<Expr>("ir.StringImm", std::string(kMarker)), count,
+                              start,
+                              IntConstant(DataType::Int(32), static_cast<int>(form.operation))};
+  for (const bool flag : {form.is_total_first, form.is_window, form.continues})
+    arguments.push_back(IntConstant(DataType::Int(32), flag ? 1 : 0));
   const auto marker = detail::Make<Expr>("ir.Call", detail::Field<Node>(counter, "ty"),
                                          CallGlobal("ir.GetOp", std::string(kCallee)), arguments,
                                          nullptr, std::vector<Node>{});
@@ -34,8 +38,10 @@ Expr Sum::count() const { return Argument(value(), 1); }
 
 Expr Sum::start() const { return Argument(value(), 2); }
 
-Stmt Allocate(const Buffer& buffer) {
-  return detail::Make<Stmt>("tirx.AllocBuffer", buffer, Annotations::Empty());
+SumForm Sum::form() const {
+  const Expr marker = value();
+  return {static_cast<Kind>(Argument(marker, 3).AsInt().value_or(0)), Argument(marker, 4).IsTrue(),
+          Argument(marker, 5).IsTrue(), Argument(marker, 6).IsTrue()};
 }
 
 }  // namespace padsched::tir

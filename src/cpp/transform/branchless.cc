@@ -7,6 +7,7 @@
 #include "core/simplify.h"
 #include "lift/refusal.h"
 #include "lift/translator.h"
+#include "tir/sum.h"
 #include "tir/walk.h"
 #include "workarounds/allocations.h"
 #include "workarounds/exact_values.h"
@@ -93,6 +94,11 @@ class Rewriter {
       return CostOf(candidate) < CostOf(expr) ? candidate : expr;
     }
     if (const auto choice = expr.As<tir::Choice>()) return VisitChoice(*choice, facts);
+    if (const auto window = translator_->LiftWindow(expr)) {
+      const auto sum = expr.To<tir::Sum>();
+      return sum.With(sum.count(), sum.start(),
+                      VisitExpr(sum.term(), facts.With(window->InRange())));
+    }
     return tir::MapChildren(expr, [&](const tir::Node& child) { return Visit(child, facts); })
         .To<tir::Expr>();
   }

@@ -89,6 +89,29 @@ tir::Stmt HandOnPolicies(const BlockAnalysis& producer, const tir::Stmt& code) {
       .To<tir::Stmt>();
 }
 
+// A pad spells its iterator several times, so the index of a pad of a pad grows by that factor.
+class Growth {
+ public:
+  void Check(const tir::Expr& value, const tir::Load& load, const tir::Node& instance) {
+    const int64_t nodes = Size(instance);
+    total_ += nodes;
+    const bool multiplies = nodes > std::max(kSmallIndex, 2 * (Size(value) + Size(load)));
+    if (multiplies || (total_ > kLargeKernel && total_ > 2 * nodes))
+      throw Refusal("its consumer's indices would grow too large to build quickly");
+  }
+
+ private:
+  // In nodes. Two pads of symbolic size are just within the first.
+  static constexpr int64_t kSmallIndex = 1500;
+  static constexpr int64_t kLargeKernel = 12000;
+
+  static int64_t Size(const tir::Node& node) {
+    return tir::MeasureTree(node, {/*depth=*/500, kLargeKernel * kLargeKernel}).nodes;
+  }
+
+  int64_t total_ = 0;
+};
+
 tir::Block WithInputsRead(const tir::Block& block, const tir::Store& store) {
   const auto is_gone = [&store](const tir::BufferRegion& region) {
     return region.buffer().SameAs(store.buffer());
@@ -107,7 +130,7 @@ tir::Block WithInputsRead(const tir::Block& block, const tir::Store& store) {
 
 }  // namespace
 
-tir::Function InlineBlock(const BlockAnalysis& analysis) {
+tir::Function InlineBlock(const BlockAnalysis& analysis, bool weighs_indices) {
   // As written, so that the checks of its reads still find each division.
   const auto written = analysis.site.block().body().As<tir::Store>();
   const tir::Store store = written.value_or(analysis.body.To<tir::Store>());
@@ -117,13 +140,16 @@ tir::Function InlineBlock(const BlockAnalysis& analysis) {
   const tir::Expr value = AsIfStored(store.value());
   const tir::Stmt rest =
       tir::Replace(function.body(), {{analysis.site.Loops().at(0).id(), tir::NoOp()}});
+  Growth growth;
   const auto realize =
       tir::RewriteUpwards(HandOnPolicies(analysis, rest), [&](const tir::Node& node) -> tir::Node {
         if (const auto block = node.As<tir::Block>()) return WithInputsRead(*block, store);
         const auto load = node.As<tir::Load>();
         if (!load || !load->buffer().SameAs(store.buffer())) return node;
         if (!(load->dtype() == store.value().dtype())) throw Refusal("it is read in vectors");
-        return InstanceOf(value, analysis, load->indices());
+        tir::Node instance = InstanceOf(value, analysis, load->indices());
+        if (weighs_indices) growth.Check(value, *load, instance);
+        return instance;
       }).To<tir::Realize>();
   if (tir::Mentions(realize.block().body(), store.buffer()))
     throw Refusal("its buffer is used other than by loads");

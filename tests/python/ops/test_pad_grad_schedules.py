@@ -87,7 +87,9 @@ def test_a_wide_replicate_pad_is_a_copy_and_two_sums(size):
     assert block.regions[0].box == ((0, 1),)
     script = padsched.optimize(function, HOST).script()
     # No sum lies in a loop over the interior's vectors.
-    assert re.search(r"for step.*:\n *pad_grad_flat\[.*\] = dy_flat\[[^\]]*\]\n", script)
+    assert re.search(
+        r"for step.*:\n(.*hidden.*\n)* *pad_grad_flat\[.*\] = dy_flat\[[^\]]*\]\n", script
+    )
 
 
 def test_thread_counts_and_reruns_give_the_same_bits():

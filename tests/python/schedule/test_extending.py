@@ -58,7 +58,7 @@ def test_a_rule_takes_a_reduction_that_is_too_long_to_unroll(monkeypatch):
     y = te.compute((3, 25), lambda i, j: te.sum(padded[i + k, j], k), "y")
     monkeypatch.setattr(Cpu, "kernel_rules", (with_loops_kept, *Cpu.kernel_rules))
     mod = padsched.optimize(te.create_prim_func([x, y]), HOST)
-    assert "T.axis.reduce" not in mod.script() and "for term in" in mod.script()
+    assert "T.axis.reduce" not in mod.script() and "for v_k in" in mod.script()
     values = np.arange(400 * 21, dtype="int32").reshape(400, 21)
     rows = np.pad(values, [(0, 0), (2, 2)], "reflect")
     check(mod, [values], np.stack([rows[i : i + 398].sum(0, "int32") for i in range(3)]))

@@ -1,6 +1,6 @@
 """All that depends on the kind of target. A back end overrides what differs from `Backend`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from types import ModuleType
 
@@ -10,6 +10,7 @@ from tvm.target import Target
 from tvm.tirx import PrimFunc
 
 from padsched._base.decisions import Decisions, Placement
+from padsched._schedule.budget import Budget
 from padsched._schedule.choices import Choices
 from padsched._schedule.dataflow import Dataflow, Stage
 from padsched._schedule.kernel import Kernel
@@ -46,6 +47,7 @@ class Backend:
     """The target key under which MetaSchedule looks up a block's rule."""
     kernel_rules: tuple[KernelRule, ...] = ()
     """The first that returns a kernel has the stage."""
+    budget = Budget()
     relax_pipeline: ModuleType
     """TVM's own."""
     is_host = False
@@ -59,6 +61,12 @@ class Backend:
     def select(self, flow: Dataflow, wanted: set[str]) -> set[str]:
         """The stages to fold and to offer to the rules, if the caller asks for `wanted`."""
         return wanted
+
+    def chain_kernels(
+        self, flow: Dataflow, selected: set[str], machine: Machine
+    ) -> Iterable[tuple[list[Stage], Kernel]]:
+        """Kernels that each compute several stages in a row. The rules are offered the rest."""
+        return ()
 
     def schedule_stage(self, flow: Dataflow, stage: Stage) -> Dataflow:
         """For a selected stage that no rule takes."""

@@ -3,16 +3,28 @@
 #include <algorithm>
 
 #include "core/ordinary_sizes.h"
+#include "kernel/cpu/cold_loops.h"
 #include "kernel/cpu/interleave.h"
+#include "kernel/cpu/named_indices.h"
 #include "kernel/cpu/parallel_band.h"
 #include "lift/directives.h"
 #include "lift/resolver.h"
+#include "lift/sum_loops.h"
 #include "partition/partition.h"
 #include "transform/branchless.h"
 #include "workarounds/branches.h"
 
 namespace padsched {
 namespace {
+
+// Longer than that of a lone pad.
+bool HasLongBody(const BlockAnalysis& analysis) {
+  constexpr size_t kFewAccesses = 3;
+  constexpr size_t kFewSites = 3;
+  const core::Nest& nest = analysis.survey.nest;
+  return nest.accesses.size() > kFewAccesses || nest.sites.size() > kFewSites ||
+         !tir::Collect<tir::Sum>(analysis.body).empty();
+}
 
 // A loop with a policy is not unrolled into the row around it.
 size_t RowLoop(const BlockAnalysis& analysis, size_t wanted) {
@@ -45,6 +57,110 @@ std::vector<tir::For> DirectedLoops(const BlockAnalysis& analysis) {
   return loops;
 }
 
+class CpuBuilder {
+ public:
+  CpuBuilder(const BlockAnalysis& analysis, const CpuShape& shape, Scope scope, bool is_in_strip)
+      : analysis_(&analysis),
+        translator_(analysis.translator),
+        shape_(shape),
+        scope_(std::move(scope)),
+        loops_(DirectedLoops(analysis)),
+        row_loop_(RowLoop(analysis, shape.row_loop)),
+        is_in_strip_(is_in_strip),
+        // Loops are cut after this, so it only has to serve the axes that stay whole.
+        body_(MakeBranchless(WithoutUnitAxes(analysis), scope_.facts.With(analysis.InDomain()),
+                             *translator_)),
+        views_(*translator_) {}
+
+  Kernel Build() {
+    NestReport report{analysis_->site.block().name(), {}, 1};
+    const tir::Stmt usual = Cut(shape_.parallel_loops, shape_.chunk, false, report);
+    std::vector<core::Cond> classes{core::Cond()};
+    if (HasVectors()) {
+      int64_t channels = 1;
+      for (size_t i = row_loop_ + 1; i < loops_.size(); ++i)
+        channels *= loops_[i].extent().AsInt().value_or(1);
+      classes = LengthClasses(analysis_->axes[row_loop_], analysis_->cuts[row_loop_], channels,
+                              shape_.row);
+    }
+    std::vector<tir::Stmt> nests(classes.size(), usual);
+    if (classes.size() > 1 && HasManyPlanes()) {
+      NestReport unreported = report;
+      nests.back() = Cut(shape_.parallel_loops - 1, kPlanesTogether, true, unreported);
+    }
+    const tir::Stmt versions = Versions(classes, nests, 0, scope_);
+    tir::Stmt code = ExpandSums(versions, tir::Scratch::OnStack);
+    const bool holds_sums = !code.SameAs(versions);
+    if (is_in_strip_ || holds_sums || tir::MeasureTree(code, kSmallCode).nodes > kSmallCode.nodes)
+      code = NameIndices(code, *translator_);
+    return {views_.Declare(SeparateBranches(code)), {report}};
+  }
+
+ private:
+  // Up to this size, TVM simplifies the indices quickly, and that gains a few percent at run time.
+  static constexpr tir::TreeSize kSmallCode{/*depth=*/500, /*nodes=*/7500};
+  static constexpr int64_t kPlanesTogether = 16;
+
+  bool HasVectors() const { return shape_.row.lanes > 1; }
+
+  // Whether each task would be one plane of a copy, with no boundary between the planes.
+  bool HasManyPlanes() const {
+    const size_t depth = shape_.parallel_loops;
+    if (depth == 0 || depth + 1 != row_loop_ || shape_.chunk != 0 || shape_.interleaved > 1)
+      return false;
+    return !analysis_->cuts[depth - 1] && !PolicyOf(loops_[depth - 1]) &&
+           loops_[depth - 1].extent().AsInt().value_or(0) >= 2 * kPlanesTogether;
+  }
+
+  // With `across_planes`, a task takes the same row of several planes in turn. Finding a short row
+  // costs more than copying it, and is then done once for all of them.
+  tir::Stmt Cut(size_t depth, int64_t chunk, bool across_planes, NestReport& report) const {
+    std::vector<tir::For> band = MarkParallelBand(loops_, depth, chunk, *translator_);
+    LoopRoles roles;
+    if (chunk != 0) roles.chunks = band[depth].var();
+    if (HasVectors()) roles.vector_row = loops_[row_loop_].var();
+    roles.joins_edges = is_in_strip_ || HasLongBody(*analysis_);
+    if (across_planes) std::swap(band[depth + 1], band[depth + 2]);
+    return PartitionNest(tir::WrapInLoops(band, body_).To<tir::For>(), scope_, {shape_.row.lanes},
+                         *translator_, report, roles);
+  }
+
+  // A version for each class of row lengths from the `i`th on.
+  tir::Stmt Versions(const std::vector<core::Cond>& classes, const std::vector<tir::Stmt>& nests,
+                     size_t i, const Scope& rest) {
+    const core::Cond test = core::Simplify(classes[i], rest.facts);
+    if (test.IsFalse()) return Versions(classes, nests, i + 1, rest);
+    tir::Stmt rows = nests[i];
+    if (HasVectors()) {
+      rows = VectorizeRows(rows, loops_.size() - row_loop_, rest.Assuming(test), shape_.row, views_,
+                           *translator_);
+    }
+    rows = WithoutPolicies(InterleaveVectors(rows, shape_.interleaved, *translator_));
+    tir::Stmt version =
+        tir::Duplicate(FuseParallelBand(tir::WithZeroBasedLoops(rows), *translator_));
+    if (test.IsTrue()) return version;
+    return tir::If::Make(translator_->Emit(test), version,
+                         Versions(classes, nests, i + 1, rest.Assuming(!test)));
+  }
+
+  const BlockAnalysis* analysis_;
+  Translator* translator_;
+  CpuShape shape_;
+  Scope scope_;
+  std::vector<tir::For> loops_;
+  size_t row_loop_;
+  bool is_in_strip_;
+  tir::Stmt body_;
+  FlatViews views_;
+};
+
+// For the sizes that are not ordinary, such as an axis that is shorter than its pad.
+tir::Stmt GeneralLoops(const BlockAnalysis& analysis) {
+  const tir::Stmt loops = KeepScalar(tir::WrapInLoops(PlainLoops(analysis), analysis.body));
+  return NameIndices(ExpandSums(tir::Duplicate(loops), tir::Scratch::OnStack),
+                     *analysis.translator);
+}
+
 }  // namespace
 
 Kernel BuildCpuKernel(const BlockAnalysis& stage, const KernelRegion& region,
@@ -56,47 +172,14 @@ Kernel BuildCpuKernel(const BlockAnalysis& stage, const KernelRegion& region,
           {shape.row.lanes, shape.row.rows_per_step, shape.row.wide_pixels, shape.interleaved}) < 1)
     throw Refusal("its shape needs positive lanes, rows_per_step, wide_pixels and interleaved");
   Translator& translator = *analysis.translator;
-  const size_t row_loop = RowLoop(analysis, shape.row_loop);
-  const bool has_vectors = shape.row.lanes > 1;
-  const std::vector<tir::For> loops = DirectedLoops(analysis);
-  const core::Cond ordinary = core::OrdinarySizes(analysis.survey.nest, analysis.axes,
-                                                  analysis.cuts, analysis.steady, analysis.facts);
+  const core::Cond ordinary =
+      core::OrdinarySizes(stage.survey.nest, stage.axes, stage.cuts, stage.steady, stage.facts);
   Scope scope = Scope::AtTopOf(analysis.site.function, translator).Assuming(ordinary);
   for (const core::Iterator& outer : analysis.around.iterators) scope = scope.Inside(outer);
-  // Loops are cut after this, so it only has to serve the axes that stay whole.
-  const tir::Stmt body =
-      MakeBranchless(WithoutUnitAxes(analysis), scope.facts.With(analysis.InDomain()), translator);
-  const std::vector<tir::For> band =
-      MarkParallelBand(loops, shape.parallel_loops, shape.chunk, translator);
-  LoopRoles roles;
-  if (shape.chunk != 0) roles.chunks = band[shape.parallel_loops].var();
-  if (has_vectors) roles.vector_row = loops[row_loop].var();
-  NestReport report{analysis.site.block().name(), {}, 1};
-  const tir::Stmt cut = PartitionNest(tir::WrapInLoops(band, body).To<tir::For>(), scope,
-                                      {shape.row.lanes}, translator, report, roles);
-
-  int64_t channels = 1;
-  for (size_t i = row_loop + 1; i < loops.size(); ++i)
-    channels *= loops[i].extent().AsInt().value_or(1);
-  std::vector<core::Cond> classes{core::Cond()};
-  if (has_vectors)
-    classes = LengthClasses(analysis.axes[row_loop], analysis.cuts[row_loop], channels, shape.row);
-  FlatViews views(translator);
-  const std::function<tir::Stmt(size_t, const Scope&)> versions = [&](size_t i, const Scope& rest) {
-    const core::Cond test = core::Simplify(classes[i], rest.facts);
-    if (test.IsFalse()) return versions(i + 1, rest);
-    tir::Stmt rows = has_vectors ? VectorizeRows(cut, loops.size() - row_loop, rest.Assuming(test),
-                                                 shape.row, views, translator)
-                                 : cut;
-    rows = InterleaveVectors(rows, shape.interleaved, translator);
-    tir::Stmt version = tir::Duplicate(FuseParallelBand(
-        SeparateBranches(tir::WithZeroBasedLoops(WithoutPolicies(rows))), translator));
-    if (test.IsTrue()) return version;
-    return tir::If::Make(translator.Emit(test), version, versions(i + 1, rest.Assuming(!test)));
-  };
-  const tir::Stmt fast = views.Declare(versions(0, scope));
-  const tir::Stmt plain = tir::Duplicate(tir::WrapInLoops(PlainLoops(analysis), analysis.body));
-  return {tir::If::Make(translator.Emit(ordinary), fast, plain), {report}};
+  Kernel kernel = CpuBuilder(analysis, shape, scope, region.relocate != nullptr).Build();
+  if (!ordinary.IsTrue())
+    kernel.code = tir::If::Make(translator.Emit(ordinary), kernel.code, GeneralLoops(analysis));
+  return kernel;
 }
 
 }  // namespace padsched

@@ -4,6 +4,8 @@
 #include <map>
 #include <numeric>
 
+#include "lift/directives.h"
+#include "tir/sum.h"
 #include "tir/walk.h"
 
 namespace padsched {
@@ -45,6 +47,24 @@ tir::Expr Zip(const std::vector<tir::Expr>& parts) {
       all([&](const tir::Expr& e) { return operand(e).dtype() == operand(first).dtype(); })) {
     return tir::Cast(first.dtype().WithLanes(lanes), zip(operand));
   }
+  if (const auto sum = first.As<tir::Sum>();
+      sum && all([&sum](const tir::Expr& e) {
+        const auto other = e.As<tir::Sum>();
+        return other && other->counter().SameAs(sum->counter()) &&
+               tir::StructurallyEqual(other->count(), sum->count());
+      })) {
+    return sum->With(sum->count(), zip([](const tir::Expr& e) { return e.To<tir::Sum>().start(); }),
+                     zip([](const tir::Expr& e) { return e.To<tir::Sum>().term(); }));
+  }
+  if (const auto choice = first.As<tir::Choice>();
+      choice && choice->is_lazy() && all([&choice](const tir::Expr& e) {
+        const auto other = e.As<tir::Choice>();
+        return other && tir::StructurallyEqual(other->condition(), choice->condition());
+      })) {
+    return tir::Choice::Make(
+        choice->condition(), zip([](const tir::Expr& e) { return e.To<tir::Choice>().if_true(); }),
+        zip([](const tir::Expr& e) { return e.To<tir::Choice>().if_false(); }), /*lazy=*/true);
+  }
   if (kind == Kind::kBroadcast &&
       all([&first](const tir::Expr& e) { return tir::StructurallyEqual(e, first); })) {
     return tir::Broadcast(tir::BroadcastValue(first), lanes);
@@ -71,7 +91,8 @@ tir::Stmt Join(const std::vector<tir::Store>& stores) {
 
 class Interleaver {
  public:
-  Interleaver(int count, Translator& translator) : count_(count), translator_(&translator) {}
+  Interleaver(int count, Translator& translator, bool unrolls = true)
+      : count_(count), unrolls_(unrolls), translator_(&translator) {}
 
   tir::Stmt Visit(const tir::Stmt& stmt) const { return JoinStores(Unroll(stmt)); }
 
@@ -89,11 +110,15 @@ class Interleaver {
                           })
           .To<tir::Stmt>();
     }
+    if (loop->annotations().Has(kEdgesKey)) {
+      // Few rows run it, so its loops are not worth unrolling.
+      return loop->WithBody(Interleaver(count_, *translator_, false).Visit(loop->body()));
+    }
     const tir::Stmt body = Unroll(loop->body());
     const std::vector<tir::Stmt> stores = StatementsOf(body);
     const int64_t factor = count_ / static_cast<int64_t>(stores.size());
     const auto iterator = translator_->LiftLoop(*loop);
-    if (!iterator || factor < 2 || loop->loop_kind() != tir::LoopKind::kSerial ||
+    if (!unrolls_ || !iterator || factor < 2 || loop->loop_kind() != tir::LoopKind::kSerial ||
         std::any_of(
             stores.begin(), stores.end(), [](const tir::Stmt& s) { return LanesOf(s) < 2; })) {
       return loop->WithBody(JoinStores(body));
@@ -124,6 +149,14 @@ class Interleaver {
     return tir::Seq::Make({tir::Duplicate(whole), rest});
   }
 
+  // Even, so that no vector is left on its own. LLVM would widen five to seven vectors to eight.
+  int64_t GroupSize(int64_t left) const {
+    const int64_t groups = (left + count_ - 1) / count_;
+    const int64_t even = (left + groups - 1) / groups;
+    if (even <= 4) return even;
+    return left >= 8 && left != 9 ? 8 : 4;
+  }
+
   tir::Stmt JoinStores(const tir::Stmt& stmt) const {
     std::vector<tir::Stmt> statements;
     std::map<int, std::vector<tir::Store>> by_lanes;
@@ -133,10 +166,8 @@ class Interleaver {
     }
     for (const auto& [lanes, stores] : by_lanes) {
       auto next = stores.begin();
-      // In groups of even size, so that no vector is left on its own.
-      for (auto groups = (static_cast<int64_t>(stores.size()) + count_ - 1) / count_; groups > 0;
-           --groups) {
-        const auto end = next + ((stores.end() - next + groups - 1) / groups);
+      while (next != stores.end()) {
+        const auto end = next + GroupSize(stores.end() - next);
         statements.push_back(Join({next, end}));
         next = end;
       }
@@ -145,6 +176,7 @@ class Interleaver {
   }
 
   int count_;
+  bool unrolls_;
   Translator* translator_;
 };
 

@@ -96,8 +96,8 @@ class Vectorizer {
     if (count.dtype().lanes() > 1) throw NotVectorizable();
     const tir::Expr start = Value(sum.start(), sources);
     const tir::Expr term = Value(sum.term(), sources);
-    if (start.dtype() == term.dtype()) return tir::Sum::Make(sum.counter(), count, start, term);
-    return tir::Sum::Make(sum.counter(), count, Widen(start), Widen(term));
+    if (start.dtype() == term.dtype()) return sum.With(count, start, term);
+    return sum.With(count, Widen(start), Widen(term));
   }
 
   tir::Expr Widen(const tir::Expr& value) const {

@@ -15,6 +15,7 @@
 #include <numeric>
 
 #include "core/checked.h"
+#include "kernel/cpu/cold_loops.h"
 #include "lift/directives.h"
 #include "lift/resolver.h"
 
@@ -26,6 +27,7 @@ using core::CeilDiv;
 constexpr int64_t kMostEdgeSteps = 2;
 // How many widths a row of symbolic length chooses from, each half the last.
 constexpr int kWidthsTried = 3;
+constexpr size_t kManyLoads = 24;
 
 constexpr tir::DataType kPositionType = tir::DataType::Int(64);
 
@@ -71,6 +73,12 @@ class RowEmitter {
   tir::Stmt Visit(const tir::Stmt& stmt, const Scope& scope) {
     const auto loop = stmt.As<tir::For>();
     const auto iterator = loop ? translator_->LiftLoop(*loop) : std::nullopt;
+    if (loop && loop->annotations().Has(kEdgesKey)) {
+      RowShape singly = shape_;
+      singly.rows_per_step = 1;
+      RowEmitter edges(row_loops_, singly, *views_, *translator_);
+      return loop->WithBody(edges.Visit(loop->body(), scope));
+    }
     if (loop && iterator) {
       if (IsRow(*loop)) return EmitRow(*loop, {{}}, scope);
       if (IsRow(loop->body()) && loop->loop_kind() == tir::LoopKind::kSerial)
@@ -234,7 +242,11 @@ class RowEmitter {
     core::Facts narrower = facts;
     // Groups of rows are for the widest step alone.
     const int widths = row.copies.size() == 1 ? kWidthsTried : 1;
-    for (int i = 0; i < widths && step > 0 && std::max(before, after) <= kMostEdgeSteps * step;
+    // Under many taps, vectors of two would be much code for rows that are hardly ever so short.
+    const auto channels = static_cast<int64_t>(row.channels.size());
+    const int64_t narrowest = tir::Collect<tir::Load>(body).size() > kManyLoads ? 4 : 1;
+    for (int i = 0; i < widths && step * channels >= narrowest &&
+                    std::max(before, after) <= kMostEdgeSteps * step;
          ++i, step /= 2) {
       // The widest step asks for a little more, so that its edges can load whole vectors.
       const int64_t least =
@@ -250,6 +262,7 @@ class RowEmitter {
     }
     if (choices.empty()) return std::nullopt;
     tir::Stmt result = Scalar(row, range, body);
+    if (tir::Collect<tir::Load>(body).size() > 1) result = KeepScalar(result);
     for (auto choice = choices.rbegin(); choice != choices.rend(); ++choice) {
       result = tir::If::Make(translator_->Emit(choice->first), choice->second, result);
     }

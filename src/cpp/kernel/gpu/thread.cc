@@ -116,8 +116,8 @@ class ThreadEmitter {
     if (const auto load = expr.As<tir::Load>()) return Load(*load, guard);
     if (const auto sum = expr.As<tir::Sum>()) {
       counters_.insert(translator_->SymbolOf(sum->counter()));
-      return tir::Sum::Make(sum->counter(), Value(sum->count(), guard), Value(sum->start(), guard),
-                            Value(sum->term(), std::nullopt));
+      return sum->With(Value(sum->count(), guard), Value(sum->start(), guard),
+                       Value(sum->term(), std::nullopt));
     }
     if (const auto choice = expr.As<tir::Choice>()) return Choose(*choice, guard);
     return tir::MapChildren(

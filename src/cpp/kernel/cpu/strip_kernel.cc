@@ -1,0 +1,120 @@
+#include "kernel/cpu/strip_kernel.h"
+
+#include "kernel/cpu/parallel_band.h"
+#include "kernel/cpu/strip_plan.h"
+#include "lift/refusal.h"
+#include "tir/scratch.h"
+#include "workarounds/allocations.h"
+
+namespace padsched {
+namespace {
+
+constexpr tir::DataType kWide = tir::DataType::Int(64);
+
+class StripBuilder {
+ public:
+  explicit StripBuilder(const std::vector<BlockAnalysis>& stages)
+      : stages_(&stages), translator_(stages[0].translator), plan_(PlanStrips(stages)) {
+    for (size_t axis = 0; axis < plan_.axis; ++axis) {
+      const core::SymbolId plane = translator_->SymbolOf(tir::Var::Make("plane", kWide));
+      tasks_.push_back({plane, stages.back().axes[axis].range});
+    }
+    tasks_.push_back(plan_.strip);
+    for (size_t i = 0; i + 1 < stages.size(); ++i) {
+      const tir::Buffer& whole = OutputOf(stages[i]);
+      std::vector<tir::Expr> shape{Emit(plan_.Room(i).Extent())};
+      for (size_t axis = plan_.axis + 1; axis < whole.shape().size(); ++axis)
+        shape.push_back(Emit(stages[i].axes[axis].range.end));
+      buffers_.push_back(whole.Reshaped(whole.name() + "_strip", shape));
+    }
+  }
+
+  Kernel Build(std::vector<CpuShape> shapes) const {
+    Kernel whole{tir::NoOp(), {}};
+    std::vector<tir::Stmt> parts;
+    for (size_t i = 0; i < stages_->size(); ++i) {
+      if (shapes.at(i).row_loop < plan_.axis) throw Refusal("its vectors span several strips");
+      shapes[i].parallel_loops = 0;
+      shapes[i].chunk = 0;
+      shapes[i].row.straight_steps = 0;  // A version for each length of row would be too much code.
+      const Kernel part = BuildCpuKernel((*stages_)[i], RegionOf(i), shapes[i]);
+      parts.push_back(part.code);
+      whole.nests.insert(whole.nests.end(), part.nests.begin(), part.nests.end());
+    }
+    std::vector<tir::Stmt> task;
+    for (const tir::Buffer& buffer : buffers_) {
+      task.push_back(tir::Allocate(buffer));
+      parts.insert(parts.begin(), KeepWhole(buffer));
+    }
+    // TVM sees no access through a view, and would give two of the buffers one allocation.
+    task.push_back(tir::ExternScope(tir::Seq::Make(parts)));
+    tir::Stmt code = tir::Seq::Make(task);
+    for (auto loop = tasks_.rbegin(); loop != tasks_.rend(); ++loop) {
+      code = tir::For::Make(translator_->VarOf(loop->symbol), Emit(0), Emit(loop->range.end),
+                            tir::LoopKind::kParallel, code);
+    }
+    whole.code = FuseParallelBand(code, *translator_);
+    return whole;
+  }
+
+ private:
+  tir::Expr Emit(const core::Expr& value) const { return translator_->Emit(value, kWide, true); }
+
+  tir::Range Emit(const core::Interval& range) const {
+    return tir::Range::Make(Emit(range.begin), Emit(range.Extent()));
+  }
+
+  KernelRegion RegionOf(size_t i) const {
+    const BlockAnalysis& stage = (*stages_)[i];
+    KernelRegion region;
+    for (const core::Iterator& loop : tasks_) {
+      region.outer_loops.push_back(
+          tir::IterVar::Spatial(translator_->VarOf(loop.symbol), Emit(loop.range)));
+    }
+    for (size_t axis = 0; axis < OutputOf(stage).shape().size(); ++axis) {
+      core::Interval range = axis == plan_.axis ? plan_.RowsOf(i, stage) : stage.axes[axis].range;
+      if (axis < plan_.axis) range = {tasks_[axis].Value(), tasks_[axis].Value() + 1};
+      region.ranges.push_back(Emit(range));
+    }
+    region.relocate = [this](const tir::Node& node) { return Relocated(node); };
+    return region;
+  }
+
+  tir::Node Relocated(const tir::Node& node) const {
+    const auto load = node.As<tir::Load>();
+    const auto store = node.As<tir::Store>();
+    for (size_t i = 0; i < buffers_.size(); ++i) {
+      const tir::Buffer& whole = OutputOf((*stages_)[i]);
+      if (load && load->buffer().SameAs(whole))
+        return tir::Load::Make(buffers_[i], InStrip(load->indices(), i));
+      if (store && store->buffer().SameAs(whole))
+        return tir::Store::Make(buffers_[i], InStrip(store->indices(), i), store->value());
+    }
+    return node;
+  }
+
+  std::vector<tir::Expr> InStrip(const std::vector<tir::Expr>& indices, size_t stage) const {
+    std::vector<tir::Expr> own;
+    for (size_t axis = plan_.axis; axis < indices.size(); ++axis) {
+      const auto index = translator_->Lift(indices[axis]);
+      if (!index) throw Refusal("it gathers");
+      own.push_back(Emit(axis == plan_.axis ? *index - plan_.Room(stage).begin : *index));
+    }
+    return own;
+  }
+
+  const std::vector<BlockAnalysis>* stages_;
+  Translator* translator_;
+  StripPlan plan_;
+  std::vector<core::Iterator> tasks_;
+  std::vector<tir::Buffer> buffers_;  // For each stage but the last.
+};
+
+}  // namespace
+
+Kernel BuildStripKernel(const std::vector<BlockAnalysis>& stages,
+                        const std::vector<CpuShape>& shapes) {
+  return StripBuilder(stages).Build(shapes);
+}
+
+}  // namespace padsched

@@ -1,0 +1,238 @@
+#include "kernel/cpu/strip_plan.h"
+
+#include <algorithm>
+
+#include "analysis/overlap.h"
+#include "core/checked.h"
+#include "core/simplify.h"
+#include "lift/refusal.h"
+
+namespace padsched {
+namespace {
+
+// What a strip keeps between its stages. Rows that are computed twice call for a larger one.
+constexpr int64_t kStripBytes = 64 * int64_t{1024};
+constexpr int64_t kOverlappingStripBytes = 3 * kStripBytes;
+constexpr int64_t kRowsPerOverlap = 6;
+constexpr int64_t kFewestRows = 8;
+constexpr int64_t kRowGroup = 4;
+// An axis this short would make too few tasks, if the axes inside it turn out to be long.
+constexpr int64_t kShortAxis = 64;
+
+struct Read {
+  size_t producer;
+  size_t consumer;
+  std::vector<core::Expr> indices;
+};
+
+core::Facts Inside(const BlockAnalysis& stage) { return stage.facts.With(stage.InDomain()); }
+
+size_t RankOf(const BlockAnalysis& stage) { return OutputOf(stage).shape().size(); }
+
+// Each element of its buffer is that of one iteration.
+void CheckPlain(const BlockAnalysis& stage) {
+  if (!IsUnscheduled(stage) || !tir::Store::Matches(stage.body) || !OutputOf(stage).IsDense())
+    throw Refusal("it is not one store in loops of its own");
+  const std::vector<tir::IterVar> iterators = stage.site.block().iterators();
+  const auto& indices = stage.survey.nest.accesses.at(0).indices;
+  const std::vector<tir::Expr> shape = OutputOf(stage).shape();
+  if (indices.empty() || indices.size() > iterators.size()) throw Refusal("it has too few axes");
+  for (size_t i = 0; i < iterators.size(); ++i) {
+    if (iterators[i].IsSpatial() != (i < indices.size()) || PolicyOfAxis(stage, i))
+      throw Refusal("its loops are in an order, or have policies, of their own");
+    if (i >= indices.size()) continue;
+    const std::optional<core::Expr>& index = indices[i];
+    if (!index || !Inside(stage).Proves(core::Equal(*index, stage.axes[i].Value())) ||
+        stage.translator->Lift(shape[i]) != stage.axes[i].range.end) {
+      throw Refusal("it does not store at its own iterators");
+    }
+  }
+}
+
+void CheckPrivate(const std::vector<BlockAnalysis>& stages) {
+  const tir::Function& function = stages[0].site.function;
+  const tir::Block root = function.body().To<tir::Realize>().block();
+  tir::Replacements removed;
+  for (const BlockAnalysis& stage : stages)
+    removed.emplace(stage.site.Loops().at(0).id(), tir::NoOp());
+  const tir::Stmt rest = tir::Replace(root.body(), removed);
+  for (size_t i = 0; i < stages.size(); ++i) {
+    const tir::Buffer& output = OutputOf(stages[i]);
+    const bool is_last = i + 1 == stages.size();
+    if (!is_last && (!tir::Contains(root.allocations(), output) || tir::Mentions(rest, output)))
+      throw Refusal(Quoted(output.name()) + " is used elsewhere");
+    for (size_t other = 0; other < i; ++other) {
+      for (const tir::Buffer& buffer :
+           tir::Collect<tir::Buffer>(stages[other].site.block().body())) {
+        if (OverlapOf(buffer, output, function) != Overlap::kNone)
+          throw Refusal("an earlier stage uses " + Quoted(output.name()));
+      }
+    }
+    const auto init = stages[i].site.block().init();
+    if (init && !tir::Collect<tir::Load>(*init).empty()) throw Refusal("its `init` loads");
+  }
+}
+
+std::vector<Read> ReadsBetween(const std::vector<BlockAnalysis>& stages) {
+  std::vector<Read> reads;
+  for (size_t consumer = stages.size(); consumer-- > 0;) {
+    const Survey& survey = stages[consumer].survey;
+    for (size_t i = 0; i < survey.buffers.size(); ++i) {
+      for (size_t producer = 0; producer < consumer; ++producer) {
+        if (!survey.buffers[i].SameAs(OutputOf(stages[producer]))) continue;
+        Read& read = reads.emplace_back(Read{producer, consumer, {}});
+        for (const auto& index : survey.nest.accesses[i].indices) {
+          if (!index) throw Refusal("it gathers");
+          read.indices.push_back(*index);
+        }
+      }
+    }
+  }
+  return reads;
+}
+
+class Planner {
+ public:
+  explicit Planner(const std::vector<BlockAnalysis>& stages)
+      : stages_(&stages), last_(&stages.back()), reads_(ReadsBetween(stages)) {}
+
+  StripPlan Plan() {
+    while (IsPlaneAxis(plan_.axis)) ++plan_.axis;
+    FindReaches();
+    ChooseRows();
+    for (const Read& read : reads_) {
+      if (!LiesInStrip(read)) throw Refusal("a read may leave its strip");
+    }
+    return plan_;
+  }
+
+ private:
+  const BlockAnalysis& Stage(size_t i) const { return (*stages_)[i]; }
+
+  // Of what passes between the stages, for one position along `axis`.
+  int64_t BytesOfStep(size_t axis) const {
+    double total = 0;
+    for (size_t i = 0; i + 1 < stages_->size(); ++i) {
+      double bytes = OutputOf(Stage(i)).element_type().bits() / 8.0;
+      for (size_t inner = axis + 1; inner < RankOf(Stage(i)); ++inner)
+        bytes *= static_cast<double>(Stage(i).steady.Sample(Stage(i).axes[inner].range.end));
+      total += bytes;
+    }
+    return static_cast<int64_t>(std::clamp(total, 1.0, 1e15));
+  }
+
+  // Whether a strip should take one position of it, and can.
+  bool IsPlaneAxis(size_t axis) const {
+    const auto is_shared = [&](const BlockAnalysis& stage) {
+      return axis + 1 < RankOf(stage) && stage.axes[axis].range.end == last_->axes[axis].range.end;
+    };
+    const auto stays = [&](const Read& read) {
+      const BlockAnalysis& consumer = Stage(read.consumer);
+      return Inside(consumer).Proves(core::Equal(read.indices[axis], consumer.axes[axis].Value()));
+    };
+    if (!std::all_of(stages_->begin(), stages_->end(), is_shared) ||
+        !std::all_of(reads_.begin(), reads_.end(), stays))
+      return false;
+    const auto extent = last_->axes[axis].range.end.AsConstant();
+    const bool is_short = extent && *extent <= kShortAxis && !OutputOf(*last_).HasFixedShape();
+    return extent == 1 || is_short || BytesOfStep(axis) > kStripBytes / kRowGroup;
+  }
+
+  // A guess from the interior, for LiesInStrip to prove at the edges too.
+  void FindReaches() {
+    std::vector<std::optional<Reach>> reaches(stages_->size());
+    reaches.back() = Reach{};
+    for (const Read& read : reads_) {
+      const BlockAnalysis& consumer = Stage(read.consumer);
+      core::Facts interior = Inside(consumer);
+      for (const core::Expr& constraint : consumer.steady.constraints())
+        interior = interior.With(core::Cond::NonNegative(constraint));
+      const core::Iterator& row = consumer.axes[plan_.axis];
+      const core::Expr index = core::Simplify(read.indices[plan_.axis], interior);
+      const int64_t slope = index.Slope(row.symbol).value_or(0);
+      const auto [least, most] = Inside(consumer).Bounds(index - row.Value() * slope);
+      const std::optional<Reach>& own = reaches[read.consumer];
+      if (slope < 1 || !least || !most || !own) throw Refusal("it reads no window of rows");
+      const auto moved = [slope](int64_t place, int64_t by) {
+        return core::CheckedAdd(core::CheckedMul(place, slope), by);
+      };
+      const Reach needed{moved(own->scale, 0), moved(own->first, *least), moved(own->last, *most)};
+      const Reach known = reaches[read.producer].value_or(needed);
+      if (known.scale != needed.scale) throw Refusal("its consumers differ in stride");
+      reaches[read.producer] = Reach{needed.scale, std::min(known.first, needed.first),
+                                     std::max(known.last, needed.last)};
+    }
+    for (const auto& reach : reaches) {
+      if (!reach) throw Refusal("no later stage reads it");
+      plan_.reaches.push_back(*reach);
+    }
+  }
+
+  void ChooseRows() {
+    int64_t overlap = 0;
+    for (const Reach& reach : plan_.reaches)
+      overlap = std::max(overlap, (reach.last - reach.first + 1) / reach.scale - 1);
+    const int64_t bytes = overlap > 0 ? kOverlappingStripBytes : kStripBytes;
+    int64_t rows = std::max({bytes / BytesOfStep(plan_.axis), kRowsPerOverlap * overlap,
+                             OutputOf(*last_).HasFixedShape() ? kRowGroup : kFewestRows});
+    const core::Expr& height = last_->axes[plan_.axis].range.end;
+    if (const int64_t fixed = height.AsConstant().value_or(0); fixed > 0) {
+      const int64_t strips = std::max<int64_t>(fixed / rows, 1);
+      rows = core::CeilDiv(fixed, strips);
+    }
+    plan_.rows = core::CeilDiv(rows, kRowGroup) * kRowGroup;
+    const tir::Var counter = tir::Var::Make("strip", tir::DataType::Int(64));
+    plan_.strip = {last_->translator->SymbolOf(counter),
+                   {0, core::FloorDiv(height - 1, plan_.rows) + 1}};
+  }
+
+  // An axis shorter than a strip may be shorter than its pad too, so it is argued apart.
+  bool LiesInStrip(const Read& read) const {
+    const BlockAnalysis& consumer = Stage(read.consumer);
+    const core::Expr& index = read.indices[plan_.axis];
+    const core::Interval& all = Stage(read.producer).axes[plan_.axis].range;
+    const core::Expr row = consumer.axes[plan_.axis].Value();
+    const core::Expr start = plan_.strip.Value() * plan_.rows;
+    const core::Facts facts = Inside(consumer).With(
+        core::GreaterEqual(start, 0) && core::Less(start, last_->axes[plan_.axis].range.end) &&
+        plan_.Room(read.consumer).Contains(row));
+    const core::Interval room = plan_.Room(read.producer);
+    const core::Cond is_long = core::Less(plan_.rows * plan_.reaches[read.producer].scale, all.end);
+    const auto holds = [&](const core::Cond& kind) {
+      const core::Facts known = facts.With(kind);
+      return known.Proves(core::GreaterEqual(0, room.begin) &&
+                          core::GreaterEqual(room.end, all.end)) ||
+             known.Proves(room.Contains(core::Simplify(index, known)));
+    };
+    return holds(is_long) && holds(!is_long);
+  }
+
+  const std::vector<BlockAnalysis>* stages_;
+  const BlockAnalysis* last_;
+  std::vector<Read> reads_;
+  StripPlan plan_;
+};
+
+}  // namespace
+
+core::Interval StripPlan::Room(size_t stage) const {
+  const Reach& reach = reaches[stage];
+  const core::Expr begin = strip.range.end == 1 ? 0 : strip.Value() * rows;
+  return {begin * reach.scale + reach.first, (begin + rows - 1) * reach.scale + reach.last + 1};
+}
+
+core::Interval StripPlan::RowsOf(size_t stage, const BlockAnalysis& analysis) const {
+  const core::Facts facts = analysis.facts.With(strip.InRange());
+  const core::Interval room = Room(stage);
+  const core::Expr begin = core::Simplify(core::Max(room.begin, 0), facts);
+  const core::Expr end = core::Min(room.end, analysis.axes[axis].range.end);
+  return {begin, core::Simplify(core::Max(end, begin), facts)};
+}
+
+StripPlan PlanStrips(const std::vector<BlockAnalysis>& stages) {
+  for (const BlockAnalysis& stage : stages) CheckPlain(stage);
+  CheckPrivate(stages);
+  return Planner(stages).Plan();
+}
+
+}  // namespace padsched

@@ -1,0 +1,41 @@
+// Plans a chain of stages a strip at a time, so that what passes between them stays in the cache.
+//
+// A strip is some positions along one axis of the last stage, such as 32 rows, at one position of
+// each axis before it. Every earlier stage computes the rows that the strip needs of it. Where a
+// filter reads beyond its own rows, neighbouring strips both compute those.
+#pragma once
+
+#include <vector>
+
+#include "analysis/block_analysis.h"
+
+namespace padsched {
+
+// For the last stage's rows `begin` to `end - 1`, a stage computes its rows from
+// `scale * begin + first` to `scale * (end - 1) + last`, as far as it has them.
+struct Reach {
+  int64_t scale = 1;
+  int64_t first = 0;
+  int64_t last = 0;
+};
+
+struct StripPlan {
+  size_t axis = 0;
+  int64_t rows = 1;            // Of the last stage, in one strip.
+  core::Iterator strip;        // Counts the strips along the axis.
+  std::vector<Reach> reaches;  // One for each stage.
+
+  // The rows that a stage has room for, and those of them that exist.
+  core::Interval Room(size_t stage) const;
+  core::Interval RowsOf(size_t stage, const BlockAnalysis& analysis) const;
+};
+
+// The stages follow each other in their function, and share a translator. Refuses unless each read
+// between them is proved to lie within its strip, and nothing else sees the order of their stores.
+StripPlan PlanStrips(const std::vector<BlockAnalysis>& stages);
+
+inline const tir::Buffer& OutputOf(const BlockAnalysis& stage) {
+  return stage.survey.buffers.at(0);
+}
+
+}  // namespace padsched

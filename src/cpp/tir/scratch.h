@@ -1,0 +1,31 @@
+// Variables that can be assigned. TVM has them only as small buffers.
+#pragma once
+
+#include "tir/stmt.h"
+
+namespace padsched::tir {
+
+// Allocates `buffer` for the rest of its sequence.
+Stmt Allocate(const Buffer& buffer);
+
+// One value, which lasts for the rest of the sequence that holds its declaration.
+class Scratch {
+ public:
+  // For any target. On a CPU, TVM takes it from the heap.
+  static Scratch Local(const std::string& name, DataType dtype);
+  // For a CPU, where LLVM keeps it in registers. TVM's storage planning does not see it.
+  static Scratch OnStack(const std::string& name, DataType dtype);
+
+  const Stmt& declaration() const { return declaration_; }
+  Load Read() const { return Load::Make(buffer_, {index_}); }
+  Stmt Write(const Expr& value) const { return Store::Make(buffer_, {index_}, value); }
+
+ private:
+  Scratch(Buffer buffer, Stmt declaration, int lanes = 1);
+
+  Buffer buffer_;
+  Stmt declaration_;
+  Expr index_;
+};
+
+}  // namespace padsched::tir
