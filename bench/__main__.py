@@ -2,8 +2,8 @@
 
 Each suite leaves its samples (.json), compact tables (.md), every figure (.txt) and a chart
 (.png, .svg). The exit status is 1 if a contender was wrong or failed; a missed target is not an
-error. `python -m bench cuda` and `python -m bench tuning` have arguments of their own, which
-follow the word: see their `--help`.
+error. `python -m bench cuda`, `tuning` and `build` have arguments of their own, which follow the
+word: see their `--help`.
 """
 
 import argparse
@@ -23,8 +23,8 @@ from bench.runner import run_probe, run_problem
 from bench.spec import Suite
 from bench.suites import SUITES
 
-# Imported on demand: tuning loads TVM, which a machine with a GPU may lack.
-_COMMANDS = {"cuda": "bench.cuda.__main__", "tuning": "bench.tuning"}
+# Imported on demand: two load TVM, which a machine with a GPU may lack.
+_COMMANDS = {"cuda": "bench.cuda.__main__", "tuning": "bench.tuning", "build": "bench.build"}
 
 
 def _positive(text: str) -> int:

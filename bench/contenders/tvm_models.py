@@ -53,7 +53,7 @@ class _PassClock:
 
 
 @lru_cache(maxsize=2)
-def _imported(problem: Model, zeros: bool = False) -> tvm.IRModule:
+def imported(problem: Model, zeros: bool = False) -> tvm.IRModule:
     arguments = problem.module(zeros), torch.zeros(problem.shape), problem.symbolic
     if problem.route == "onnx":
         return from_onnx(onnx.load_from_string(models.to_onnx(*arguments)))
@@ -123,11 +123,11 @@ def _build(mod: tvm.IRModule, pipeline: Callable, shape: tuple[int, ...]) -> Ker
 
 @lru_cache(maxsize=1)
 def _stock(problem: Model) -> Kernel:
-    return _build(_imported(problem), relax.get_default_pipeline(TARGET), problem.shape)
+    return _build(imported(problem), relax.get_default_pipeline(TARGET), problem.shape)
 
 
 def _ours(problem: Model, zeros: bool = False) -> Kernel:
-    mod = _imported(problem, zeros=True) if zeros else _imported(problem)
+    mod = imported(problem, zeros=True) if zeros else imported(problem)
     return _build(mod, padsched.relax.pipeline(TARGET), problem.shape)
 
 

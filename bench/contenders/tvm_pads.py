@@ -21,6 +21,7 @@ from bench.contenders.tvm_common import (
     topi_pad,
 )
 from bench.spec import Kernel, NotApplicableError
+from bench.suites.gradients import Gradient
 from bench.suites.pads import Pad
 
 
@@ -41,6 +42,11 @@ def optimized(pad: Pad, threads: int, form: str) -> dict[str, Kernel]:
     mod = padsched.optimize(_func(pad, form), TARGET)
     metrics = {"temporaries": mod.script().count("alloc_buffer(")}
     return {"": replace(compile_kernel(mod), metrics=metrics)}
+
+
+def either_way(pad: Pad, threads: int) -> dict[str, Kernel]:
+    """`optimize` on a pad or on its gradient, whichever the problem is."""
+    return optimized(pad, threads, "gradient" if isinstance(pad, Gradient) else "padsched")
 
 
 def unscheduled(pad: Pad, threads: int) -> dict[str, Kernel]:

@@ -7,12 +7,14 @@ from bench.spec import Suite
 _MODULES = [
     "pads",
     "stencils",
+    "chains",
     "policies",
     "model_pads",
     "model_image",
     "models",
     "model_depth",
     "gradients",
+    "planes",
 ]
 
 SUITES: dict[str, Suite] = {name: import_module(f"{__name__}.{name}").SUITE for name in _MODULES}

@@ -38,11 +38,17 @@ def _script(program, verdict):
     )
 
 
+def _report(program, verdict, shown):
+    if verdict.kind == "slow":
+        return _script(program, verdict)  # Each step of shrinking would take the whole budget.
+    return _script(*shrink(program, verdict)) if verdict.kind in shown else ""
+
+
 def _check_seeds(seeds, shown):
     programs = [generate(seed, host_cpus()) for seed in seeds]
     return [
-        (p.route, verdict.kind, _script(*shrink(p, verdict)) if verdict.kind in shown else "")
-        for p, verdict in zip(programs, check_all(programs), strict=True)
+        (program.route, verdict.kind, _report(program, verdict, shown))
+        for program, verdict in zip(programs, check_all(programs), strict=True)
     ]
 
 

@@ -15,7 +15,9 @@ from tests.fuzz.memory import Fenced
 from tests.fuzz.stages import UnfitError
 
 # Of processor time, for a build and for the runs that follow it.
-_BUILD_SECONDS = 6
+_BUILD_SECONDS_PER_STAGE = 2
+# A closer look at one program is about its values, and waits longer.
+_PATIENT_SECONDS_PER_STAGE = 6
 _RUN_SECONDS = 60
 # The documented errors for a policy that cannot be obeyed.
 _REFUSALS = (
@@ -64,7 +66,10 @@ def isolated(tasks):
     if len(results) == len(tasks):
         return results
     cause = signal.Signals(os.WTERMSIG(status)).name if os.WIFSIGNALED(status) else "an exit"
-    results.append(Verdict("slow" if cause == "SIGPROF" else "ours", cause))
+    is_slow = cause == "SIGPROF"
+    results.append(
+        Verdict("slow", "its build passed its budget") if is_slow else Verdict("ours", cause)
+    )
     return results + (isolated(tasks[len(results) :]) if tasks[len(results) :] else [])
 
 
@@ -103,9 +108,9 @@ def _call(kernel, program, inputs, expected, at_end):
     return [arrays[n].copy() for n in range(len(inputs), len(values))]
 
 
-def _run(program, is_touched, all_cases):
+def _run(program, is_touched, all_cases, seconds_per_stage=_PATIENT_SECONDS_PER_STAGE):
     os.environ |= {"TVM_NUM_THREADS": str(program.threads), "TVM_BIND_THREADS": "0"}
-    signal.setitimer(signal.ITIMER_PROF, _BUILD_SECONDS)
+    signal.setitimer(signal.ITIMER_PROF, seconds_per_stage * len(program.stages))
     kernel = routes.build(program, is_touched)
     signal.setitimer(signal.ITIMER_PROF, 0)
     signal.setitimer(signal.ITIMER_VIRTUAL, _RUN_SECONDS)
@@ -140,7 +145,8 @@ def _first_look(program):
     all_cases = cases(program)
     is_aliased = program.aliasing == "real"
     expected = _run(program, False, all_cases) if is_aliased else _expected(all_cases)
-    return _difference(_run(program, True, all_cases), expected) or Verdict("right")
+    outputs = _run(program, True, all_cases, _BUILD_SECONDS_PER_STAGE)
+    return _difference(outputs, expected) or Verdict("right")
 
 
 def check_all(programs):

@@ -28,6 +28,21 @@ def test_programs_that_once_failed():
     assert set(verdicts.values()) == {"right"}, verdicts
 
 
+SLOW = """
+import padsched
+from tests.fuzz.check import check_all
+from tests.fuzz.program import Program
+from tests.fuzz.stages import Pad
+
+padsched.optimize = lambda *_: sum(iter(int, 1))
+print(check_all([Program((16,), "float32", (Pad(0, ((1, 1),), "replicate"),))])[0].kind)
+"""
+
+
+def test_a_build_that_never_ends_is_flagged():
+    assert python("-c", SLOW).stdout == "slow\n"
+
+
 PLANTED = """
 import os, padsched, tvm_ffi
 from tvm import te, tirx
