@@ -51,6 +51,8 @@ def isolated(tasks):
     if (child := os.fork()) == 0:
         try:
             os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+            # TVM's handler allocates, and so never returns from a crash within `malloc`.
+            signal.signal(signal.SIGSEGV, signal.SIG_DFL)
             with open(writer, "wb") as pipe:
                 for task in tasks:
                     pickle.dump(_attempt(task), pipe)

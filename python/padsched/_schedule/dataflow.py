@@ -24,6 +24,7 @@ class Input:
     taps: int
     steady_taps: int
     reuse: int
+    stride: int
     is_gathered: bool
     has_channels_last: bool
     is_transposed: bool

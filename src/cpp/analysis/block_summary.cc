@@ -43,6 +43,14 @@ bool IsTransposed(const std::vector<core::Access>& loads, const core::Iterator& 
   });
 }
 
+int64_t StrideOf(const std::vector<core::Access>& loads, const core::Iterator& axis,
+                 const core::SteadyState& steady) {
+  if (loads.empty() || loads[0].indices.empty()) return 1;
+  const core::Expr index = loads[0].indices.back().value_or(0);
+  const core::Expr next = core::Substitute(index, {{axis.symbol, axis.Value() + 1}});
+  return std::abs(steady.Sample(next - index));
+}
+
 void CountLoads(const BlockAnalysis& analysis, InputSummary& input) {
   // Enough to tell light reuse from heavy, and too little to overflow.
   constexpr int64_t kPlenty = int64_t{1} << 24;
@@ -84,7 +92,10 @@ void CountLoads(const BlockAnalysis& analysis, InputSummary& input) {
     } else if (std::none_of(loads.begin(), loads.end(), moves)) {
       input.reuse = std::min(input.reuse * extent, kPlenty);
     }
-    if (iterators[i].IsSpatial() && extent > 1) input.is_transposed = IsTransposed(loads, axis);
+    if (iterators[i].IsSpatial() && extent > 1) {
+      input.is_transposed = IsTransposed(loads, axis);
+      input.stride = StrideOf(steady_loads, axis, analysis.steady);
+    }
   }
 }
 

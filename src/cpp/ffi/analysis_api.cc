@@ -67,6 +67,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def_ro("taps", &InputSummary::taps)
       .def_ro("steady_taps", &InputSummary::steady_taps)
       .def_ro("reuse", &InputSummary::reuse)
+      .def_ro("stride", &InputSummary::stride)
       .def_ro("is_gathered", &InputSummary::is_gathered)
       .def_ro("has_channels_last", &InputSummary::has_channels_last)
       .def_ro("is_transposed", &InputSummary::is_transposed);

@@ -29,7 +29,11 @@ Scratch Scratch::OnStack(const std::string& name, DataType dtype) {
   const Expr memory = CallOp(
       "tirx.tvm_stack_alloca", detail::FromAny<Expr>(detail::CallGlobal("tirx.BufferData", buffer)),
       {detail::Make<Expr>("ir.StringImm", std::string("shape")), Number(words)});
-  return {buffer, detail::Make<Stmt>("tirx.DeclBuffer", buffer, memory), dtype.lanes()};
+  // TVM's C garbles a declaration that allocates.
+  const auto pointer =
+      detail::Make<Var>("ir.Var", name + "_memory", detail::Field<Node>(memory, "ty"));
+  const auto view = detail::Make<Stmt>("tirx.DeclBuffer", buffer, pointer);
+  return {buffer, Seq::Make({Bind::Make(pointer, memory), view}), dtype.lanes()};
 }
 
 }  // namespace padsched::tir

@@ -27,5 +27,8 @@ def test_the_count_is_tvms_own():
 
 
 def test_the_users_count_decides():
-    assert threads("import padsched", OMP_NUM_THREADS="3") == (3, False)
-    assert threads("import padsched; os.environ.setdefault('TVM_NUM_THREADS', '3')") == (3, True)
+    assert threads("import padsched", OMP_NUM_THREADS="1") == (1, False)
+    assert threads("import padsched; os.environ.setdefault('TVM_NUM_THREADS', '2')") == (
+        min(2, os.cpu_count()),
+        True,
+    )

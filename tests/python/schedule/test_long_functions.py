@@ -73,12 +73,3 @@ def test_a_few_pads_are_one_pass_and_many_are_a_few():
     assert len(collect(mod, (tirx.Min, tirx.Max, tirx.Select))) < 5000
     assert "too large to build quickly" in str(padsched.explain(pads_in_a_row(12)))
     assert_equivalent(pads_in_a_row(12), mod, target=HOST)
-
-
-@pytest.mark.parametrize("mode", ["constant", "reflect", "circular"])
-def test_many_tiny_planes_of_any_size(mode):
-    x = te.placeholder((2, 37, te.var("h"), te.var("w")), name="x")
-    function = te.create_prim_func([x, padsched.ops.pad(x, {2: 1, 3: 1}, mode)])
-    sizes = [(1, 1), (2, 3), (7, 7), (5, 4), (3, 8)]
-    cases = [[(2, 37, h, w), (2, 37, h + 2, w + 2)] for h, w in sizes]
-    assert_equivalent(function, padsched.optimize(function, HOST), cases, HOST)

@@ -8,7 +8,7 @@ import pytest
 import torch
 import tvm
 from stencils import allocated_names, assert_equivalent, correlate, random_values, same_pad
-from support import HOST, MODES
+from support import HOST, MODES, call
 from tvm import te
 from tvm.script import tirx as T
 
@@ -108,3 +108,14 @@ def test_the_pad_of_a_large_window_has_no_buffer_in_a_model():
     vm = tvm.relax.VirtualMachine(tvm.compile(lowered, HOST, relax_pipeline=None), tvm.cpu())
     (ours,) = vm["main"](tvm.runtime.tensor(x.numpy()))
     np.testing.assert_allclose(ours.numpy(), model(x).detach().numpy(), atol=1e-5)
+
+
+def test_the_c_target(tmp_path):
+    x, a, b = arguments((2, te.var("h"), te.var("w")))
+    function = te.create_prim_func([x, a, b, blurred(x, a, b, "reflect", "out")])
+    tvm.compile(padsched.optimize(function, "c"), "c").export_library(str(tmp_path / "blur.so"))
+    ours = tvm.runtime.load_module(str(tmp_path / "blur.so"))["main"]
+    stock = tvm.compile(function, "llvm")
+    for *shapes, out in cases():
+        inputs = [whole_values(shape) for shape in shapes]
+        np.testing.assert_array_equal(*(call(k, inputs, out, "float32") for k in (ours, stock)))

@@ -76,7 +76,7 @@ class CpuBuilder {
     NestReport report{analysis_->site.block().name(), {}, 1};
     const tir::Stmt usual = Cut(shape_.parallel_loops, shape_.chunk, false, report);
     std::vector<core::Cond> classes{core::Cond()};
-    if (HasVectors()) {
+    if (HasVectors() && (shape_.row.straight_steps > 0 || HasManyPlanes())) {
       int64_t channels = 1;
       for (size_t i = row_loop_ + 1; i < loops_.size(); ++i)
         channels *= loops_[i].extent().AsInt().value_or(1);
@@ -155,10 +155,12 @@ class CpuBuilder {
 };
 
 // For the sizes that are not ordinary, such as an axis that is shorter than its pad.
-tir::Stmt GeneralLoops(const BlockAnalysis& analysis) {
-  const tir::Stmt loops = KeepScalar(tir::WrapInLoops(PlainLoops(analysis), analysis.body));
-  return NameIndices(ExpandSums(tir::Duplicate(loops), tir::Scratch::OnStack),
-                     *analysis.translator);
+tir::Stmt GeneralLoops(const BlockAnalysis& analysis, bool is_in_strip) {
+  const tir::Stmt loops = tir::WrapInLoops(PlainLoops(analysis), analysis.body);
+  const bool is_small = !is_in_strip && !HasLongBody(analysis);
+  return NameIndices(
+      ExpandSums(tir::Duplicate(is_small ? loops : KeepScalar(loops)), tir::Scratch::OnStack),
+      *analysis.translator);
 }
 
 }  // namespace
@@ -176,9 +178,12 @@ Kernel BuildCpuKernel(const BlockAnalysis& stage, const KernelRegion& region,
       core::OrdinarySizes(stage.survey.nest, stage.axes, stage.cuts, stage.steady, stage.facts);
   Scope scope = Scope::AtTopOf(analysis.site.function, translator).Assuming(ordinary);
   for (const core::Iterator& outer : analysis.around.iterators) scope = scope.Inside(outer);
-  Kernel kernel = CpuBuilder(analysis, shape, scope, region.relocate != nullptr).Build();
-  if (!ordinary.IsTrue())
-    kernel.code = tir::If::Make(translator.Emit(ordinary), kernel.code, GeneralLoops(analysis));
+  const bool is_in_strip = region.relocate != nullptr;
+  Kernel kernel = CpuBuilder(analysis, shape, scope, is_in_strip).Build();
+  if (!ordinary.IsTrue()) {
+    kernel.code =
+        tir::If::Make(translator.Emit(ordinary), kernel.code, GeneralLoops(analysis, is_in_strip));
+  }
   return kernel;
 }
 

@@ -16,7 +16,7 @@ constexpr int64_t kOverlappingStripBytes = 3 * kStripBytes;
 constexpr int64_t kRowsPerOverlap = 6;
 constexpr int64_t kFewestRows = 8;
 constexpr int64_t kRowGroup = 4;
-// An axis this short would make too few tasks, if the axes inside it turn out to be long.
+// Planes of symbolic size are taken to be large if there are this few, and else to be small.
 constexpr int64_t kShortAxis = 64;
 
 struct Read {
@@ -134,8 +134,8 @@ class Planner {
         !std::all_of(reads_.begin(), reads_.end(), stays))
       return false;
     const auto extent = last_->axes[axis].range.end.AsConstant();
-    const bool is_short = extent && *extent <= kShortAxis && !OutputOf(*last_).HasFixedShape();
-    return extent == 1 || is_short || BytesOfStep(axis) > kStripBytes / kRowGroup;
+    if (extent && !OutputOf(*last_).HasFixedShape()) return *extent <= kShortAxis;
+    return extent == 1 || BytesOfStep(axis) > kStripBytes / kRowGroup;
   }
 
   // A guess from the interior, for LiesInStrip to prove at the edges too.

@@ -248,13 +248,19 @@ class RowEmitter {
     for (int i = 0; i < widths && step * channels >= narrowest &&
                     std::max(before, after) <= kMostEdgeSteps * step;
          ++i, step /= 2) {
-      // The widest step asks for a little more, so that its edges can load whole vectors.
-      const int64_t least =
-          std::max(RoomForSteps(before, after, step), i == 0 ? step + before + after : 0);
-      const core::Cond fits = core::GreaterEqual(range.Extent(), least);
+      // The widest step asks for a little more, so that its edges can load whole vectors. So does
+      // one that finds no way to cover a shorter row.
+      const int64_t least = RoomForSteps(before, after, step);
+      const core::Cond has_room =
+          core::GreaterEqual(range.Extent(), std::max(least, step + before + after));
+      core::Cond fits = i == 0 ? has_room : core::GreaterEqual(range.Extent(), least);
       if (narrower.Proves(!fits)) continue;
-      const auto steps =
-          VariableSteps(row, stores[0], range, before, after, step, narrower.With(fits));
+      auto steps = VariableSteps(row, stores[0], range, before, after, step, narrower.With(fits));
+      if (!steps && !(fits == has_room)) {
+        fits = has_room;
+        if (narrower.Proves(!fits)) continue;
+        steps = VariableSteps(row, stores[0], range, before, after, step, narrower.With(fits));
+      }
       if (!steps) break;
       choices.emplace_back(core::Simplify(fits, narrower), *steps);
       if (choices.back().first.IsTrue()) break;
@@ -308,9 +314,16 @@ class RowEmitter {
         Counter("step", may_reach_edge ? core::Min(needed, clear) : needed);
     steps.push_back(SteadyLoop(row, store, counter, range.begin + (counter.Value() + head) * step,
                                step, steady, facts));
-    if (may_reach_edge)
-      steps.push_back(SteadyLoop(row, store, Counter("step", needed - clear), steady.end - step,
-                                 step, steady, facts));
+    if (may_reach_edge) {
+      const core::Iterator once = Counter("step", needed - clear);
+      steps.push_back(SteadyLoop(row, store, once, steady.end - step, step, steady, facts));
+      // A row with no room for that may have room for half a step, if the gap is no wider.
+      const int64_t widest_gap = after - 1 - ((tail - 1) * step);
+      if (!steps.back() && widest_gap <= step / 2) {
+        const core::Expr start = range.end - (tail * step) - (step / 2);
+        steps.back() = SteadyLoop(row, store, once, start, step / 2, steady, facts);
+      }
+    }
     for (int64_t i = tail; i > 0; --i)
       steps.push_back(Step(row, store, range.end - i * step, step, facts));
     return AllOf(steps);
@@ -391,11 +404,12 @@ std::vector<core::Cond> LengthClasses(const core::Iterator& pixels,
   const auto before = (steady.begin - pixels.range.begin).AsConstant();
   const auto after = (pixels.range.end - steady.end).AsConstant();
   const int64_t step = PixelsPerStep(channels, shape);
-  if (length.AsConstant() || shape.straight_steps == 0 || step == 1 || !before || !after ||
+  if (length.AsConstant() || step == 1 || !before || !after ||
       std::max(*before, *after) > kMostEdgeSteps * step) {
     return {core::Cond()};
   }
   const int64_t least = std::max(RoomForSteps(*before, *after, step), step + *before + *after);
+  if (shape.straight_steps == 0) return {core::GreaterEqual(length, least), core::Cond()};
   const int64_t edge_steps = CeilDiv(*before, step) + std::max<int64_t>(CeilDiv(*after, step), 1);
   const auto longer_than = [&](int64_t steps) { return core::Less(steps * step, length); };
   return {longer_than(edge_steps + shape.straight_steps), longer_than(edge_steps),

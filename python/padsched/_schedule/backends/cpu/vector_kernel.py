@@ -25,6 +25,7 @@ _MOST_INTERLEAVED = 4
 _AVX512_BITS = 512
 _MOST_TAPS_TO_SHARE = 5 * 5
 _SHARING_ROWS = 4
+_WIDEST_SHARING_STRIDE = 2
 _SHARING_PIXELS = 2
 # With fewer registers, two rows of that window gain if few of their vectors are edges.
 _WIDE_ROW = 256
@@ -56,7 +57,8 @@ def _rows_per_step(stage: Stage, row_loop: int, machine: Machine, choices: Choic
     has_channels = any(extent != 1 for extent in stage.extents[row_loop + 1 :])
     if has_channels:
         return 1
-    if choices.rows or not _LONG_SUM <= taps <= _MOST_TAPS_TO_SHARE:
+    is_sparse = any(use.stride > _WIDEST_SHARING_STRIDE for use in stage.inputs)
+    if choices.rows or is_sparse or not _LONG_SUM <= taps <= _MOST_TAPS_TO_SHARE:
         return choices.rows or 1
     if machine.vector_bits >= _AVX512_BITS:
         return _SHARING_ROWS
