@@ -80,10 +80,12 @@ DecomposedFunction AssemblePieces(const BlockAnalysis& analysis, const Decomposi
   const tir::Function& function = analysis.site.function;
   const auto before = PlannedIfAffected(analysis);
   std::string obstacle;
-  std::vector<Confinement> confinements(kConfinements.begin(), kConfinements.end());
-  if (before && prefers_named) {
-    std::stable_partition(confinements.begin(), confinements.end(),
-                          [](const Confinement& c) { return c.guard == Guard::kNamed; });
+  std::vector<Confinement> confinements;
+  for (const bool comes_first : {true, false}) {
+    std::copy_if(kConfinements.begin(), kConfinements.end(), std::back_inserter(confinements),
+                 [&](const Confinement& c) {
+                   return (before && prefers_named && c.guard == Guard::kNamed) == comes_first;
+                 });
   }
   for (const Confinement confinement : confinements) {
     DecomposedFunction result = Assemble(analysis, plan, confinement);

@@ -320,7 +320,7 @@ tir::Function PartitionLoops(const tir::Function& function, const core::Machine&
     NestReport report{NameOf(*nest), {}, 1};
     const tir::Stmt cut = PartitionNest(*nest, scope, machine, translator, report);
     if (!report.loops.empty()) reports.push_back(report);
-    if (cut.SameAs(node)) return cut;
+    if (cut.SameAs(node)) return node;
     const tir::Stmt shifted = WithoutCancellingTerms(tir::WithZeroBasedLoops(cut), translator);
     return KeepValuesExact(PinDivisions(SeparateBranches(shifted)));
   };

@@ -114,7 +114,7 @@ class Namer {
     const bool may_fail = core::MayDivideByZero(value, core::Facts());
     if (is_guarded && may_fail) return index;
     const size_t scope = ScopeOf(index, may_fail);
-    const tir::Expr spelt = WithPartsNamed(index, is_guarded, scope);
+    tir::Expr spelt = WithPartsNamed(index, is_guarded, scope);
     if (scope >= end || UsesNameWithin(spelt, scope)) return spelt;
     const Name name{Define(spelt, scope), value.constant()};
     scopes_[scope].names.emplace(moving, name);
