@@ -88,6 +88,9 @@ build_gpu_kernel: Callable[[PrimFunc, SBlock, Object, Object], Object] = _functi
 build_strip_kernel: Callable[[PrimFunc, Sequence[SBlock], Sequence[Any]], Object] = _function(
     "build_strip_kernel"
 )
+build_convolution_kernel: Callable[[PrimFunc, Sequence[SBlock], int, Object], Object] = _function(
+    "build_convolution_kernel"
+)
 install_kernel: Callable[[PrimFunc, Sequence[SBlock], Stmt], PrimFunc] = _function("install_kernel")
 
 

@@ -21,6 +21,11 @@ class Budget:
     """Of a dense convolution of symbolic size."""
     has_window_loops: bool = False
     """Whether a rule takes the windows that are not unrolled."""
+    has_convolutions: bool = False
+    """Whether a rule takes a dense convolution as it is, along with its pad."""
+
+    def leaves_whole(self, stage: Stage) -> bool:
+        return self.has_convolutions and stage.convolution is not None
 
     def taps_of(self, stage: Stage) -> int:
         is_dense = bool(stage.inputs) and all(use.reuse >= HEAVY_REUSE for use in stage.inputs)
@@ -29,5 +34,7 @@ class Budget:
         return self.cached_taps if stage.fits_in_cache else self.taps
 
     def unrolls(self, stage: Stage) -> bool:
+        if self.leaves_whole(stage):
+            return False
         is_narrow = all((extent or 0) <= self.width for extent in stage.window_extents)
         return stage.terms is not None and stage.terms <= self.taps_of(stage) and is_narrow

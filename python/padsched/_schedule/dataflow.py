@@ -15,6 +15,7 @@ from padsched._primitives.partition import POLICY_KEY, Partition
 
 MOST_LIGHT_TERMS = 256
 _CACHE_BYTES = 256 * 1024
+_BRIEF_ITERATIONS = 32 * 1024
 
 
 @mirrors("InputSummary")
@@ -28,6 +29,25 @@ class Input:
     is_gathered: bool
     has_channels_last: bool
     is_transposed: bool
+
+
+@mirrors("SlideSummary")
+@dataclass(frozen=True)
+class Slide:
+    extent: int | None
+    stride: int
+    taps: int
+    dilation: int
+
+
+@mirrors("ConvolutionSummary")
+@dataclass(frozen=True)
+class Convolution:
+    input: Any
+    planes: int | None
+    filters: int
+    rows: Slide
+    columns: Slide
 
 
 @mirrors("BlockSummary")
@@ -45,7 +65,9 @@ class Stage:
     is_move: bool
     is_identity: bool
     rounds_each_operation: bool
+    has_slow_math: bool
     terms: int | None
+    convolution: Convolution | None
     outputs: tuple[Any, ...]
     inputs: tuple[Input, ...]
     extents: tuple[int | None, ...]
@@ -77,9 +99,19 @@ class Stage:
         return prod(sizes) * self.element_bits < _CACHE_BYTES * 8
 
     @property
+    def is_brief(self) -> bool:
+        """Whether it is over before a second thread would have woken."""
+        return prod(_BRIEF_ITERATIONS if n is None else n for n in self.extents) < _BRIEF_ITERATIONS
+
+    @property
     def steady_taps(self) -> int:
         """Of the input that the interior loads most often."""
         return max((use.steady_taps for use in self.inputs), default=1)
+
+    def convolves(self, producer: "Stage") -> bool:
+        """Whether it is a dense convolution, and `producer` computes its input."""
+        found = self.convolution
+        return found is not None and any(map(found.input.same_as, producer.outputs))
 
     def use_of(self, producer: "Stage") -> Input | None:
         uses = (i for i in self.inputs if any(i.buffer.same_as(o) for o in producer.outputs))
@@ -140,7 +172,7 @@ class Dataflow:
         """The pads, and the kernels that feed them or are fed by them, directly or not."""
         reached = [stage for stage in self.stages if stage.is_pad]
         for stage in reached:
-            if stage.is_kernel:
+            if stage.is_kernel or stage.convolution:
                 neighbours = self.producers(stage) + self.consumers(stage)
                 reached += [other for other in neighbours if other not in reached]
         return {stage.name for stage in reached}

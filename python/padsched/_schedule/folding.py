@@ -57,6 +57,11 @@ def _reason_to_store(flow: Dataflow, stage: Stage, pads: set[str], budget: Budge
             return "TVM's uint64 arithmetic wraps around only on values that it cannot see"
         if stage.is_move and flow.insists_on_cuts(consumer):
             continue
+        if budget.leaves_whole(consumer):
+            return f"`{consumer.name}` is a dense convolution"
+        feeds_convolution = any(map(budget.leaves_whole, flow.consumers(consumer)))
+        if stage.has_slow_math and consumer.is_pad and feeds_convolution:
+            return "a convolution would repeat its arithmetic wherever two tasks overlap"
         if use.reuse >= HEAVY_REUSE and storage != Storage.FOLD:
             return f"`{consumer.name}` reads each element for {use.reuse} outputs"
         if not _fits(stage, consumer, use, budget):

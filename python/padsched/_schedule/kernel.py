@@ -15,6 +15,7 @@ from padsched._schedule.dataflow import Dataflow, Stage
 KernelRegion = native("KernelRegion")
 RowShape = native("RowShape")
 CpuShape = native("CpuShape")
+ConvolutionShape = native("ConvolutionShape")
 GpuShape = native("GpuShape")
 
 WHOLE_STAGE = KernelRegion(ranges=[], outer_loops=[])
@@ -25,6 +26,15 @@ WHOLE_STAGE = KernelRegion(ranges=[], outer_loops=[])
 class Kernel:
     code: Stmt
     nests: tuple[NestReport, ...] = ()
+
+
+@dataclass(frozen=True)
+class Chain:
+    """A kernel that computes several stages, and stores only what the last one does."""
+
+    stages: list[Stage]
+    kernel: Kernel
+    is_convolution: bool = False
 
 
 def build_cpu_kernel(flow: Dataflow, stage: Stage, region: Object, shape: Object) -> Kernel:
@@ -42,6 +52,16 @@ def build_strip_kernel(
 ) -> Kernel:
     blocks = [stage.block for stage in stages]
     kernel: Kernel = received(ffi_api.build_strip_kernel(flow.function, blocks, shapes))
+    return kernel
+
+
+def build_convolution_kernel(
+    flow: Dataflow, stages: Sequence[Stage], convolution: Stage, shape: Object
+) -> Kernel:
+    blocks, position = [stage.block for stage in stages], stages.index(convolution)
+    kernel: Kernel = received(
+        ffi_api.build_convolution_kernel(flow.function, blocks, position, shape)
+    )
     return kernel
 
 

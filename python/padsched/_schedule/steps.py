@@ -1,19 +1,20 @@
 """What happens to a function that pads. `STEPS` has the order."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from tvm.target import Target
 from tvm.tirx import PrimFunc, Stmt
 
 from padsched._base import ffi_api
-from padsched._base.decisions import Decisions
+from padsched._base.decisions import Decisions, Placement
 from padsched._base.tvm_version import NO_ALIAS
 from padsched._schedule.backends.backend import Backend, KernelRequest
 from padsched._schedule.choices import Choices
 from padsched._schedule.cutting import marked_as_scheduled, partition_loops
-from padsched._schedule.dataflow import Dataflow, Stage
+from padsched._schedule.dataflow import Dataflow
 from padsched._schedule.folding import fold_pads
-from padsched._schedule.kernel import Kernel, install
+from padsched._schedule.kernel import Chain, Kernel, install
 
 
 @dataclass
@@ -72,18 +73,23 @@ def fold(function: PrimFunc, job: Job) -> PrimFunc:
     return job.flow.function
 
 
-def _report_strips(stages: list[Stage], decisions: Decisions) -> None:
-    names = ", ".join(f"`{stage.name}`" for stage in stages)
-    decisions.notes.append(f"runs {names} a strip at a time, with no whole buffer between them")
+def _report(chain: Chain, decisions: Decisions) -> None:
+    names = ", ".join(f"`{stage.name}`" for stage in chain.stages)
+    if not chain.is_convolution:
+        decisions.notes.append(f"runs {names} a strip at a time, with no whole buffer between them")
+        return
+    decisions.notes.append(f"runs {names} as a dense convolution, in one pass")
+    for pad, reader in pairwise(chain.stages):
+        folded = Placement(pad.name, True, f"`{reader.name}`")
+        decisions.placements = [folded if p.block == pad.name else p for p in decisions.placements]
 
 
 def build_kernels(function: PrimFunc, job: Job) -> PrimFunc:
     """They are installed later: stock primitives need every block to have its iterators."""
     flow, machine = job.analyse(function), job.backend.machine(job.target)
-    if job.choices == Choices():
-        for stages, chain in job.backend.chain_kernels(flow, job.selected, machine):
-            job.kernels[tuple(stage.name for stage in stages)] = chain
-            _report_strips(stages, job.decisions)
+    for chain in job.backend.chain_kernels(flow, job.selected, machine, job.choices):
+        job.kernels[tuple(stage.name for stage in chain.stages)] = chain.kernel
+        _report(chain, job.decisions)
     left = job.stages_left()
     for stage in flow.stages:
         if stage.name in left and stage.is_unscheduled:
@@ -103,6 +109,14 @@ def schedule_rest(function: PrimFunc, job: Job) -> PrimFunc:
     for stage in job.analyse(function).stages:
         if stage.name in job.stages_left() and stage.is_unscheduled:
             job.flow = job.backend.schedule_stage(job.flow, job.flow.named(stage.name))
+    return job.flow.function
+
+
+def share_out(function: PrimFunc, job: Job) -> PrimFunc:
+    """Threads alone, for a function that is not worth the time that kernels take to build."""
+    for stage in job.analyse(function).stages:
+        if stage.is_unscheduled and stage.is_independent and not stage.is_brief:
+            job.flow = job.backend.share_out(job.flow, job.flow.named(stage.name))
     return job.flow.function
 
 
@@ -157,5 +171,7 @@ STEPS = (
 # For a long function: those that each of its sections takes, and then the whole.
 STEPS_OF_SECTION = (fold, build_kernels, schedule_rest, install_kernels)
 STEPS_AFTER_SECTIONS = (keep_values_exact, check_sizes, mark)
+# For a function of a padded model that has no pad itself.
+STEPS_BETWEEN_PADS = (fold, share_out, keep_values_exact, mark)
 # For a function whose loops TVM's rules have tuned.
 STEPS_AFTER_TUNING = (cut, mark)

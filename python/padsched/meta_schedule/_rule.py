@@ -120,6 +120,8 @@ def _sampled_kernels(mod: IRModule, flow: Dataflow, backend: Backend) -> Schedul
     sch = _claim(Schedule(mod, seed=1), flow, Scheduler.PADSCHED)
     # A small window is unrolled, which leaves it no loop to cut.
     boundaries = [replace(boundary, reducing=()) for boundary in find_boundaries(flow)]
+    if any(map(backend.budget.leaves_whole, flow.stages)):
+        boundaries = []  # A policy would cost a convolution its kernel.
     _set_policies(sch, flow, boundaries, lambda: _sample_policy(sch, flow))
     for name, other in other_placements(flow, backend.budget).items():
         sch.annotate(sch.get_sblock(name), PLACEMENT_KEY, _sample(sch, (Storage.AUTO, other)))
@@ -139,8 +141,8 @@ def _kernel_spaces(mod: IRModule, flow: Dataflow, backend: Backend) -> list[Sche
     _set_policies(default, flow, [], lambda: _AUTO)
     _set_policies(uncut, flow, find_boundaries(flow), lambda: _NEVER)
     uncut.annotate(_root(uncut, flow.function), UNCUT_KEY, 1)
-    # The time of a heavy consumer is decided by its tiling, which the other rules explore.
-    if all(stage.is_kernel for stage in flow.stages):
+    # The time of any other heavy consumer is decided by its tiling, which TVM's rules explore.
+    if all(stage.is_kernel or backend.budget.leaves_whole(stage) for stage in flow.stages):
         spaces.append(_sampled_kernels(mod, flow, backend))
     try:
         for sch in spaces:

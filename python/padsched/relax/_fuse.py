@@ -16,6 +16,7 @@ from tvm.tirx import PrimFunc
 
 from padsched._base.decisions import Decisions
 from padsched._schedule.backends import backend_of
+from padsched._schedule.choices import Choices
 from padsched._schedule.dataflow import Dataflow
 from padsched._schedule.folding import fold_pads
 from padsched.relax._graph import op_name, shape_of, users_in
@@ -101,8 +102,9 @@ class _Fuser(Rewriter):
         folded = fold_pads(flow, stages_to_schedule(flow), decisions, self._backend.budget)
         if all(stage.name != between for stage in folded.stages):
             return merged
-        chains = self._backend.chain_kernels(folded, stages_to_schedule(folded), self._machine)
-        if any(stage.name == between for stages, _ in chains for stage in stages[:-1]):
+        selected = stages_to_schedule(folded)
+        chains = self._backend.chain_kernels(folded, selected, self._machine, Choices())
+        if any(stage.name == between for chain in chains for stage in chain.stages[:-1]):
             return merged
         reasons = (p.reason for p in decisions.placements if p.block == between)
         return next(reasons, "its consumer cannot compute it in place")

@@ -1,5 +1,6 @@
 """Schedules the functions of a model that touch a pad."""
 
+from collections.abc import Callable
 from typing import Any
 
 from tvm import IRModule, relax
@@ -7,6 +8,7 @@ from tvm.s_tir import SBlockRealize, ScheduleError
 from tvm.target import Target
 from tvm.tirx import PrimFunc
 
+from padsched._base import ffi_api
 from padsched._base.decisions import Decisions
 from padsched._base.lookup import prim_funcs
 from padsched._base.tvm_version import IS_SCHEDULED
@@ -15,6 +17,7 @@ from padsched._schedule.choices import check_choices
 from padsched._schedule.cutting import is_cut
 from padsched._schedule.dataflow import Dataflow, Stage
 from padsched._schedule.driver import optimize_function, schedule_stages
+from padsched._schedule.steps import STEPS_BETWEEN_PADS
 from padsched._schedule.tuned import best_function
 
 
@@ -42,7 +45,7 @@ def stages_to_schedule(flow: Dataflow) -> set[str]:
     """Every light block, and the heavy ones that read a pad or a copy, such as a convolution."""
     sources = _copies(flow) + [stage for stage in flow.stages if stage.is_pad and stage.is_move]
     readers = [reader for source in sources for reader in flow.consumers(source)]
-    return {stage.name for stage in flow.stages if stage.is_kernel or stage in readers}
+    return {s.name for s in flow.stages if s.is_kernel or s.convolution or s in readers}
 
 
 def schedule_function(function: PrimFunc, target: Target, decisions: Decisions) -> PrimFunc:
@@ -65,16 +68,40 @@ def schedule_function(function: PrimFunc, target: Target, decisions: Decisions) 
     return schedule_stages(flow, stages_to_schedule(flow), target, decisions)
 
 
-def schedule_pads(mod: IRModule, target: Target) -> IRModule:
+def _schedule_other(function: PrimFunc, target: Target, decisions: Decisions) -> PrimFunc:
+    if not is_schedulable(function) or relax.analysis.has_reshape_pattern(function):
+        return function
+    flow = Dataflow(function)
+    if any(stage.convolution for stage in flow.stages):
+        return schedule_stages(flow, stages_to_schedule(flow), target, decisions)
+    is_plain = flow.can_schedule_pads() and ffi_api.arguments_may_overlap(function) is False
+    if not is_plain or all(stage.is_brief or not stage.is_unscheduled for stage in flow.stages):
+        return function
+    wanted = {stage.name for stage in flow.stages if stage.is_single_store}
+    return schedule_stages(flow, wanted, target, decisions, steps=STEPS_BETWEEN_PADS)
+
+
+def _each_function(
+    schedule: Callable[[PrimFunc, Target, Decisions], PrimFunc], mod: IRModule, target: Target
+) -> IRModule:
     mod = mod.clone()
     for name, function in list(prim_funcs(mod)):
         try:
-            scheduled = schedule_function(function, target, Decisions())
+            scheduled = schedule(function, target, Decisions())
         except ScheduleError as error:
             raise ScheduleError(f"function `{name}`: {error}") from error
         if not scheduled.same_as(function):
             mod.update_func(mod.get_global_var(name), scheduled)
     return mod
+
+
+def schedule_pads(mod: IRModule, target: Target) -> IRModule:
+    return _each_function(schedule_function, mod, target)
+
+
+def schedule_others(mod: IRModule, target: Target) -> IRModule:
+    """The functions that `schedule_pads` has left, such as norms and activations."""
+    return _each_function(_schedule_other, mod, target)
 
 
 def apply_database(mod: IRModule, target: Target, database: Any) -> IRModule:

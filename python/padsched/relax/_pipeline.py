@@ -16,7 +16,8 @@ from padsched._schedule.backends import backend_of
 from padsched._schedule.dataflow import Dataflow
 from padsched.relax._fuse import fuse_pads
 from padsched.relax._graph import calls_in, op_name, relax_functions
-from padsched.relax._kernels import apply_database, has_pad
+from padsched.relax._kernels import apply_database, has_pad, schedule_others
+from padsched.relax._layers import restate_layers
 from padsched.relax._outcomes import Outcomes
 from padsched.relax._pads import PAD
 from padsched.relax._passes import (
@@ -43,6 +44,11 @@ def _pads_anything(mod: IRModule) -> bool:
 def _writes_in_place(mod: IRModule) -> bool:
     calls = (call for _, function in relax_functions(mod) for call in calls_in(function))
     return any(op_name(call) == "relax.call_tir_inplace" for call in calls)
+
+
+def _is_whole(target: Target) -> bool:
+    """Whether padsched schedules all of a padded model, as TVM's pipeline schedules nothing."""
+    return not backend_of(target).has_stock_schedules
 
 
 def _stock(target: Target) -> Any:
@@ -72,6 +78,7 @@ def fuse_model(mod: IRModule, target: Target, outcomes: Outcomes) -> Fused:
             fusion = [
                 as_pass("SimplifyPads", lambda mod: simplify_pads(mod, outcomes)),
                 LegalizePads(),
+                *([as_pass("RestateLayers", restate_layers)] if _is_whole(target) else []),
                 *fusion,
                 as_pass("FusePads", lambda mod: fuse_pads(mod, outcomes, target)),
             ]
@@ -89,6 +96,8 @@ def _compile(mod: IRModule, target: Target, database: Database | None) -> IRModu
         mod = fused.mod
         if fused.has_pads:
             mod = SchedulePads(target, database)(mod)
+            if _is_whole(target):
+                mod = as_pass("ScheduleOthers", lambda mod: schedule_others(mod, target))(mod)
         elif database is not None:
             mod = apply_database(mod, target, database)
         return Sequential(default_schedules + lowering)(mod)

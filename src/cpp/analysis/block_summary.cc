@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/convolution.h"
 #include "analysis/independence.h"
 #include "analysis/window.h"
 #include "lift/gradient_block.h"
@@ -99,6 +100,25 @@ void CountLoads(const BlockAnalysis& analysis, InputSummary& input) {
   }
 }
 
+bool HasSlowMath(const tir::Expr& value) {
+  const std::vector<tir::Expr> parts = tir::Collect<tir::Expr>(value);
+  return std::any_of(parts.begin(), parts.end(), [](const tir::Expr& part) {
+    const bool is_function = tir::Call::Matches(part) && !tir::Choice::Matches(part);
+    return (is_function || tir::IsDivision(part.kind())) && part.dtype().IsAnyFloat();
+  });
+}
+
+ConvolutionSummary Outline(const Convolution& found) {
+  const auto outline = [](const Slide& slide) {
+    return SlideSummary{slide.axis.range.end.AsConstant(), slide.stride, slide.Taps(),
+                        slide.dilation};
+  };
+  core::Expr planes = 1;
+  for (const core::Iterator& plane : found.planes) planes = planes * plane.range.end;
+  return {found.input, planes.AsConstant(), found.filters.range.end.constant(), outline(found.rows),
+          outline(found.columns)};
+}
+
 void Describe(const BlockAnalysis& analysis, BlockSummary& summary) {
   Translator& translator = *analysis.translator;
   summary.is_pad = analysis.IsPad() || (!analysis.axes.empty() &&
@@ -106,6 +126,7 @@ void Describe(const BlockAnalysis& analysis, BlockSummary& summary) {
   summary.is_unscheduled = !analysis.axes.empty() && IsUnscheduled(analysis);
   summary.is_independent = HasIndependentUpdates(analysis);
   summary.terms = WindowSize(analysis);
+  if (const auto found = MatchConvolution(analysis)) summary.convolution = Outline(*found);
   for (size_t i = 0; i < analysis.axes.size(); ++i) {
     summary.extents.push_back(analysis.axes[i].range.Extent().AsConstant());
     if (analysis.cuts[i]) summary.cut_axes.push_back(static_cast<int>(i));
@@ -122,6 +143,7 @@ void Describe(const BlockAnalysis& analysis, BlockSummary& summary) {
   CheckPlainBody(analysis);
   CheckIndependentIterations(analysis);
   summary.is_single_store = true;
+  summary.has_slow_math = HasSlowMath(store->value());
   summary.is_move = IsMove(store->value(), translator);
   const auto& accesses = analysis.survey.nest.accesses;
   summary.is_identity =

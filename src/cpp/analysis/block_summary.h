@@ -21,6 +21,22 @@ struct InputSummary {
   bool is_transposed = false;      // A row of the output walks an axis of it other than the last.
 };
 
+// See convolution.h for the terms.
+struct SlideSummary {
+  std::optional<int64_t> extent;
+  int64_t stride = 1;
+  int64_t taps = 1;
+  int64_t dilation = 1;
+};
+
+struct ConvolutionSummary {
+  tir::Buffer input;
+  std::optional<int64_t> planes;
+  int64_t filters = 1;
+  SlideSummary rows;
+  SlideSummary columns;
+};
+
 struct BlockSummary {
   explicit BlockSummary(tir::Block summarized) : block(std::move(summarized)), name(block.name()) {}
 
@@ -33,7 +49,9 @@ struct BlockSummary {
   bool is_move = false;          // That value is a load or a constant, picked by position.
   bool is_identity = false;
   bool rounds_each_operation = true;
+  bool has_slow_math = false;    // It divides data, or calls a function such as `exp`.
   std::optional<int64_t> terms;  // See WindowSize.
+  std::optional<ConvolutionSummary> convolution;
   std::vector<tir::Buffer> outputs;
   std::vector<InputSummary> inputs;
   std::vector<std::optional<int64_t>> extents;  // Of its iterators. Nothing where symbolic.

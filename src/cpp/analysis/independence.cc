@@ -106,15 +106,29 @@ void CheckIndependentIterations(const BlockAnalysis& analysis, bool may_update) 
 }
 
 bool HasIndependentUpdates(const BlockAnalysis& analysis) {
-  const auto update = analysis.body.As<tir::Store>();
-  const auto init = analysis.site.block().init().value_or(analysis.body).As<tir::Store>();
-  if (!update || !init || !init->buffer().SameAs(update->buffer())) return false;
-  const std::vector<tir::Call> calls = tir::Collect<tir::Call>(analysis.site.block());
+  const tir::Block block = analysis.site.block();
+  const auto is_plain = [](const tir::Stmt& code) {
+    const std::vector<tir::Stmt> all = tir::StatementsOf(code);
+    return std::all_of(all.begin(), all.end(), [](const tir::Stmt& stmt) {
+      return tir::Store::Matches(stmt) || tir::Bind::Matches(stmt);
+    });
+  };
+  const tir::Stmt init = block.init().value_or(analysis.body);
+  const std::vector<tir::Store> updates = tir::Collect<tir::Store>(analysis.body);
+  const std::vector<tir::Store> starts = tir::Collect<tir::Store>(init);
+  const auto is_same_buffer = [](const tir::Store& a, const tir::Store& b) {
+    return a.buffer().SameAs(b.buffer());
+  };
+  if (!is_plain(analysis.body) || !is_plain(init) || updates.empty() ||
+      !std::equal(updates.begin(), updates.end(), starts.begin(), starts.end(), is_same_buffer))
+    return false;
+  const std::vector<tir::Call> calls = tir::Collect<tir::Call>(block);
   if (std::any_of(calls.begin(), calls.end(), std::mem_fn(&tir::Call::MayWriteState))) return false;
-  for (const tir::Load& load : tir::Collect<tir::Load>(*init)) {
-    if (analysis.site.block().init() &&
-        OverlapOf(load.buffer(), init->buffer(), analysis.site.function) == Overlap::kShared)
-      return false;
+  for (const tir::Load& load : tir::Collect<tir::Load>(block.init().value_or(tir::NoOp()))) {
+    for (const tir::Store& start : starts) {
+      if (OverlapOf(load.buffer(), start.buffer(), analysis.site.function) == Overlap::kShared)
+        return false;
+    }
   }
   try {
     CheckIndependentIterations(analysis, /*may_update=*/true);

@@ -12,7 +12,7 @@ void CheckPlainBody(const BlockAnalysis& analysis);
 // that overlap. With `may_update`, each may read its own element, as a reduction does.
 void CheckIndependentIterations(const BlockAnalysis& analysis, bool may_update = false);
 
-// That check with `may_update`, for a block of one store and no side effect.
+// That check with `may_update`, for a block of plain stores and no side effect.
 bool HasIndependentUpdates(const BlockAnalysis& analysis);
 
 // Whether a call such as `f(a, a)` would make its iterations depend on each other.

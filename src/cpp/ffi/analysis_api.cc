@@ -10,6 +10,10 @@ namespace padsched {
 template <>
 inline constexpr const char* kTypeKey<InputSummary> = "padsched.InputSummary";
 template <>
+inline constexpr const char* kTypeKey<SlideSummary> = "padsched.SlideSummary";
+template <>
+inline constexpr const char* kTypeKey<ConvolutionSummary> = "padsched.ConvolutionSummary";
+template <>
 inline constexpr const char* kTypeKey<BlockSummary> = "padsched.BlockSummary";
 template <>
 inline constexpr const char* kTypeKey<AxisPad> = "padsched.AxisPad";
@@ -71,6 +75,17 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def_ro("is_gathered", &InputSummary::is_gathered)
       .def_ro("has_channels_last", &InputSummary::has_channels_last)
       .def_ro("is_transposed", &InputSummary::is_transposed);
+  Fields<SlideSummary>()
+      .def_ro("extent", &SlideSummary::extent)
+      .def_ro("stride", &SlideSummary::stride)
+      .def_ro("taps", &SlideSummary::taps)
+      .def_ro("dilation", &SlideSummary::dilation);
+  Fields<ConvolutionSummary>()
+      .def_ro("input", &ConvolutionSummary::input)
+      .def_ro("planes", &ConvolutionSummary::planes)
+      .def_ro("filters", &ConvolutionSummary::filters)
+      .def_ro("rows", &ConvolutionSummary::rows)
+      .def_ro("columns", &ConvolutionSummary::columns);
   Fields<BlockSummary>()
       .def_ro("block", &BlockSummary::block)
       .def_ro("name", &BlockSummary::name)
@@ -81,7 +96,9 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def_ro("is_move", &BlockSummary::is_move)
       .def_ro("is_identity", &BlockSummary::is_identity)
       .def_ro("rounds_each_operation", &BlockSummary::rounds_each_operation)
+      .def_ro("has_slow_math", &BlockSummary::has_slow_math)
       .def_ro("terms", &BlockSummary::terms)
+      .def_ro("convolution", &BlockSummary::convolution)
       .def_ro("outputs", &BlockSummary::outputs)
       .def_ro("inputs", &BlockSummary::inputs)
       .def_ro("extents", &BlockSummary::extents)

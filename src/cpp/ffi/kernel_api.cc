@@ -1,5 +1,6 @@
 // The global functions of kernel/.
 #include "ffi/boundary.h"
+#include "kernel/cpu/convolution_kernel.h"
 #include "kernel/cpu/cpu_kernel.h"
 #include "kernel/cpu/strip_kernel.h"
 #include "kernel/gpu/gpu_kernel.h"
@@ -15,6 +16,8 @@ inline constexpr const char* kTypeKey<RowShape> = "padsched.RowShape";
 template <>
 inline constexpr const char* kTypeKey<CpuShape> = "padsched.CpuShape";
 template <>
+inline constexpr const char* kTypeKey<ConvolutionShape> = "padsched.ConvolutionShape";
+template <>
 inline constexpr const char* kTypeKey<GpuShape> = "padsched.GpuShape";
 
 namespace {
@@ -26,13 +29,26 @@ Kernel Build(const tir::Function& function, const tir::Block& block, const Kerne
                  [&](const BlockAnalysis& stage) { return kBuild(stage, region, shape); });
 }
 
+std::vector<BlockAnalysis> Analyse(const tir::Function& function,
+                                   const std::vector<tir::Block>& blocks, Translator& translator) {
+  std::vector<BlockAnalysis> stages;
+  for (const tir::Block& block : blocks) stages.emplace_back(SiteOf(function, block), translator);
+  return stages;
+}
+
 Kernel BuildStrips(const tir::Function& function, const std::vector<tir::Block>& blocks,
                    const std::vector<CpuShape>& shapes) {
   return ReportingRefusals("cannot run the blocks in strips: ", [&] {
     Translator translator;
-    std::vector<BlockAnalysis> stages;
-    for (const tir::Block& block : blocks) stages.emplace_back(SiteOf(function, block), translator);
-    return BuildStripKernel(stages, shapes);
+    return BuildStripKernel(Analyse(function, blocks, translator), shapes);
+  });
+}
+
+Kernel BuildConvolution(const tir::Function& function, const std::vector<tir::Block>& blocks,
+                        size_t position, const ConvolutionShape& shape) {
+  return ReportingRefusals("cannot run the blocks as one convolution: ", [&] {
+    Translator translator;
+    return BuildConvolutionKernel(Analyse(function, blocks, translator), position, shape);
   });
 }
 
@@ -61,6 +77,15 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def_ro("row_loop", &CpuShape::row_loop)
       .def_ro("row", &CpuShape::row)
       .def_ro("interleaved", &CpuShape::interleaved);
+  Fields<ConvolutionShape>()
+      .def_ro("lanes", &ConvolutionShape::lanes)
+      .def_ro("tile_filters", &ConvolutionShape::tile_filters)
+      .def_ro("tile_rows", &ConvolutionShape::tile_rows)
+      .def_ro("tile_vectors", &ConvolutionShape::tile_vectors)
+      .def_ro("box_height", &ConvolutionShape::box_height)
+      .def_ro("box_width", &ConvolutionShape::box_width)
+      .def_ro("shares", &ConvolutionShape::shares)
+      .def_ro("filter_tasks", &ConvolutionShape::filter_tasks);
   Fields<GpuShape>()
       .def_ro("threads", &GpuShape::threads)
       .def_ro("vector_bytes", &GpuShape::vector_bytes)
@@ -71,6 +96,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def("padsched.build_cpu_kernel", Build<CpuShape, BuildCpuKernel>)
       .def("padsched.build_gpu_kernel", Build<GpuShape, BuildGpuKernel>)
       .def("padsched.build_strip_kernel", BuildStrips)
+      .def("padsched.build_convolution_kernel", BuildConvolution)
       .def("padsched.install_kernel", Install);
 }
 

@@ -43,6 +43,10 @@ def dense(x):
     return op.nn.conv2d(x, weights(4, 4, 1, 3))
 
 
+def repeated(x):
+    return op.multiply(x, weights(4, 1, 1, 1))
+
+
 def check_against_stock(mod, lowered):
     x = random(*STATIC)
     np.testing.assert_allclose(runner(lowered, None)(x), stock_runner(mod)(x), atol=1e-5)
@@ -135,8 +139,8 @@ def test_a_pad_folds_into_a_stencil_of_slices():
 
 
 @both_shapes
-def test_a_stored_pad_does_its_producers_work_and_is_not_copied_again(shape):
-    mod = model(lambda _, x: dense(reflect(op.nn.relu(op.permute_dims(x, [0, 1, 3, 2])))), shape)
+def test_a_stored_pad_does_its_producers_work(shape):
+    mod = model(lambda _, x: repeated(reflect(op.nn.relu(op.permute_dims(x, [0, 1, 3, 2])))), shape)
     lowered = lower(mod)
     assert [inner_buffers(kernel) for kernel in kernels(lowered)] == [[], []]
     check_against_stock(mod, lowered)
@@ -172,7 +176,7 @@ def also_an_output(builder, x):
 @pytest.mark.parametrize(
     ("body", "reason"),
     [
-        (lambda _, x: dense(reflect(x)), "reads each element for 4 outputs"),
+        (lambda _, x: repeated(reflect(x)), "reads each element for 4 outputs"),
         (lambda _, x: reflect(x), "it is an output"),
         (also_an_output, "it is an output"),
         (several_consumers, "it has 2 consumers"),
@@ -283,16 +287,16 @@ def test_the_passes_one_by_one_make_the_pipeline_and_leave_their_input_alone():
 
 def test_explain_lists_each_pad_with_the_bytes_saved():
     def body(_, x):
-        return op.nn.max_pool2d(dense(reflect(op.nn.relu(reflect(x)))), 3, padding=1)
+        return op.nn.max_pool2d(repeated(reflect(op.nn.relu(reflect(x)))), 3, padding=1)
 
     report = padsched.explain(model(body, STATIC))
     assert [(pad.fate, pad.bytes_saved) for pad in report.pads] == [
         ("folded", 4 * 8 * 9 * 4),
         ("stored", 4 * 8 * 9 * 4),
-        ("folded", 4 * 12 * 11 * 4),
+        ("folded", 4 * 4 * 12 * 13 * 4),
     ]
     assert "axis 2 reflect (1, 1), axis 3 reflect (1, 1)" in str(report)
-    assert str(report).endswith("Pads: 2 folded, 1 stored. Bytes saved: 4416.")
+    assert str(report).endswith("Pads: 2 folded, 1 stored. Bytes saved: 12288.")
     (pad,) = padsched.explain(model(lambda _, x: depthwise(reflect(x)), SYMBOLIC)).pads
     assert eval(pad.bytes_saved, {"h": 6, "w": 7}) == 4 * 8 * 9 * 4
 

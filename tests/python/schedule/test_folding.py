@@ -97,8 +97,8 @@ def elementwise(h, w, mode):
     return [x, te.compute(p.shape, lambda *i: te.max(p(*i) * 3.0, 0.5), "out")]
 
 
-def dense_conv(h, w, mode):
-    x, k = image(h, w), te.placeholder((16, 3, 3, 3), name="w")
+def dense_conv(h, w, mode, dtype="float32"):
+    x, k = te.placeholder(image(h, w).shape, dtype, "x"), te.placeholder((16, 3, 3, 3), dtype, "w")
     return [x, k, topi.nn.conv2d_nchw(same_pad(x, (3, 3), mode), k, 1, 0, 1)]
 
 
@@ -321,8 +321,8 @@ def test_stencil_runs_on_vectors():
     assert "x float>" in source.inspect_source("ll")
 
 
-def test_dense_convolution_keeps_one_padded_buffer():
-    function = te.create_prim_func(dense_conv(12, 19, "reflect"))
+def test_an_integer_convolution_keeps_one_padded_buffer():
+    function = te.create_prim_func(dense_conv(12, 19, "reflect", "int32"))
     mod = padsched.optimize(function, "llvm")
     assert {"pad", "pad_temp"} <= allocated_names(function.body)
     assert {"pad", "pad_temp"} & allocated_names(mod) == {"pad"}
@@ -450,7 +450,7 @@ def test_explain_names_the_consumers_of_a_folded_pad():
 
 
 def test_explain_says_why_a_pad_is_stored():
-    function = te.create_prim_func(dense_conv(12, 19, "reflect"))
+    function = te.create_prim_func(dense_conv(12, 19, "reflect", "int32"))
     (placement,) = [p for p in outcome(function, "optimize").placements if p.block == "pad"]
     assert not placement.is_folded
     assert "conv2d_nchw" in placement.reason

@@ -13,13 +13,14 @@ from padsched._base.decisions import Decisions, Placement
 from padsched._schedule.budget import Budget
 from padsched._schedule.choices import Choices
 from padsched._schedule.dataflow import Dataflow, Stage
-from padsched._schedule.kernel import Kernel
+from padsched._schedule.kernel import Chain, Kernel
 
 
 @dataclass(frozen=True)
 class Machine:
     vector_bits: int = 0
     """0 where padsched should emit no vector types."""
+    vector_registers: int = 16
     cores: int = 1
     threads_per_block: int = 1
 
@@ -63,13 +64,17 @@ class Backend:
         return wanted
 
     def chain_kernels(
-        self, flow: Dataflow, selected: set[str], machine: Machine
-    ) -> Iterable[tuple[list[Stage], Kernel]]:
+        self, flow: Dataflow, selected: set[str], machine: Machine, choices: Choices
+    ) -> Iterable[Chain]:
         """Kernels that each compute several stages in a row. The rules are offered the rest."""
         return ()
 
     def schedule_stage(self, flow: Dataflow, stage: Stage) -> Dataflow:
         """For a selected stage that no rule takes."""
+        return flow
+
+    def share_out(self, flow: Dataflow, stage: Stage) -> Dataflow:
+        """Gives threads to a stage whose spatial iterations may run in any order."""
         return flow
 
     def schedule_whole(self, flow: Dataflow, target: Target, decisions: Decisions) -> PrimFunc:

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "analysis/overlap.h"
 #include "core/checked.h"
 #include "core/simplify.h"
 #include "lift/refusal.h"
@@ -28,50 +27,6 @@ struct Read {
 core::Facts Inside(const BlockAnalysis& stage) { return stage.facts.With(stage.InDomain()); }
 
 size_t RankOf(const BlockAnalysis& stage) { return OutputOf(stage).shape().size(); }
-
-// Each element of its buffer is that of one iteration.
-void CheckPlain(const BlockAnalysis& stage) {
-  if (!IsUnscheduled(stage) || !tir::Store::Matches(stage.body) || !OutputOf(stage).IsDense())
-    throw Refusal("it is not one store in loops of its own");
-  const std::vector<tir::IterVar> iterators = stage.site.block().iterators();
-  const auto& indices = stage.survey.nest.accesses.at(0).indices;
-  const std::vector<tir::Expr> shape = OutputOf(stage).shape();
-  if (indices.empty() || indices.size() > iterators.size()) throw Refusal("it has too few axes");
-  for (size_t i = 0; i < iterators.size(); ++i) {
-    if (iterators[i].IsSpatial() != (i < indices.size()) || PolicyOfAxis(stage, i))
-      throw Refusal("its loops are in an order, or have policies, of their own");
-    if (i >= indices.size()) continue;
-    const std::optional<core::Expr>& index = indices[i];
-    if (!index || !Inside(stage).Proves(core::Equal(*index, stage.axes[i].Value())) ||
-        stage.translator->Lift(shape[i]) != stage.axes[i].range.end) {
-      throw Refusal("it does not store at its own iterators");
-    }
-  }
-}
-
-void CheckPrivate(const std::vector<BlockAnalysis>& stages) {
-  const tir::Function& function = stages[0].site.function;
-  const tir::Block root = function.body().To<tir::Realize>().block();
-  tir::Replacements removed;
-  for (const BlockAnalysis& stage : stages)
-    removed.emplace(stage.site.Loops().at(0).id(), tir::NoOp());
-  const tir::Stmt rest = tir::Replace(root.body(), removed);
-  for (size_t i = 0; i < stages.size(); ++i) {
-    const tir::Buffer& output = OutputOf(stages[i]);
-    const bool is_last = i + 1 == stages.size();
-    if (!is_last && (!tir::Contains(root.allocations(), output) || tir::Mentions(rest, output)))
-      throw Refusal(Quoted(output.name()) + " is used elsewhere");
-    for (size_t other = 0; other < i; ++other) {
-      for (const tir::Buffer& buffer :
-           tir::Collect<tir::Buffer>(stages[other].site.block().body())) {
-        if (OverlapOf(buffer, output, function) != Overlap::kNone)
-          throw Refusal("an earlier stage uses " + Quoted(output.name()));
-      }
-    }
-    const auto init = stages[i].site.block().init();
-    if (init && !tir::Collect<tir::Load>(*init).empty()) throw Refusal("its `init` loads");
-  }
-}
 
 std::vector<Read> ReadsBetween(const std::vector<BlockAnalysis>& stages) {
   std::vector<Read> reads;
@@ -230,8 +185,7 @@ core::Interval StripPlan::RowsOf(size_t stage, const BlockAnalysis& analysis) co
 }
 
 StripPlan PlanStrips(const std::vector<BlockAnalysis>& stages) {
-  for (const BlockAnalysis& stage : stages) CheckPlain(stage);
-  CheckPrivate(stages);
+  CheckChain(stages);
   return Planner(stages).Plan();
 }
 

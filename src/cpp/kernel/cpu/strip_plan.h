@@ -7,7 +7,7 @@
 
 #include <vector>
 
-#include "analysis/block_analysis.h"
+#include "analysis/chain.h"
 
 namespace padsched {
 
@@ -33,9 +33,5 @@ struct StripPlan {
 // The stages follow each other in their function, and share a translator. Refuses unless each read
 // between them is proved to lie within its strip, and nothing else sees the order of their stores.
 StripPlan PlanStrips(const std::vector<BlockAnalysis>& stages);
-
-inline const tir::Buffer& OutputOf(const BlockAnalysis& stage) {
-  return stage.survey.buffers.at(0);
-}
 
 }  // namespace padsched

@@ -12,7 +12,7 @@ from padsched._schedule.backends.cpu.window_kernel import window_shape
 from padsched._schedule.budget import HEAVY_REUSE
 from padsched._schedule.choices import Choices, Storage, storage_of
 from padsched._schedule.dataflow import Dataflow, Stage
-from padsched._schedule.kernel import Kernel, build_strip_kernel
+from padsched._schedule.kernel import Chain, Kernel, build_strip_kernel
 
 # The rows that are computed twice add up along a chain.
 _LONGEST_CHAIN = 6
@@ -38,9 +38,7 @@ def _longest_kernel(
     return chain[-1:], None
 
 
-def strip_kernels(
-    flow: Dataflow, selected: set[str], machine: Machine
-) -> Iterator[tuple[list[Stage], Kernel]]:
+def strip_kernels(flow: Dataflow, selected: set[str], machine: Machine) -> Iterator[Chain]:
     shapes = {}
     for stage in flow.stages:
         request = KernelRequest(flow, stage, machine, Choices())
@@ -56,4 +54,4 @@ def strip_kernels(
         stages, kernel = _longest_kernel(flow, chain, shapes)
         del pending[-len(stages) :]
         if kernel is not None:
-            yield stages, kernel
+            yield Chain(stages, kernel)

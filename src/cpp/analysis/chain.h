@@ -1,0 +1,21 @@
+// Checks that several stages may become one kernel. Each throws a Refusal that says why not.
+#pragma once
+
+#include <vector>
+
+#include "analysis/block_analysis.h"
+
+namespace padsched {
+
+inline const tir::Buffer& OutputOf(const BlockAnalysis& stage) {
+  return stage.survey.buffers.at(0);
+}
+
+// It is unscheduled, with no policy, and its first iterators are the axes of its output.
+void CheckPlainStage(const BlockAnalysis& stage);
+
+// They are such stages, and only the output of the last is used by anything else. Nothing can tell
+// if they run piece by piece in the place of the last.
+void CheckChain(const std::vector<BlockAnalysis>& stages);
+
+}  // namespace padsched
