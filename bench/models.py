@@ -12,6 +12,8 @@ from torch import nn
 from torch.nn import functional
 from torch.onnx import symbolic_helper
 
+from bench.real_models import REAL_MODELS
+
 
 class StyleGenerator(nn.Module):
     """A residual style-transfer generator: reflect pads before dense convolutions."""
@@ -159,7 +161,8 @@ def create(name: str, width: int, zeros: bool = False) -> nn.Module:
     """The model, with the same weights in every process."""
     with torch.random.fork_rng():
         torch.manual_seed(0)
-        return MODELS[name](width, zeros).eval().requires_grad_(False)
+        model = REAL_MODELS[name](width) if name in REAL_MODELS else MODELS[name](width, zeros)
+        return model.eval().requires_grad_(False)
 
 
 def _free_axes(x: torch.Tensor) -> range:

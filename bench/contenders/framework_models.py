@@ -1,5 +1,6 @@
-"""Whole models in eager torch and in onnxruntime."""
+"""Whole models in torch and in onnxruntime."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -10,16 +11,28 @@ from bench.spec import Call, Kernel, python_call
 from bench.suites.models import Model
 
 
-def eager_torch(problem: Model, threads: int) -> dict[str, Kernel]:
-    """The module as it is. It allocates its own result."""
-    torch.set_num_threads(threads)
-    module = problem.module()
-
+def _torch_kernel(module: Callable[[torch.Tensor], torch.Tensor]) -> Kernel:
     def bind(x: np.ndarray, out: np.ndarray) -> Call:
         run = partial(module, torch.from_numpy(x))
         return Call(python_call(run).time, lambda: np.copyto(out, run().numpy()))
 
-    return {"": Kernel(bind)}
+    return Kernel(bind)
+
+
+def eager_torch(problem: Model, threads: int) -> dict[str, Kernel]:
+    """The module as it is. It allocates its own result."""
+    torch.set_num_threads(threads)
+    return {"": _torch_kernel(problem.module())}
+
+
+def compiled_torch(problem: Model, threads: int) -> dict[str, Kernel]:
+    """The default back end, with the weights frozen so that it may pack them."""
+    torch.set_num_threads(threads)
+    torch.compiler.reset()
+    compiled = torch.compile(problem.module(), dynamic=problem.symbolic, options={"freezing": True})
+    compiled = torch.no_grad()(compiled)
+    compiled(torch.zeros(problem.shape))
+    return {"": _torch_kernel(compiled)}
 
 
 def onnx_session(problem: Model, threads: int) -> dict[str, Kernel]:

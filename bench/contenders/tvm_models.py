@@ -99,7 +99,7 @@ def _census(lowered: tvm.IRModule, built: Any, sizes: dict[str, int], shape: tup
     }
 
 
-def _build(mod: tvm.IRModule, pipeline: Callable, shape: tuple[int, ...]) -> Kernel:
+def build_model(mod: tvm.IRModule, pipeline: Callable, shape: tuple[int, ...]) -> Kernel:
     # CPU time, because other workers compile on the same cores meanwhile.
     passes, start = [0.0], time.thread_time()
     with tvm.transform.PassContext(instruments=[_PassClock(passes)]):
@@ -123,12 +123,12 @@ def _build(mod: tvm.IRModule, pipeline: Callable, shape: tuple[int, ...]) -> Ker
 
 @lru_cache(maxsize=1)
 def _stock(problem: Model) -> Kernel:
-    return _build(imported(problem), relax.get_default_pipeline(TARGET), problem.shape)
+    return build_model(imported(problem), relax.get_default_pipeline(TARGET), problem.shape)
 
 
 def _ours(problem: Model, zeros: bool = False) -> Kernel:
     mod = imported(problem, zeros=True) if zeros else imported(problem)
-    return _build(mod, padsched.relax.pipeline(TARGET), problem.shape)
+    return build_model(mod, padsched.relax.pipeline(TARGET), problem.shape)
 
 
 def stock_pipeline(problem: Model, threads: int) -> dict[str, Kernel]:
@@ -168,7 +168,7 @@ def _copy_model(function: tvm.tirx.PrimFunc, size: int) -> Kernel:
     with builder.function("main", [x]):
         callee = builder.add_func(function.without_attr("global_symbol"), "copy")
         builder.emit_func_output(builder.emit(relax.call_tir(callee, [x], x.ty)))
-    kernel = _build(builder.finalize(), relax.get_pipeline("default"), (size,))
+    kernel = build_model(builder.finalize(), relax.get_pipeline("default"), (size,))
     return replace(kernel, bind=lambda x, out: kernel.bind(x.reshape(-1), out.reshape(-1)))
 
 

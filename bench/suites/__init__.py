@@ -13,6 +13,8 @@ _MODULES = [
     "model_image",
     "models",
     "model_depth",
+    "convolutions",
+    "real_models",
     "gradients",
     "planes",
 ]
