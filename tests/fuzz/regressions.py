@@ -179,6 +179,31 @@ PROGRAMS = {
         before=(("tile", 632335), ("tile", 418797)),
         seed=72868,
     ),
+    "a comparison that an edge decides": Program(
+        shape=(7,),
+        dtype="uint8",
+        stages=(
+            Compute(
+                taps=((0, (2,)), (0, (1,)), (0, (2,))),
+                formula=("==", ("tap", 2), ("tap", 1)),
+                dtype="uint8",
+            ),
+            Pad(source=1, widths=((1, 1),), mode="replicate", fill=0, spelling="ops"),
+            Compute(taps=((0, (2,)), (2, (2,))), formula=("tap", 1), dtype="uint8"),
+        ),
+        seed=203021,
+    ),
+    "a block whose domain is no plain range": Program(
+        shape=(2,),
+        dtype="int64",
+        stages=(
+            Pad(source=0, widths=((1, 1),), mode="constant", fill=7, spelling="ops"),
+            Pad(source=1, widths=((0, 0),), mode="symmetric", fill=0, spelling="topi"),
+        ),
+        symbolic=(0,),
+        before=(("transform_block_layout", 77074),),
+        seed=203922,
+    ),
 }
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ class Budget:
         return self.cached_taps if stage.fits_in_cache else self.taps
 
     def unrolls(self, stage: Stage) -> bool:
-        if self.leaves_whole(stage):
+        if stage.terms is None or self.leaves_whole(stage):
             return False
         is_narrow = all((extent or 0) <= self.width for extent in stage.window_extents)
-        return stage.terms is not None and stage.terms <= self.taps_of(stage) and is_narrow
+        return stage.terms <= self.taps_of(stage) and is_narrow

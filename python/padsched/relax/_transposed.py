@@ -101,6 +101,8 @@ def as_phases(builder: relax.BlockBuilder, call: Any) -> Any:
     ):
         return None
     crops = list(map(int, attrs.padding))
+    if any(crop > size for crop, size in zip(crops, 2 * sizes[2:], strict=True)):
+        return None  # The phases would compute all that is cropped.
     each_axis = (
         _phases(size, stride, (crops[i], crops[i + len(letters)]), int(attrs.output_padding[i]))
         for i, (size, stride) in enumerate(zip(sizes[2:], strides, strict=True))

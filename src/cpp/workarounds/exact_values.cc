@@ -199,8 +199,11 @@ Expr RespellCast(const tir::Unary& cast) {
     return IsLiteral(operand) && !fits && (!operand.dtype().IsBool() || to.IsUnsigned());
   };
   Expr operand = Hide(cast.operand(), may_change);
-  if (to.IsUnsigned() && (MayBecomeLiteral(operand) || MayHaveNegativeBound(operand)))
+  if (to.IsUnsigned() && (MayBecomeLiteral(operand) || MayHaveNegativeBound(operand))) {
+    if (ElementOf(operand).IsBool())
+      operand = tir::Cast(DataType::Int(32).WithLanes(operand.dtype().lanes()), operand);
     operand = tir::Binary::Make(Kind::kAdd, operand, OpaqueNumber(operand.dtype(), 0));
+  }
   if (to.bits() > operand.dtype().bits() || !to.IsInteger()) operand = AsIfStored(operand);
   return operand.SameAs(cast.operand()) ? Expr(cast) : tir::Cast(cast.dtype(), operand);
 }

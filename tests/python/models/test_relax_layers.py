@@ -49,8 +49,9 @@ def test_a_transposed_convolution_is_split_into_phases(taps, strides, padding, e
     assert_as_stock(mod, *[(2, 6, *sizes[-len(taps) :]) for sizes in ([1, 1, 1], [3, 5, 19])])
 
 
-def test_a_window_shorter_than_its_stride_stays_transposed():
-    mod = transposed([2], [3], [0, 0], [0], [9])
+@pytest.mark.parametrize(("taps", "stride", "crop"), [(2, 3, 0), (3, 2, 6)])
+def test_a_window_shorter_than_its_stride_or_its_crop_stays_transposed(taps, stride, crop):
+    mod = transposed([taps], [stride], [crop, crop], [0], [9])
     assert "transpose" in names(lower(mod))
     assert_as_stock(mod, (2, 6, 9))
 

@@ -82,7 +82,8 @@ class ConvolutionBuilder {
              {KeepWhole(patch_.buffer()), KeepWhole(sums_), views_.Declare(named)}))});
     if (shape_.shares == 0) return filters_.Around(write_.Loops(tasks_, task), false);
     const tir::Stmt band = write_.Loops(tasks_, task, tir::LoopKind::kParallel);
-    return filters_.Around(FuseParallelBand(band, write_.translator()), true);
+    const tir::Stmt fused = FuseParallelBand(band, write_.translator());
+    return filters_.Around(NameIndices(fused, write_.translator()), true);
   }
 
  private:
@@ -190,8 +191,7 @@ class ConvolutionBuilder {
         convolution_->output_at.back().DependsOn(convolution_->filters.symbol)) {
       return write_.Loops({row, column, filter}, store);
     }
-    const tir::Stmt scalars =
-        tir::Duplicate(KeepScalar(write_.Loops({filter, row, column}, store)));
+    tir::Stmt scalars = tir::Duplicate(KeepScalar(write_.Loops({filter, row, column}, store)));
     Lanes lanes;
     for (int lane = 0; lane < shape_.lanes; ++lane)
       lanes.push_back({{column.symbol, column.Value() + lane}});

@@ -152,7 +152,7 @@ std::optional<tir::Stmt> Patch::VectorCopy(const Element& element, const Spot& s
   // With channels last, the copy does better to follow the input.
   if (!std::all_of(at.begin() + static_cast<std::ptrdiff_t>(across) + 1, at.end(), is_fixed))
     return std::nullopt;
-  const tir::Stmt copy = Copy(element.inside, spot);
+  tir::Stmt copy = Copy(element.inside, spot);
   if (lanes == 1) return copy;
   const core::Iterator& index = element.indices[across];
   const int64_t stride = columns_.slide.stride;
