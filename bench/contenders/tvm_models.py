@@ -84,6 +84,7 @@ def _census(lowered: tvm.IRModule, built: Any, sizes: dict[str, int], shape: tup
         elif before and name in functions and not name.startswith("shape_func"):
             launched.append(str(name))
             rows.append(args[-1].shape[-1])
+            return relax.VMInstrumentReturnKind.SKIP_RUN  # Stock TVM's may take minutes.
         return relax.VMInstrumentReturnKind.NO_OP
 
     vm = relax.VirtualMachine(built, tvm.cpu())

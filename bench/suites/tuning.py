@@ -39,7 +39,7 @@ class Workload:
         weights = np.random.default_rng(1).random(shape, np.float32) - 0.5
         windows = np.lib.stride_tricks.sliding_window_view(padded, shape[2:], axis=(2, 3))
         expected = np.einsum("nchwij,ocij->nohw", windows, weights, optimize=True)
-        return Task([x, weights], expected, 1e-4)
+        return Task([x, weights], expected, 1e-4 * channels / 32)
 
 
 _CASES = [
@@ -48,8 +48,16 @@ _CASES = [
     ("depthwise 5x5 64x56x56", (1, 64, 56, 56), 2, "depthwise"),
     ("dense 3x3 32x56x56", (1, 32, 56, 56), 1, "dense"),
 ]
+# The residual blocks of a style-transfer network, and the third stage of ResNet-18.
+_REAL_LAYERS = [
+    ("dense 3x3 128x64x64", (1, 128, 64, 64)),
+    ("dense 3x3 256x14x14", (1, 256, 14, 14)),
+]
 WORKLOADS = [
     Workload(Pad(case, shape, nchw(width), "float32", mode, symbolic=False), consumer)
     for case, shape, width, consumer in _CASES
     for mode in MODES
+] + [
+    Workload(Pad(case, shape, nchw(1), "float32", "reflect", symbolic=False), "dense")
+    for case, shape in _REAL_LAYERS
 ]

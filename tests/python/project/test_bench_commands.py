@@ -1,5 +1,6 @@
-"""`python -m bench` leads to the CUDA and tuning benchmarks too."""
+"""`python -m bench` leads to the CUDA, tuning and build benchmarks too."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -49,3 +50,16 @@ def test_a_bundle_holds_the_shared_modules_and_needs_only_numpy_and_torch(tmp_pa
     )
     path = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
     assert Path(path.strip()).is_relative_to(tmp_path)
+
+
+def test_the_build_benchmark_times_a_kernel_beside_stock_tvm(tmp_path):
+    out = tmp_path / "build.json"
+    assert (
+        main(
+            ["build", "--mcpu", "haswell", "--only", "row sum", "--rounds", "1", "--out", str(out)]
+        )
+        == 0
+    )
+    ((label, stock, ours),) = json.loads(out.read_text())["haswell"]["seconds"]
+    assert "row sum" in label
+    assert min(stock, ours) > 0
