@@ -8,7 +8,7 @@ from statistics import fmean
 from tvm_ffi import Object
 
 from padsched._schedule.backends.backend import KernelRequest
-from padsched._schedule.backends.cpu.sharing import vector_lanes
+from padsched._schedule.backends.cpu.sharing import CACHE_LINE_BITS, vector_lanes
 from padsched._schedule.dataflow import Convolution, Slide
 from padsched._schedule.kernel import ConvolutionShape
 
@@ -18,6 +18,10 @@ _SUMS_IN_FLIGHT = 10.5
 _MOST_FILTERS = 8
 _MOST_VECTORS = 8
 _NARROWEST_LANES = 4
+# Of a vector, in loads of a weight. One as long as a cache line nearly always spans two.
+_LOAD_COST = 2
+_LINE_LOAD_COST = 5
+_MOST_UNROLLED_TAPS = 3
 # Room is left in a second-level cache of 512 kB for the weights and the sums.
 _PATCH_BYTES = 192 * 1024
 _LARGEST_PATCH_BYTES = 16 * 1024 * 1024
@@ -54,10 +58,17 @@ def _covered(found: Convolution, slide: Slide, size: int) -> float:
     return fmean(ceil(n / size) * size / n for n in _extents(found, slide))
 
 
-def _time(found: Convolution, tile: _Tile) -> float:
-    """For each multiply-add that is wanted. A load across two cache lines counts twice."""
-    vectors = tile.rows * tile.vectors
-    sums, loads = tile.filters * vectors, tile.filters + 2 * vectors
+def _shared_taps(found: Convolution) -> int:
+    """LLVM unrolls a small window, and the rows of a tile then share their loads."""
+    rows, columns = found.rows, found.columns
+    is_unrolled = max(rows.taps, columns.taps) <= _MOST_UNROLLED_TAPS
+    return rows.taps if is_unrolled and rows.stride == rows.dilation == 1 else 1
+
+
+def _time(found: Convolution, tile: _Tile, load_cost: int, shared_taps: int) -> float:
+    """For each multiply-add that is wanted."""
+    vectors = (tile.rows + shared_taps - 1) / shared_taps * tile.vectors
+    sums, loads = tile.filters * tile.rows * tile.vectors, tile.filters + load_cost * vectors
     slots = max(sums, loads, _SUMS_IN_FLIGHT) + loads / 8
     filters = ceil(found.filters / tile.filters) * tile.filters / found.filters
     pixels = _covered(found, found.rows, tile.rows) * _covered(found, found.columns, tile.columns)
@@ -80,13 +91,18 @@ def _best_tile(found: Convolution, request: KernelRequest) -> _Tile:
         )
     ]
 
+    fills_line = lanes * request.stage.element_bits >= CACHE_LINE_BITS
+    load_cost, shared = (_LINE_LOAD_COST, _shared_taps(found)) if fills_line else (_LOAD_COST, 1)
+
     def spills(tile: _Tile) -> int:
         """Beside the sums, a term holds one weight, and the vectors if several filters use them."""
         vectors = tile.rows * tile.vectors
         held = tile.filters * vectors + 1 + (vectors if tile.filters > 1 else 0)
+        if shared > 1 and tile.filters > 1:
+            held += (tile.rows - 1) * tile.vectors * found.columns.taps
         return max(held - machine.vector_registers, vectors - _MOST_VECTORS, 0)
 
-    return min(tiles, key=lambda tile: (spills(tile), _time(found, tile)))
+    return min(tiles, key=lambda tile: (spills(tile), _time(found, tile, load_cost, shared)))
 
 
 def _length(slide: Slide, outputs: int, shares_taps: bool) -> int:

@@ -6,6 +6,7 @@ from padsched._schedule.backends.backend import Machine
 from padsched._schedule.choices import Choices
 from padsched._schedule.dataflow import Stage
 
+CACHE_LINE_BITS = 512
 # Below this many bytes loaded, waking a second thread takes longer than it saves.
 _LEAST_PARALLEL_BYTES = 128 * 1024
 _TASKS_PER_CORE = 8
@@ -19,7 +20,11 @@ _ROW_CHUNK_ELEMENTS = 64
 def vector_lanes(stage: Stage, machine: Machine, choices: Choices) -> int:
     if choices.vector_bytes and machine.vector_bits:
         return max(choices.vector_bytes * 8 // stage.widest_bits, 1)
-    lanes = machine.vector_bits // stage.widest_bits
+    bits = machine.vector_bits
+    if bits >= CACHE_LINE_BITS and stage.is_move and None in stage.extents[-1:]:
+        # A row of unknown length is often short, and such wide stores would each span two lines.
+        bits //= 2
+    lanes = bits // stage.widest_bits
     # Narrow data that is widened for arithmetic takes two registers, so that its stores fill more.
     return max(lanes * 2 if stage.widest_bits > stage.element_bits else lanes, 1)
 
