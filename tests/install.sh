@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs padsched as its users do, from a wheel and from git, and runs the demo with each in a
-# new environment outside the checkout. The git install sees what is committed.
+# Installs padsched as its users do, and runs the demo and the C++ example in a new environment
+# outside the checkout. The wheel is built from git, so it holds what is committed.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 python="$checkout/.venv/bin/python"
@@ -8,21 +8,16 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
-run_demo_from() {
-  echo "Installing $1"
-  "$python" -m venv --clear venv
-  venv/bin/python -m pip install --quiet --disable-pip-version-check "$1"
-  venv/bin/python demo.py | tail -n 6
-}
-
+echo "Building a wheel from git, and installing it"
+"$python" -m pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir wheels \
+  "git+file://$checkout"
+"$python" -m venv venv
+venv/bin/python -m pip install --quiet --disable-pip-version-check wheels/padsched-*.whl
 cp "$checkout/examples/demo.py" .
-"$python" -m pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir wheels "$checkout"
-run_demo_from wheels/padsched-*.whl
+venv/bin/python demo.py | tail -n 6
 
 echo "Building the C++ example against the wheel"
 cmake="$checkout/.venv/bin/cmake"
 "$cmake" -S "$checkout/examples/cpp" -B example -DPython_EXECUTABLE="$scratch/venv/bin/python"
 "$cmake" --build example
 example/cut_pad example/saved_pad.json | tail -n 6
-
-run_demo_from "git+file://$checkout"
