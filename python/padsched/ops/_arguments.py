@@ -1,4 +1,4 @@
-"""Reads the arguments of the padding operators."""
+"""Reads the widths and the constants of the padding operators."""
 
 import numbers
 from collections.abc import Mapping, Sequence
@@ -14,36 +14,11 @@ Size = Any
 # Both sides and a mirror's period must fit in 64 bits together.
 _WIDEST = 2**59
 
-_MODES = {
-    "constant": "constant",
-    "zeros": "constant",
-    "replicate": "replicate",
-    "edge": "replicate",
-    "reflect": "reflect",
-    "symmetric": "symmetric",
-    "circular": "circular",
-    "wrap": "circular",
-}
 
-
-def _is_sequence(value: object) -> bool:
+def is_sequence(value: object) -> bool:
     if isinstance(value, np.ndarray):
         return value.ndim > 0
     return isinstance(value, Sequence) and not isinstance(value, str | bytes)
-
-
-def parse_modes(mode: str | Sequence[str], rank: int) -> list[str]:
-    """The canonical name of each axis's mode."""
-    names = list(mode) if _is_sequence(mode) else [mode]
-    for name in names:
-        if not isinstance(name, str) or name.lower() not in _MODES:
-            raise ValueError(f"unknown pad mode {name!r}. Modes: {', '.join(_MODES)}")
-    modes = [_MODES[str(name).lower()] for name in names]
-    if not _is_sequence(mode):
-        return modes * rank
-    if len(modes) != rank:
-        raise ValueError(f"mode is given for {len(modes)} axes, but the input has rank {rank}")
-    return modes
 
 
 def _parse_width(width: Any) -> Size:
@@ -59,7 +34,7 @@ def _parse_width(width: Any) -> Size:
 
 
 def _parse_pair(widths: Any) -> tuple[Size, Size]:
-    sides = list(widths) if _is_sequence(widths) else [widths]
+    sides = list(widths) if is_sequence(widths) else [widths]
     if len(sides) not in (1, 2):
         raise ValueError(f"expected one width or (before, after), got {len(sides)}: {widths!r}")
     return _parse_width(sides[0]), _parse_width(sides[-1])
@@ -79,11 +54,23 @@ def _parse_widths_by_axis(pad_width: Mapping[Any, Any], rank: int) -> list[tuple
     return [_parse_pair(pad_width[keys[axis]]) if axis in keys else (0, 0) for axis in range(rank)]
 
 
+def _refuse_torch_widths(flat: Sequence[Any], rank: int) -> None:
+    if len(flat) > 2 and len(flat) % 2 == 0 and len(flat) <= 2 * rank:
+        widths = [_parse_width(width) for width in flat]
+        pairs = zip(widths[::2], widths[1::2], strict=True)
+        by_axis = {-1 - place: pair for place, pair in enumerate(pairs)}
+        raise ValueError(
+            f"expected one width or (before, after), got {len(flat)}. If they are in torch's"
+            f" order, from the last axis back, write pad_width={by_axis}"
+        )
+
+
 def parse_widths(pad_width: Any, rank: int) -> list[tuple[Size, Size]]:
     """`(before, after)` for each axis, from any form that `numpy.pad` takes."""
     if isinstance(pad_width, Mapping):
         return _parse_widths_by_axis(pad_width, rank)
-    if not _is_sequence(pad_width) or (len(pad_width) and not any(map(_is_sequence, pad_width))):
+    if not is_sequence(pad_width) or (len(pad_width) and not any(map(is_sequence, pad_width))):
+        _refuse_torch_widths(pad_width if is_sequence(pad_width) else (), rank)
         return [_parse_pair(pad_width)] * rank
     if len(pad_width) not in (1, rank):
         raise ValueError(f"pad_width has rank {len(pad_width)}, but the input has rank {rank}")
@@ -105,3 +92,20 @@ def parse_fill(value: Any, dtype: str) -> Any:
         return tirx.const(int(value) if "int" in dtype else float(value), dtype)
     except (ValueError, OverflowError, RuntimeError) as error:
         raise ValueError(f"constant_value {value!r} does not fit in {dtype}") from error
+
+
+def parse_fills(values: Any, rank: int, dtype: str) -> list[tuple[Any, Any]]:
+    """`(before, after)` for each axis, from any form of `numpy.pad`'s `constant_values`."""
+    is_nested = is_sequence(values) and any(map(is_sequence, values))
+    axes = list(values) if is_nested else [values]
+    if len(axes) not in (1, rank):
+        raise ValueError(f"constant_values has rank {len(axes)}, but the input has rank {rank}")
+    pairs = []
+    for axis in axes:
+        sides = list(axis) if is_sequence(axis) else [axis]
+        if len(sides) not in (1, 2):
+            raise ValueError(
+                f"expected one constant or (before, after), got {len(sides)}: {axis!r}"
+            )
+        pairs.append((parse_fill(sides[0], dtype), parse_fill(sides[-1], dtype)))
+    return pairs if len(pairs) == rank else pairs * rank

@@ -61,12 +61,16 @@ class Axis:
                 f"axis {axis} is empty{cause}, so mode {self.mode!r} has nothing to pad it with"
             )
 
+    def side_tests(self, position: Any) -> dict[int, Any]:
+        """For each side that pads, 0 before and 1 after: whether a position is clear of it."""
+        tests = {0: position >= self.before} if may_be_positive(self.before) else {}
+        if may_be_positive(self.after):
+            tests[1] = position < self.size + self.before
+        return tests
+
     def is_inside(self, position: Any) -> Any:
         """Whether an output position holds an element of the input."""
-        tests = [position >= self.before] if may_be_positive(self.before) else []
-        if may_be_positive(self.after):
-            tests.append(position < self.size + self.before)
-        return tirx.all(*tests)
+        return tirx.all(*self.side_tests(position).values())
 
     def source(self, position: Any) -> Any:
         """The input index that an output position reads."""

@@ -3,10 +3,49 @@
 from collections.abc import Sequence
 from typing import Any
 
+import tvm
+import tvm_ffi
 from tvm import te, tirx
 
-from padsched.ops._arguments import parse_fill, parse_modes, parse_widths
+from padsched.ops._arguments import parse_fill, parse_fills, parse_widths
 from padsched.ops._axis import Axis, as_size, choose_index_type, typed
+from padsched.ops._modes import parse_modes
+
+
+def _is_float(expr: Any, value: float) -> bool:
+    return isinstance(expr, tirx.FloatImm) and expr.value.hex() == value.hex()
+
+
+def _fills(x: te.Tensor, value: Any, values: Any) -> list[tuple[Any, Any]]:
+    rank, dtype = len(x.shape), str(x.dtype)
+    if values is None:
+        fill = parse_fill(value, dtype)
+        return [(fill, fill)] * rank
+    if not isinstance(value, int) or value != 0:
+        raise TypeError("give constant_value or constant_values, not both")
+    pairs = parse_fills(values, rank, dtype)
+    if not any(_is_float(fill, 0.0) for pair in pairs for fill in pair):
+        return pairs
+    # TVM would take -0.0 for the 0.0 beside it.
+    bits = tvm.DataType(dtype).bits
+    hidden = tirx.reinterpret(dtype, tirx.const(1 << (bits - 1), f"uint{bits}"))
+    return [tuple(hidden if _is_float(fill, -0.0) else fill for fill in pair) for pair in pairs]
+
+
+def _is_same(first: Any, second: Any) -> bool:
+    if isinstance(first, tirx.FloatImm):
+        return _is_float(second, first.value)
+    return tvm_ffi.structural_equal(first, second)
+
+
+def _filled(value: Any, sides: list[tuple[Any, Any]]) -> Any:
+    """Each side is a test for being within it, and its constant. Later ones take the corners."""
+    tests = []
+    for place, (test, fill) in enumerate(sides):
+        tests.append(test)
+        if place + 1 == len(sides) or not _is_same(fill, sides[place + 1][1]):
+            value, tests = tirx.if_then_else(tirx.all(*tests), value, fill), []
+    return value
 
 
 def pad(
@@ -15,6 +54,8 @@ def pad(
     mode: str | Sequence[str] = "constant",
     constant_value: Any = 0,
     name: str = "pad",
+    *,
+    constant_values: Any = None,
 ) -> te.Tensor:
     """Pad `x` as `numpy.pad` does, at any width and on axes of any size.
 
@@ -24,7 +65,8 @@ def pad(
 
     `mode` is `constant` (or `zeros`), `replicate` (`edge`), `reflect`, `symmetric` or `circular`
     (`wrap`), or a sequence with one of these for each axis. `constant_value` is a number or a
-    scalar expression.
+    scalar expression. `constant_values` takes its place with numpy's forms, which may have a
+    value for each side of each axis.
 
     Raises `ValueError` for an unknown mode, a crop larger than its axis, and a pad of an empty
     axis that is not constant. For symbolic sizes that last one is a precondition, which
@@ -37,13 +79,18 @@ def pad(
     axes = [Axis(as_size(size), *widths, axis_mode) for size, widths, axis_mode in arguments]
     for position, axis in enumerate(axes):
         axis.check(position)
-    fill = parse_fill(constant_value, str(x.dtype))
+    fills = _fills(x, constant_value, constant_values)
     index_type = choose_index_type(x.shape, axes)
 
     def element(*positions: Any) -> Any:
         pairs = list(zip(axes, positions, strict=True))
         value = x(*[typed(axis.source(position), index_type) for axis, position in pairs])
-        guards = [a.is_inside(p) for a, p in pairs if a.mode == "constant" and a.is_padded]
-        return tirx.if_then_else(tirx.all(*guards), value, fill) if guards else value
+        sides = [
+            (test, fill[side])
+            for (axis, position), fill in zip(pairs, fills, strict=True)
+            if axis.mode == "constant"
+            for side, test in axis.side_tests(position).items()
+        ]
+        return _filled(value, sides)
 
     return te.compute([typed(axis.padded_size, index_type) for axis in axes], element, name=name)

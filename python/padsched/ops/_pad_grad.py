@@ -8,9 +8,10 @@ from tvm import s_tir, te, tirx
 
 from padsched._base import ffi_api
 from padsched._base.tvm_version import DETECT_REGIONS
-from padsched.ops._arguments import Size, parse_modes, parse_widths
+from padsched.ops._arguments import Size, parse_widths
 from padsched.ops._axis import Axis, as_size, choose_index_type, typed
 from padsched.ops._gather import Gather
+from padsched.ops._modes import parse_modes
 from padsched.ops._preimage import Preimage
 
 # The C++ library knows a gradient by this annotation, and by the suffix of its block's name.

@@ -10,7 +10,7 @@ from tvm.tirx import PrimFunc
 
 from padsched._base import ffi_api
 from padsched._base.records import mirrors, received
-from padsched.ops._arguments import parse_modes
+from padsched.ops._modes import parse_modes
 from padsched.relax._graph import shape_of
 
 PAD = "relax.nn.pad"
