@@ -23,6 +23,8 @@ class Budget:
     """Whether a rule takes the windows that are not unrolled."""
     has_convolutions: bool = False
     """Whether a rule takes a dense convolution as it is, along with its pad."""
+    loads_rows: bool = False
+    """Whether a tap is one vector load, so long as it reads consecutive elements."""
 
     def leaves_whole(self, stage: Stage) -> bool:
         return self.has_convolutions and stage.convolution is not None

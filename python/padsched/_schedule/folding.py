@@ -37,6 +37,18 @@ def _fits(stage: Stage, consumer: Stage, use: Input, budget: Budget) -> bool:
     return (is_free and not use.is_transposed) or storage_of(stage.block) == Storage.FOLD
 
 
+def _is_tapped(flow: Dataflow, stage: Stage, pads: set[str], budget: Budget) -> bool:
+    """Whether a stencil reads it several times, directly or through pads that it would fold."""
+    for consumer in flow.consumers(stage):
+        use = consumer.use_of(stage)
+        if consumer.is_move and consumer.name in pads:
+            if _is_tapped(flow, consumer, pads, budget):
+                return True
+        elif use and use.taps > 1 and use.reuse < HEAVY_REUSE and not budget.leaves_whole(consumer):
+            return True
+    return False
+
+
 def _reason_to_store(flow: Dataflow, stage: Stage, pads: set[str], budget: Budget) -> str | None:
     consumers = flow.consumers(stage)
     if flow.is_output(stage) or not consumers:
@@ -50,6 +62,10 @@ def _reason_to_store(flow: Dataflow, stage: Stage, pads: set[str], budget: Budge
         return "the tuner chose to"
     if stage.is_identity:
         return None
+    is_scattered = any(own.is_gathered or (own.stride, own.reuse) == (0, 1) for own in stage.inputs)
+    is_costly = is_scattered and budget.loads_rows and stage.name not in pads
+    if is_costly and storage != Storage.FOLD and _is_tapped(flow, stage, pads, budget):
+        return "each tap of a stencil would gather its elements one by one"
     for consumer in consumers:
         use = consumer.use_of(stage)
         assert use is not None

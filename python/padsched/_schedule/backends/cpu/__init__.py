@@ -40,6 +40,7 @@ class Cpu(Backend):
         dense_taps=16,
         has_window_loops=True,
         has_convolutions=True,
+        loads_rows=True,
     )
     relax_pipeline = pipeline
     is_host = True

@@ -2,6 +2,7 @@
 
 from math import ceil, gcd
 
+from tvm.s_tir import ScheduleError
 from tvm_ffi import Object
 
 from padsched._schedule.backends.backend import KernelRequest, Machine
@@ -116,4 +117,10 @@ def vector_shape(request: KernelRequest) -> Object | None:
 def vector_kernel(request: KernelRequest) -> Kernel | None:
     if (shape := vector_shape(request)) is None:
         return None
-    return build_cpu_kernel(request.flow, request.stage, WHOLE_STAGE, shape)
+    try:
+        return build_cpu_kernel(request.flow, request.stage, WHOLE_STAGE, shape)
+    except ScheduleError as refusal:
+        # Several sizes that are long sums multiply out to more terms than an address may have.
+        if "index arithmetic exceeds" in str(refusal):
+            return None
+        raise
