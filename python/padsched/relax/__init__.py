@@ -10,6 +10,7 @@ Importing this also gives `relax.nn.pad` a gradient, for `relax.transform.Gradie
 """
 
 from padsched.relax import _gradient, _layout  # noqa: F401
+from padsched.relax._importers.onnx import from_onnx
 from padsched.relax._importers.torch import from_exported_program
 from padsched.relax._passes import FindPads, FusePads, LegalizePads, SchedulePads, SimplifyPads
 from padsched.relax._pipeline import pipeline
@@ -21,5 +22,6 @@ __all__ = [
     "SchedulePads",
     "SimplifyPads",
     "from_exported_program",
+    "from_onnx",
     "pipeline",
 ]

@@ -21,7 +21,7 @@ from padsched._schedule.dataflow import Dataflow
 from padsched._schedule.folding import fold_pads
 from padsched.relax._graph import op_name, shape_of, users_in
 from padsched.relax._kernels import is_schedulable, stages_to_schedule
-from padsched.relax._legalize import DESCRIPTION
+from padsched.relax._lowering import DESCRIPTION
 from padsched.relax._merge import Kernel, Merged, Pair
 from padsched.relax._outcomes import Outcomes, bytes_of
 from padsched.relax._rewriter import Rewriter
@@ -91,7 +91,7 @@ class _Fuser(Rewriter):
         if any(
             relax.analysis.has_reshape_pattern(k.function) for k in (pair.producer, pair.consumer)
         ):
-            return "a reshape of its buffer is free"
+            return "it cannot be folded through the reshape that reads it"
         try:
             merged = pair.merge()
         except tvm.error.InternalError as error:
@@ -189,7 +189,8 @@ class _Fuser(Rewriter):
     def _is_light(self, producer: _Group) -> bool:
         stages = self._flow(producer.kernel.function).stages
         is_tensor = isinstance(producer.kernel.result_type, relax.TensorType)
-        return is_tensor and all(stage.is_single_store for stage in stages)
+        # A small filter joins the next one in strips.
+        return is_tensor and all(stage.is_kernel and not stage.convolution for stage in stages)
 
     def _report(self, var: relax.Var, pad: _Group, fate: str, reason: str, saved: Any) -> None:
         what = str(pad.kernel.function.attrs.get(DESCRIPTION, f"`{pad.name}`"))

@@ -83,3 +83,9 @@ def users_in(block: relax.BindingBlock) -> dict[relax.Var, list[relax.Binding]]:
         for var in relax.analysis.free_vars(binding.value):
             users[var].append(binding)
     return users
+
+
+def are_equal(first: list[Any], second: list[Any]) -> bool:
+    """Of two lists of sizes."""
+    pairs = zip(first, second, strict=False)
+    return len(first) == len(second) and all(as_int(a - b) == 0 for a, b in pairs)

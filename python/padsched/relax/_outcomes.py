@@ -10,7 +10,7 @@ from tvm import tirx
 from padsched._report.report import ModelPad
 
 
-def _plain(size: Any) -> int | str:
+def plain_size(size: Any) -> int | str:
     if not isinstance(size, int):
         size = tvm.sym.Analyzer().simplify(size)
     if isinstance(size, int | tirx.IntImm):
@@ -27,7 +27,7 @@ class Outcomes:
         self._entries.append(((function, str(name), what, fate, reason), saved))
 
     def pads(self) -> tuple[ModelPad, ...]:
-        return tuple(ModelPad(*texts, _plain(saved)) for texts, saved in self._entries)
+        return tuple(ModelPad(*texts, plain_size(saved)) for texts, saved in self._entries)
 
 
 def bytes_of(tensor: Any) -> Any:

@@ -1,5 +1,6 @@
 """Turns every form in which an importer leaves a pad into `relax.nn.pad`."""
 
+import warnings
 from typing import Any
 
 import tvm
@@ -17,9 +18,10 @@ from padsched.relax._kernels import is_schedulable
 from padsched.relax._pads import AxisPad, Pad, build_pad, crop, match_pad
 from padsched.relax._rewriter import Rewriter
 
+_WRAP = "CircularPadInput"
 # The TOPI pads that stand for ONNX's `reflect` and `wrap`, and for torch's `circular`. All three
 # crop before they pad, which TOPI fails to do.
-_MEANT_TO_CROP_FIRST = ("MirrorPadInput", "CircularPadInput")
+_MEANT_TO_CROP_FIRST = ("MirrorPadInput", _WRAP)
 
 
 def _refuse_stray_reads(name: str, function: PrimFunc) -> None:
@@ -66,6 +68,8 @@ class _Finder(Rewriter):
         callee, arguments = call.args[:2]
         is_global = isinstance(callee, tvm.ir.GlobalVar) and isinstance(arguments, relax.Tuple)
         pad = self._functions.get(callee.name_hint) if is_global else None
+        if is_global and callee.name_hint in self._functions:
+            self._warn_of_cropped_wrap(callee, pad)
         if pad is None or not pad.grows or not arguments.fields:
             return None
         x = arguments.fields[0]
@@ -78,6 +82,16 @@ class _Finder(Rewriter):
         if ffi_api.blocks(self.mod[callee])[1].name_hint in _MEANT_TO_CROP_FIRST:
             return self._cropped_first(x, pad)
         return build_pad(self.builder_, x, pad)
+
+    def _warn_of_cropped_wrap(self, callee: tvm.ir.GlobalVar, pad: Pad | None) -> None:
+        is_wrap = any(block.name_hint == _WRAP for block in ffi_api.blocks(self.mod[callee]))
+        if is_wrap and pad is not None and any(axis.crops for axis in pad.axes):
+            warnings.warn(
+                f"`{callee.name_hint}` is a wrap that seems to crop. Its widths cannot be told"
+                " from TOPI's function, so its values may not be ONNX's. Import the model with"
+                " `padsched.relax.from_onnx`",
+                stacklevel=1,
+            )
 
     def _cropped_first(self, x: Any, pad: Pad) -> Any:
         uncropped = Pad(tuple(axis.uncropped() for axis in pad.axes), pad.fill)

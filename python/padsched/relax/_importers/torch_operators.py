@@ -1,0 +1,106 @@
+"""Conversions that TVM's torch importer lacks, or gets wrong, in models that pad."""
+
+from collections.abc import Callable
+from math import inf
+from typing import Any
+
+from tvm import relax, te, tirx
+
+from padsched.relax._graph import as_int
+
+
+def _per_axis(values: Any, rank: int) -> list[Any]:
+    return list(values) * (rank // len(values))
+
+
+def convolution(
+    builder: relax.BlockBuilder,
+    x: Any,
+    weight: Any,
+    bias: Any,
+    stride: Any,
+    padding: Any,
+    dilation: Any,
+    is_transposed: bool,
+    output_padding: Any,
+    groups: int,
+) -> Any:
+    """TVM's sums and returns float32, whatever it is given."""
+    rank, dtype = x.ty.ndim - 2, str(x.ty.dtype)
+    total = "float32" if dtype in ("float16", "bfloat16") else dtype
+    extra = {"output_padding": _per_axis(output_padding, rank)} if is_transposed else {}
+    operator = getattr(relax.op.nn, f"conv{rank}d" + "_transpose" * is_transposed)
+    steps = (_per_axis(values, rank) for values in (stride, padding, dilation))
+    named = dict(zip(("strides", "padding", "dilation"), steps, strict=True))
+    y = builder.emit(operator(x, weight, groups=groups, out_dtype=total, **named, **extra))
+    if bias is not None:
+        wide = bias if total == dtype else builder.emit(relax.op.astype(bias, total))
+        y = builder.emit(relax.op.add(y, relax.op.reshape(wide, [1, -1, *[1] * rank])))
+    return y if total == dtype else builder.emit(relax.op.astype(y, dtype))
+
+
+def unfold(builder: relax.BlockBuilder, x: Any, axis: int, size: Any, step: Any) -> Any:
+    def windows(data: te.Tensor, size: Any, step: Any) -> te.Tensor:
+        along, shape = axis % len(data.shape), list(data.shape)
+        shape[along] = (shape[along] - size) // step + 1
+
+        def element(*at: Any) -> Any:
+            return data[(*at[:along], at[along] * step + at[-1], *at[along + 1 : -1])]
+
+        return te.compute([*shape, size], element, name="unfold")
+
+    return builder.emit_te(windows, x, size, step, primfunc_name_hint="unfold")
+
+
+def _reduced(data: te.Tensor, axis: int, keeps: bool, total: Callable[..., Any]) -> te.Tensor:
+    """`total` takes an element, its position on the axis, and the result's position."""
+    position = te.reduce_axis((0, data.shape[axis]))
+    shape = [*data.shape[:axis], *[1] * keeps, *data.shape[axis + 1 :]]
+    return te.compute(
+        shape, lambda *at: total(data[(*at[:axis], position, *at[axis + keeps :])], position, at)
+    )
+
+
+def least(builder: relax.BlockBuilder, x: Any, axis: int, keeps: bool) -> Any:
+    """`min.dim`: the values and their first positions. NaN is less than any number."""
+    if x.ty.ndim == 0:
+        return relax.Tuple([x, relax.const(0, "int64")])
+    axis, is_float = axis % x.ty.ndim, "float" in str(x.ty.dtype)
+
+    def or_nan(test: Any, value: Any) -> Any:
+        return tirx.any(test, tirx.isnan(value.astype("float32"))) if is_float else test
+
+    smallest = te.comm_reducer(
+        lambda a, b: tirx.Select(or_nan(b < a, b), b, a),
+        lambda dtype: tirx.const(inf, dtype) if is_float else tirx.max_value(dtype),
+    )
+
+    def values(data: te.Tensor) -> te.Tensor:
+        return _reduced(data, axis, keeps, lambda value, k, _: smallest(value, axis=k))
+
+    def positions(data: te.Tensor, found: te.Tensor) -> te.Tensor:
+        def first(value: Any, k: Any, at: Any) -> Any:
+            is_it, end = or_nan(value <= found[at], value), data.shape[axis].astype("int64")
+            return te.min(tirx.Select(is_it, k.var.astype("int64"), end), axis=k)
+
+        return _reduced(data, axis, keeps, first)
+
+    found = builder.emit_te(values, x, primfunc_name_hint="min")
+    return relax.Tuple([found, builder.emit_te(positions, x, found, primfunc_name_hint="argmin")])
+
+
+def worked_out(sizes: Any, old_sizes: Any) -> list[Any]:
+    """The sizes of a view, without their -1. TVM cannot divide one symbolic product by another."""
+    wanted, given = list(sizes), list(old_sizes)
+    (place,) = (number for number, size in enumerate(wanted) if as_int(size) == -1)
+    divisor, dividend = tirx.const(1, "int64"), tirx.const(1, "int64")
+    for size in wanted[:place] + wanted[place + 1 :]:
+        same = next((i for i, other in enumerate(given) if as_int(other - size) == 0), None)
+        if same is None:
+            divisor *= size
+        else:
+            del given[same]
+    for size in given:
+        dividend *= size
+    wanted[place] = dividend // divisor
+    return wanted

@@ -1,0 +1,178 @@
+"""`padsched.relax.from_exported_program`, on what real models do around their pads."""
+
+import numpy as np
+import padsched
+import pytest
+import torch
+import torch.nn.functional as F
+from relax_support import fates, kernels, lower, pads, runner
+
+aten = torch.ops.aten
+MODES = ["reflect", "replicate", "circular", "constant"]
+
+
+class Calling(torch.nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, *inputs):
+        return self.function(*inputs)
+
+
+def imported(function, *inputs, axes=()):
+    sizes = tuple(dict.fromkeys(axes, torch.export.Dim.AUTO) for _ in inputs)
+    program = torch.export.export(Calling(function), inputs, dynamic_shapes=(sizes,))
+    return padsched.relax.from_exported_program(program)
+
+
+def assert_same(mod, function, *cases, tolerance=0):
+    run = runner(mod)
+    for inputs in cases:
+        result, expected = run(*(x.numpy() for x in inputs)), function(*inputs).numpy()
+        assert (result.dtype, result.shape) == (expected.dtype, expected.shape)
+        np.testing.assert_allclose(result, expected, rtol=0, atol=tolerance)
+
+
+def images(*sizes):
+    return [(torch.rand(1, 2, *size),) for size in sizes]
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_pad_to_a_multiple_is_folded(mode):
+    def function(x):
+        return F.pad(x, (0, -x.shape[-1] % 8, 0, -x.shape[-2] % 8), mode) * 2
+
+    mod = imported(function, torch.rand(1, 2, 13, 21), axes=(2, 3))
+    assert fates(mod) == ["folded"]
+    assert_same(mod, function, *images((13, 21), (16, 9), (24, 8)))
+
+
+@pytest.mark.parametrize("mode", ["reflect", "constant"])
+def test_a_pad_to_the_size_of_another_tensor_may_also_crop(mode):
+    def function(x, skip):
+        extra = skip.shape[-1] - x.shape[-1]
+        return F.pad(x, (extra // 2, extra - extra // 2), mode) + skip
+
+    cases = [(torch.rand(1, 2, a), torch.rand(1, 2, b)) for a, b in [(9, 12), (7, 7), (12, 9)]]
+    mod = imported(function, *cases[0], axes=(2,))
+    assert_same(mod, function, *cases)
+
+
+def test_a_slice_cancels_a_pad_from_sizes_only_if_it_gives_the_input_back():
+    def back(x):
+        return F.pad(x, (2, -x.shape[-1] % 8), "replicate")[..., 2 : 2 + x.shape[-1]] + 1
+
+    def shifted(x):
+        return F.pad(x, (2, -x.shape[-1] % 8), "replicate")[..., 1 : 1 + x.shape[-1]] + 1
+
+    for function in (back, shifted):
+        mod = imported(function, torch.rand(1, 2, 13), axes=(2,))
+        assert (fates(mod) == ["cancelled"]) == (function is back)
+        assert_same(mod, function, *images((13,), (16,)))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: aten.reflection_pad2d(x, [1, 2, 0, x.shape[2] % 3]),
+        lambda x: aten.replication_pad3d(x, [1, 2, 0, 1, 1, 0]),
+        lambda x: aten._pad_circular(x, [1, 2, 2, 1]),
+        lambda x: aten._pad_enum(x, [1, 2, 2, 1], 2),
+        lambda x: aten.constant_pad_nd(x, [20 - x.shape[3], 0], 1.5),
+        lambda x: F.pad(x, ()) + 1,
+    ],
+)
+def test_each_spelling_imports_at_dynamic_sizes(function):
+    mod = imported(function, torch.rand(1, 2, 7, 9), axes=(2, 3))
+    assert_same(mod, function, *images((7, 9), (11, 6)))
+
+
+@pytest.mark.parametrize(
+    ("join", "expected"),
+    [
+        (lambda x: [x[..., -2:], x, x[..., :1]], ("circular", [0, 0, 0, 0, 2, 1])),
+        (lambda x: [x[..., :1].repeat(1, 1, 2), x], ("replicate", [0, 0, 0, 0, 2, 0])),
+        (lambda x: [x[..., 1:3].flip(-1), x], ("reflect", [0, 0, 0, 0, 2, 0])),
+        (lambda x: [x[..., 2:4], x], None),
+    ],
+)
+def test_a_cat_of_edges_is_found_at_dynamic_sizes(join, expected):
+    def function(x):
+        return torch.cat(join(x), -1)
+
+    mod = imported(function, torch.rand(1, 2, 9), axes=(2,))
+    assert pads(mod) == ([expected] if expected else [])
+    assert_same(mod, function, *images((9,), (6,)))
+
+
+def test_a_large_integer_fill_is_exact():
+    mod = imported(lambda x: F.pad(x, (1, 0), value=2**53 + 2), torch.tensor([1, 2]))
+    assert runner(mod)(np.int64([1, 2])).tolist() == [2**53 + 2, 1, 2]
+    mod = imported(lambda x: aten.constant_pad_nd(x, [1, 0], 2**53 + 1), torch.tensor([1, 2]))
+    assert runner(mod)(np.int64([1, 2])).tolist() == [2**53 + 1, 1, 2]
+
+
+@pytest.mark.parametrize("axes", [(), (0, 2, 3)])
+def test_a_view_of_other_axes_does_not_block_a_fold(axes):
+    weight = torch.rand(1, 1, 3, 3)
+
+    def function(x):
+        padded = F.pad(x, (1, 1, 1, 1), "reflect")
+        return F.conv2d(padded.view(-1, 1, *padded.shape[2:]), weight)
+
+    x = torch.rand(2, 3, 8, 9)
+    mod = imported(function, x, axes=axes)
+    assert fates(mod) == ["folded"]
+    others = [(torch.rand(3, 3, 5, 11),)] if axes else []
+    assert_same(mod, function, (x,), *others, tolerance=1e-5)
+
+
+def test_explain_says_that_a_view_of_a_padded_axis_blocks_the_fold():
+    mod = imported(lambda x: F.pad(x, (1, 1), "reflect").view(1, 2, 2, 4), torch.rand(1, 2, 6))
+    (pad,) = padsched.explain(mod).pads
+    assert pad.fate == "stored"
+    assert "cannot be folded through the reshape" in pad.reason
+
+
+def test_a_resize_is_not_recomputed_at_each_tap():
+    weight = torch.rand(2, 1, 3, 3)
+
+    def function(x):
+        large = F.interpolate(x, scale_factor=2.0, mode="nearest")
+        return F.conv2d(F.pad(large, (1, 1, 1, 1), "reflect"), weight, groups=2)
+
+    mod = imported(function, torch.rand(1, 2, 12, 20))
+    assert fates(mod) == ["folded"]
+    lines = [line for kernel in kernels(lower(mod)) for line in kernel.script().splitlines()]
+    assert max(line.count("T.round(") for line in lines) == 2  # A row and a column.
+    assert_same(mod, function, *images((12, 20)), tolerance=1e-5)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x.min(-1, keepdim=True)[0],
+        lambda x: x.min(2)[1],
+        lambda x: x.unfold(2, 3, 2),
+        lambda x: x + torch.full_like(x, float("nan")),
+        lambda x: torch.where(x > 0.5, x, float("nan")),
+        lambda x: x.masked_fill(x > 0.5, float("nan")),
+    ],
+)
+def test_operators_that_stock_tvm_lacks(function):
+    x = torch.rand(1, 2, 7, 5)
+    x[0, 1, 3, 2] = torch.nan
+    assert_same(imported(function, x), function, (x,))
+
+
+@pytest.mark.parametrize("bias", [False, True])
+def test_a_float16_convolution_returns_float16(bias):
+    layer = torch.nn.Conv2d(2, 3, 3, padding=1, padding_mode="reflect", bias=bias)
+    layer, x = layer.half().requires_grad_(False), torch.rand(1, 2, 7, 5).half()
+    assert_same(imported(layer, x), layer, (x,), tolerance=2e-3)
+
+
+def test_a_missing_operator_is_named_with_the_way_out():
+    with pytest.raises(NotImplementedError, match=r'_fft_r2c.*backend="padsched"'):
+        imported(lambda x: torch.fft.rfft(x).abs(), torch.rand(8))
