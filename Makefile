@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-CPP_FILES := $(shell find include src/cpp tests/cpp examples/cpp -name '*.cc' -o -name '*.h')
+CPP_FILES := $(shell find include python src/cpp tests/cpp examples/cpp -name '*.cc' -o -name '*.h')
 LIBRARY_INPUTS := $(shell find cmake include src/cpp python -type f -not -name '*.pyc') CMakeLists.txt
 
 .PHONY: demo test test-cpp test-python test-install fuzz lint format bench bench-cuda clean
@@ -32,7 +32,7 @@ lint: .venv/with-lint build/cpp/build.ninja
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
-	printf '%s\n' $(filter %.cc,$(CPP_FILES)) | xargs -P 2 -n 1 clang-tidy -p build/cpp --quiet
+	printf '%s\n' $(filter-out python/%,$(filter %.cc,$(CPP_FILES))) | xargs -P 2 -n 1 clang-tidy -p build/cpp --quiet
 
 format: .venv/with-lint
 	$(BIN)/ruff check --fix-only .

@@ -11,7 +11,7 @@ from bench.spec import Call, Kernel, python_call
 from bench.suites.models import Model
 
 
-def _torch_kernel(module: Callable[[torch.Tensor], torch.Tensor]) -> Kernel:
+def torch_kernel(module: Callable[[torch.Tensor], torch.Tensor]) -> Kernel:
     def bind(x: np.ndarray, out: np.ndarray) -> Call:
         run = partial(module, torch.from_numpy(x))
         return Call(python_call(run).time, lambda: np.copyto(out, run().numpy()))
@@ -22,7 +22,7 @@ def _torch_kernel(module: Callable[[torch.Tensor], torch.Tensor]) -> Kernel:
 def eager_torch(problem: Model, threads: int) -> dict[str, Kernel]:
     """The module as it is. It allocates its own result."""
     torch.set_num_threads(threads)
-    return {"": _torch_kernel(problem.module())}
+    return {"": torch_kernel(problem.module())}
 
 
 def compiled_torch(problem: Model, threads: int) -> dict[str, Kernel]:
@@ -32,7 +32,7 @@ def compiled_torch(problem: Model, threads: int) -> dict[str, Kernel]:
     compiled = torch.compile(problem.module(), dynamic=problem.symbolic, options={"freezing": True})
     compiled = torch.no_grad()(compiled)
     compiled(torch.zeros(problem.shape))
-    return {"": _torch_kernel(compiled)}
+    return {"": torch_kernel(compiled)}
 
 
 def onnx_session(problem: Model, threads: int) -> dict[str, Kernel]:

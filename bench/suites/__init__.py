@@ -15,6 +15,8 @@ _MODULES = [
     "model_depth",
     "convolutions",
     "real_models",
+    "kornia",
+    "third_party",
     "gradients",
     "planes",
 ]

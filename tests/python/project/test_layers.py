@@ -24,7 +24,7 @@ PYTHON_LAYERS = [
     ["ops", "_primitives", "_report"],
     ["_schedule"],
     ["relax", "transform", "dlight"],
-    ["meta_schedule", "_explain"],
+    ["meta_schedule", "_explain", "_torch"],
 ]
 
 

@@ -1,0 +1,72 @@
+"""An operator for the circular pad, which torch would trace as slices and scatters."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.fx.experimental.symbolic_shapes import statically_known_true
+
+from padsched.relax._importers.torch_pads import by_axis
+
+
+def _pad(x: Any, widths: Sequence[int]) -> Any:
+    return torch.nn.functional.pad(x, widths, "circular")
+
+
+def _pad_backward(dy: Any, widths: Sequence[int]) -> Any:
+    for axis, (before, after) in enumerate(by_axis(list(widths), dy.ndim)):
+        if before or after:
+            size = dy.shape[axis] - before - after
+            dx = dy.narrow(axis, before, size).clone(memory_format=torch.contiguous_format)
+            dx.narrow(axis, size - before, before).add_(dy.narrow(axis, 0, before))
+            dx.narrow(axis, 0, after).add_(dy.narrow(axis, before + size, after))
+            dy = dx
+    return dy if any(widths) else dy.clone(memory_format=torch.contiguous_format)
+
+
+def _empty_gradient(dy: Any, widths: Sequence[int]) -> Any:
+    pairs = zip(dy.shape, by_axis(list(widths), dy.ndim), strict=True)
+    return dy.new_empty([size - before - after for size, (before, after) in pairs])
+
+
+def _define(name: str, run: Any, fake: Any) -> Any:
+    torch.library.define(f"padsched::{name}", "(Tensor x, SymInt[] widths) -> Tensor")
+    torch.library.impl(f"padsched::{name}", "cpu", run)
+    torch.library.register_fake(f"padsched::{name}", fake)
+    return getattr(torch.ops.padsched, name).default
+
+
+CIRCULAR_PAD = _define("circular_pad", _pad, _pad)
+CIRCULAR_PAD_BACKWARD = _define("circular_pad_backward", _pad_backward, _empty_gradient)
+torch.library.register_autograd(
+    CIRCULAR_PAD,
+    lambda ctx, dy: (CIRCULAR_PAD_BACKWARD(dy, ctx.widths), None),
+    setup_context=lambda ctx, inputs, output: setattr(ctx, "widths", inputs[1]),
+)
+
+
+def _example(argument: Any) -> Any:
+    return argument.meta.get("example_value") if isinstance(argument, torch.fx.Node) else argument
+
+
+def _only_adds(widths: Any) -> bool:
+    if not isinstance(widths, list | tuple):
+        return False
+    values = map(_example, widths)
+    return all(isinstance(n, int | torch.SymInt) and statically_known_true(n >= 0) for n in values)
+
+
+def keep_circular_pads_whole(module: Any) -> None:
+    # Under `vmap` or a forward derivative, an operator needs rules that this one lacks.
+    origins = (str(getattr(node.target, "__module__", "")) for node in module.graph.nodes)
+    if any("functorch" in origin or "forward_ad" in origin for origin in origins):
+        return
+    for node in module.graph.nodes:
+        if node.target in (torch._C._nn.pad, torch.nn.functional.pad):
+            given = dict(zip(("input", "pad", "mode"), node.args, strict=False)) | node.kwargs
+            x = _example(given["input"])
+            is_plain = type(x).__name__ == "FakeTensor" and x.device.type == "cpu"
+            if given.get("mode") == "circular" and is_plain and _only_adds(given["pad"]):
+                node.target, node.kwargs = CIRCULAR_PAD, {}
+                node.args = given["input"], given["pad"]
+    module.recompile()
