@@ -6,8 +6,9 @@ from functools import cached_property
 from math import prod
 from typing import Any
 
+import tvm_ffi
 from tvm.s_tir import SBlock
-from tvm.tirx import PrimFunc, Stmt
+from tvm.tirx import FloorDiv, IntImm, PrimFunc, Stmt
 
 from padsched._base import ffi_api
 from padsched._base.records import mirrors, received
@@ -107,6 +108,13 @@ class Stage:
     def steady_taps(self) -> int:
         """Of the input that the interior loads most often."""
         return max((use.steady_taps for use in self.inputs), default=1)
+
+    @cached_property
+    def divides_by_sizes(self) -> bool:
+        """As a reshape of symbolic size does, to find each element."""
+        divisors: list[Any] = []
+        tvm_ffi.structural_walk(self.block.body, (FloorDiv, lambda node: divisors.append(node.b)))
+        return any(not isinstance(divisor, IntImm) for divisor in divisors)
 
     def convolves(self, producer: "Stage") -> bool:
         """Whether it is a dense convolution, and `producer` computes its input."""

@@ -73,6 +73,11 @@ def _reason_to_store(flow: Dataflow, stage: Stage, pads: set[str], budget: Budge
             return "TVM's uint64 arithmetic wraps around only on values that it cannot see"
         if stage.is_move and flow.insists_on_cuts(consumer):
             continue
+        if stage.is_pad and consumer.divides_by_sizes:
+            # TVM would take minutes to simplify the pad's tests of those quotients.
+            return (
+                f"it cannot be folded through `{consumer.name}`, which divides by a symbolic size"
+            )
         if budget.leaves_whole(consumer):
             return f"`{consumer.name}` is a dense convolution"
         feeds_convolution = any(map(budget.leaves_whole, flow.consumers(consumer)))

@@ -115,7 +115,9 @@ def schedule_rest(function: PrimFunc, job: Job) -> PrimFunc:
 def share_out(function: PrimFunc, job: Job) -> PrimFunc:
     """Threads alone, for a function that is not worth the time that kernels take to build."""
     for stage in job.analyse(function).stages:
-        if stage.is_unscheduled and stage.is_independent and not stage.is_brief:
+        # TVM would take minutes over quotients of a fused loop's own quotients.
+        is_worth_it = not (stage.is_brief or stage.divides_by_sizes)
+        if stage.is_unscheduled and stage.is_independent and is_worth_it:
             job.flow = job.backend.share_out(job.flow, job.flow.named(stage.name))
     return job.flow.function
 

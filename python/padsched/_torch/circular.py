@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from padsched.relax._importers.torch_pads import by_axis
 
@@ -16,11 +15,11 @@ def _pad(x: Any, widths: Sequence[int]) -> Any:
 def _pad_backward(dy: Any, widths: Sequence[int]) -> Any:
     for axis, (before, after) in enumerate(by_axis(list(widths), dy.ndim)):
         if before or after:
-            size = dy.shape[axis] - before - after
-            dx = dy.narrow(axis, before, size).clone(memory_format=torch.contiguous_format)
-            dx.narrow(axis, size - before, before).add_(dy.narrow(axis, 0, before))
-            dx.narrow(axis, 0, after).add_(dy.narrow(axis, before + size, after))
-            dy = dx
+            shape = list(dy.shape)
+            kept = shape[axis] - max(before, 0) - max(after, 0)
+            sources = (torch.arange(shape[axis]) - max(before, 0)) % kept + max(-before, 0)
+            shape[axis] -= before + after
+            dy = dy.new_zeros(shape).index_add_(axis, sources, dy)
     return dy if any(widths) else dy.clone(memory_format=torch.contiguous_format)
 
 
@@ -49,11 +48,9 @@ def _example(argument: Any) -> Any:
     return argument.meta.get("example_value") if isinstance(argument, torch.fx.Node) else argument
 
 
-def _only_adds(widths: Any) -> bool:
-    if not isinstance(widths, list | tuple):
-        return False
-    values = map(_example, widths)
-    return all(isinstance(n, int | torch.SymInt) and statically_known_true(n >= 0) for n in values)
+def _are_sizes(widths: Any) -> bool:
+    is_list = isinstance(widths, list | tuple)
+    return is_list and all(isinstance(_example(n), int | torch.SymInt) for n in widths)
 
 
 def keep_circular_pads_whole(module: Any) -> None:
@@ -66,7 +63,7 @@ def keep_circular_pads_whole(module: Any) -> None:
             given = dict(zip(("input", "pad", "mode"), node.args, strict=False)) | node.kwargs
             x = _example(given["input"])
             is_plain = type(x).__name__ == "FakeTensor" and x.device.type == "cpu"
-            if given.get("mode") == "circular" and is_plain and _only_adds(given["pad"]):
+            if given.get("mode") == "circular" and is_plain and _are_sizes(given["pad"]):
                 node.target, node.kwargs = CIRCULAR_PAD, {}
                 node.args = given["input"], given["pad"]
     module.recompile()

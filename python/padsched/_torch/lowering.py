@@ -190,9 +190,9 @@ class _Lowering:
         name, builder = node.target.__name__, self._builder
         x, *rest = arguments = torch.fx.node.map_arg(all_arguments(node), self._argument)
         if name in PADS:
-            fill = rest[1] if PADS[name] == "constant" else 0
-            widths = by_axis(rest[0], x.ty.ndim)
-            return emit_pad(builder, x, widths, PADS[name], fill, crops_first=False)
+            widths, mode = by_axis(rest[0], x.ty.ndim), PADS[name]
+            fill = rest[1] if mode == "constant" else 0
+            return emit_pad(builder, x, widths, mode, fill, crops_first=mode == "circular")
         if name in GRADIENTS:
             widths, mode = by_axis(rest[-1], x.ty.ndim), GRADIENTS[name]
             return builder.emit_te(ops.pad_grad, x, widths, mode, primfunc_name_hint="pad_grad")

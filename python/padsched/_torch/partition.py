@@ -4,6 +4,7 @@ A node's level counts the returns to torch on the longest path to it. Connected 
 form a region, so no path leaves a region and comes back to it.
 """
 
+import logging
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -11,9 +12,10 @@ from typing import Any
 import networkx
 import torch
 
-from padsched._torch.kinds import PADS, Kind, kind_of, value_of
+from padsched._torch.kinds import GRADIENTS, PADS, Kind, kind_of, value_of
 from padsched.relax._importers.torch_pads import by_axis
 
+_LOG = logging.getLogger("padsched.torch")
 Kinds = dict[Any, Kind]
 
 
@@ -154,6 +156,9 @@ def replace_regions(module: Any, compile_region: Callable[[Any], Callable[..., A
     _measure_sources_of_pads(graph)
     nodes = list(graph.nodes)
     kinds = _around_pads(nodes)
+    for node in nodes:
+        if node not in kinds and getattr(node.target, "__name__", "") in (*PADS, *GRADIENTS):
+            _LOG.info("[%s] stays in torch: no region takes its type, fill or sizes", node.name)
     for region in _regions(_dependencies(nodes), kinds):
         _replace(graph, [node for node in kinds if node in region], kinds, compile_region)
     places = {node: place for place, node in enumerate(graph.nodes)}

@@ -29,6 +29,7 @@ from padsched.relax._rewriter import Rewriter
 # Each pad multiplies the pieces of its kernel, and with them the time to compile it.
 _MOST_PADS = 4
 _MOST_NAME_LENGTH = 80
+_BEHIND_RESHAPE = "it cannot be folded through the reshape that reads it"
 
 
 @dataclass(eq=False)
@@ -91,7 +92,7 @@ class _Fuser(Rewriter):
         if any(
             relax.analysis.has_reshape_pattern(k.function) for k in (pair.producer, pair.consumer)
         ):
-            return "it cannot be folded through the reshape that reads it"
+            return _BEHIND_RESHAPE
         try:
             merged = pair.merge()
         except tvm.error.InternalError as error:
@@ -225,6 +226,8 @@ def _reason_to_keep(
         return "it is an output"
     if len(consumers) > 1:
         return f"it has {len(consumers)} consumers"
+    if op_name(users[0].value) == "relax.memory.view":
+        return _BEHIND_RESHAPE
     if consumers[0] not in groups:
         return f"`{consumers[0].name}` is an external or scheduled call, which needs a buffer"
     return None

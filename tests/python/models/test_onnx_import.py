@@ -129,3 +129,12 @@ def test_files_of_both_exporters_need_no_folding(dynamo, is_dynamic):
     run = runner(mod)
     for data in [x, torch.rand(1, 3, 16, 10)][: 1 + is_dynamic]:
         np.testing.assert_allclose(run(data.numpy()), model(data).detach(), atol=1e-5)
+
+
+def test_a_float16_convolution_adds_in_float32():
+    model = parsed(
+        "g (float16[1,4096,1] x, float16[1,4096,1] w) => (float16[1,1,1] y) { y = Conv(x, w) }"
+    )
+    ones = np.ones((1, 4096, 1), "float16")
+    result = runner(from_onnx(model))(ones, ones)
+    assert (result.dtype, result.item()) == ("float16", 4096)

@@ -216,3 +216,23 @@ def test_timing_never_repeats_an_effect(backend):
             x = torch.rand(1, 3, 64, 64)
             results.append((run(x), x, torch.rand(1)))
         assert_close(*results)
+
+
+@pytest.mark.parametrize(("widths", "columns"), [((-7, 4), "787878"), ((2, -3), "45012345")])
+def test_a_circular_pad_crops_first(backend, widths, columns):
+    x, picked = torch.rand(1, 2, 9, requires_grad=True), list(map(int, columns))
+    results = backend.compile(lambda x: F.pad(x, widths, "circular"))(x), x[..., picked]
+    assert_close(*results)
+    dy = torch.rand(1, 2, len(picked))
+    assert_close(*[torch.autograd.grad(y, x, dy) for y in results])
+    assert backend.fates == ["stored"]
+
+
+def test_a_pad_is_stored_before_windows_of_dynamic_size(backend):
+    def function(x):
+        padded = F.pad(x, (0, -x.shape[-1] % 4))
+        return padded.reshape(*padded.shape[:-1], -1, 4) + 1
+
+    x = torch.rand(1, 2, 11, 13)
+    assert_close(backend.compile(function, dynamic=True)(x), function(x))
+    assert backend.fates == ["stored"]

@@ -176,3 +176,42 @@ def test_a_float16_convolution_returns_float16(bias):
 def test_a_missing_operator_is_named_with_the_way_out():
     with pytest.raises(NotImplementedError, match=r'_fft_r2c.*backend="padsched"'):
         imported(lambda x: torch.fft.rfft(x).abs(), torch.rand(8))
+
+
+@pytest.mark.parametrize("mode", ["reflect", "constant"])
+def test_slices_of_one_length_are_subtracted_at_dynamic_sizes(mode):
+    def function(x):
+        padded = F.pad(x, (1, 1), mode)
+        return padded[..., 2:] - padded[..., :-2] + padded[..., 1:-1] * x[..., :40].sum()
+
+    mod = imported(function, torch.rand(1, 2, 9), axes=(2,))
+    assert_same(mod, function, *images((9,), (2,), (30,)), tolerance=1e-4)
+
+
+def test_a_pad_is_stored_before_windows_of_dynamic_size():
+    def function(x):
+        padded = F.pad(x, (0, -x.shape[3] % 4, 0, -x.shape[2] % 4))
+        return padded.reshape(1, 2, padded.shape[2] // 4, 4, padded.shape[3] // 4, 4) + 1
+
+    mod = imported(function, torch.rand(1, 2, 11, 13), axes=(2, 3))
+    assert fates(mod) == ["stored"]
+    assert_same(mod, function, *images((11, 13), (7, 8)))
+
+
+@pytest.mark.parametrize("axes", [(), (2, 3)])
+def test_patches_of_a_padded_image(axes):
+    def function(x):
+        return F.unfold(F.pad(x, (1, 1, 1, 1), "reflect"), (2, 3), 2, (0, 1), (2, 1))
+
+    assert_same(imported(function, torch.rand(1, 2, 9, 8), axes=axes), function, *images((9, 8)))
+
+
+def test_the_memory_of_a_view_is_not_reused_while_it_is_needed():
+    def function(x):
+        flat = F.pad(x, (1, 1), "reflect").flatten(1)
+        for mode in ("replicate", "circular"):
+            x = F.pad(x + 1, (1, 1), mode).softmax(-1)[..., 1:-1]
+        return flat * x.sum()
+
+    mod = imported(function, torch.rand(1, 2, 9), axes=(2,))
+    assert_same(mod, function, *images((9,), (20,)), tolerance=1e-5)

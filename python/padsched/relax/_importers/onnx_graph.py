@@ -16,6 +16,7 @@ from padsched.relax._lowering import Widths, with_named_sizes
 _MODES = {"constant": "constant", "edge": "replicate", "reflect": "reflect", "wrap": "circular"}
 # The places of `pads` and `axes` among the inputs.
 _SIZE_INPUTS = (1, 3)
+_SUMS = ("Conv", "ConvTranspose", "Gemm", "MatMul", "AveragePool", "GlobalAveragePool")
 
 
 def _is_pad(node: Any) -> bool:
@@ -113,9 +114,14 @@ class Importer(ONNXGraphImporter):  # type: ignore[misc]
                 raise ValueError(f"Pad `{node.name or node.output[0]}`: {error}") from error
 
     def _convert_operator(self, op_name: str, inputs: Any, attrs: Any, opset: int) -> Any:
-        """A Pad comes this way from a branch of an If."""
-        if op_name == "Pad":
+        if op_name == "Pad":  # From a branch of an If.
             return self._pad(list(inputs), attrs)
+        if op_name in _SUMS and inputs[0].ty.dtype == "float16":
+            # TVM would add in float16, where a total soon stops growing.
+            for place, x in enumerate(list(inputs)):
+                inputs[place] = x if x is None else self.bb.emit(relax.op.astype(x, "float32"))
+            total = super()._convert_operator(op_name, inputs, attrs, opset)
+            return relax.op.astype(self.bb.emit(total), "float16")
         return super()._convert_operator(op_name, inputs, attrs, opset)
 
     @staticmethod

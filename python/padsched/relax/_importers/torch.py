@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from math import isnan
 from typing import Any
 
@@ -13,7 +14,7 @@ from padsched.relax._importers.pads import emit_pad
 from padsched.relax._importers.torch_edges import match_cat
 from padsched.relax._importers.torch_pads import PAD_OPERATORS, emit_torch_pad
 
-_KEPT_WHOLE = (*PAD_OPERATORS, "unfold.default")
+_KEPT_WHOLE = (*PAD_OPERATORS, "im2col.default", "unfold.default")
 
 
 class _MissingOperatorError(NotImplementedError, AssertionError):
@@ -65,6 +66,31 @@ def _full(node: Any, importer: Any) -> Any:
     return importer.block_builder.emit(relax.op.broadcast_to(relax.const(fill, dtype), shape))
 
 
+def _slice(node: Any, importer: Any) -> Any:
+    """TVM clamps a symbolic bound, and then cannot tell that two slices are as long."""
+    from torch.fx.experimental.symbolic_shapes import statically_known_true
+
+    x, axis, start, stop, step = _arguments(node, importer)
+    shape, example = shape_of(x), node.args[0].meta.get("val")
+    if shape is None or example is None or as_int(shape[axis]) is not None or step != 1:
+        return importer._slice(node)
+    bounds, positions, size = [], [], example.shape[axis]
+    for given, theirs, default in zip((start, stop), all_arguments(node)[2:4], (0, 1), strict=True):
+        theirs = theirs.meta["val"] if hasattr(theirs, "meta") else theirs
+        if given is None or (as_int(given) or 0) >= 2**62:
+            given, theirs = (shape[axis], size) if given is not None or default else (0, 0)
+        elif statically_known_true(theirs < 0):
+            given, theirs = shape[axis] + given, size + theirs
+        bounds.append(given)
+        positions.append(theirs)
+    if not all(statically_known_true(a <= b) for a, b in pairwise([0, *positions, size])):
+        return importer._slice(node)
+    if as_int(bounds[0]) == 0 and as_int(bounds[1] - shape[axis]) == 0:
+        return x
+    sliced = relax.op.strided_slice(x, [axis], bounds[:1], bounds[1:], assume_inbound=True)
+    return importer.block_builder.emit(sliced)
+
+
 def _view(node: Any, importer: Any) -> Any:
     x, sizes = _arguments(node, importer)
     is_dynamic = shape_of(x) is not None and static_shape_of(x) is None
@@ -95,7 +121,9 @@ def _conversions() -> dict[str, Callable[[Any, Any], Any]]:
         "convolution.default": _convolution,
         "full.default": _full,
         "full_like.default": _full,
+        "im2col.default": _calling(torch_operators.patches),
         "min.dim": _calling(torch_operators.least),
+        "slice.Tensor": _slice,
         "unfold.default": _calling(torch_operators.unfold),
         "view.default": _view,
     }

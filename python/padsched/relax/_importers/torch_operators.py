@@ -7,6 +7,7 @@ from typing import Any
 from tvm import relax, te, tirx
 
 from padsched.relax._graph import as_int
+from padsched.relax._importers.pads import emit_pad
 
 
 def _per_axis(values: Any, rank: int) -> list[Any]:
@@ -50,6 +51,32 @@ def unfold(builder: relax.BlockBuilder, x: Any, axis: int, size: Any, step: Any)
         return te.compute([*shape, size], element, name="unfold")
 
     return builder.emit_te(windows, x, size, step, primfunc_name_hint="unfold")
+
+
+def patches(
+    builder: relax.BlockBuilder, x: Any, window: Any, dilation: Any, padding: Any, stride: Any
+) -> Any:
+    """`im2col`, which is `F.unfold`."""
+    window, dilation, padding, stride = (
+        _per_axis(v, 2) for v in (window, dilation, padding, stride)
+    )
+    widths = [(0, 0)] * (x.ty.ndim - 2) + [(width, width) for width in padding]
+
+    def windows(data: te.Tensor) -> te.Tensor:
+        sizes = zip(data.shape[-2:], window, dilation, stride, strict=True)
+        counts = [(size - (taps - 1) * gap - 1) // step + 1 for size, taps, gap, step in sizes]
+
+        def element(*at: Any) -> Any:
+            axes = zip(at[-4:-2], dilation, at[-2:], stride, strict=True)
+            return data[(*at[:-4], *(tap * gap + i * step for tap, gap, i, step in axes))]
+
+        return te.compute([*data.shape[:-2], *window, *counts], element, name="unfold")
+
+    padded = emit_pad(builder, x, widths, "constant", 0, crops_first=False)
+    found = builder.emit_te(windows, padded, primfunc_name_hint="unfold")
+    *batch, channels, _, _, rows, columns = found.ty.shape.values
+    shape = [*batch, channels * window[0] * window[1], rows * columns]
+    return builder.emit(relax.op.reshape(found, shape))
 
 
 def _reduced(data: te.Tensor, axis: int, keeps: bool, total: Callable[..., Any]) -> te.Tensor:
