@@ -10,6 +10,7 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.aot_autograd import make_boxed_func
 
 from padsched._torch.circular import keep_circular_pads_whole
+from padsched._torch.constants import fold_constants
 from padsched._torch.partition import keeps_its_place, replace_regions
 from padsched._torch.race import Run, conditions, least_seconds
 from padsched._torch.region import Region
@@ -75,6 +76,7 @@ def compile_graph(
     is_repeatable = False
 
     def compile_aten(aten: Any, _: Any) -> Any:
+        fold_constants(aten)
         replace_regions(aten, lambda graph: Region(graph, measures))
         return make_boxed_func(aten.forward)
 

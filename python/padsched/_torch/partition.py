@@ -112,7 +112,7 @@ def _regions(graph: Any, kinds: Kinds) -> list[set[Any]]:
     return [region for region in found if any(kinds[node] == Kind.PAD for node in region)]
 
 
-def _extracted(members: list[Any], outputs: list[Any]) -> tuple[Any, list[Any]]:
+def extracted(members: list[Any], outputs: list[Any], owner: Any) -> tuple[Any, list[Any]]:
     """A module that computes `outputs`, and the nodes that it takes."""
     needed = set(outputs)
     for node in reversed(members):
@@ -127,7 +127,7 @@ def _extracted(members: list[Any], outputs: list[Any]) -> tuple[Any, list[Any]]:
     for node in members:
         copies[node] = graph.node_copy(node, copies.__getitem__)
     graph.output([copies[node] for node in outputs])
-    return torch.fx.GraphModule(torch.nn.Module(), graph), inputs
+    return torch.fx.GraphModule(owner, graph), inputs
 
 
 def _replace(graph: Any, members: list[Any], kinds: Kinds, compile_region: Any) -> None:
@@ -137,7 +137,7 @@ def _replace(graph: Any, members: list[Any], kinds: Kinds, compile_region: Any) 
         if kinds[node] == Kind.VIEW and not inner.issuperset(node.users):
             inner.remove(node)
     outputs = [node for node in members if node in inner and not inner.issuperset(node.users)]
-    region, inputs = _extracted(members, outputs)
+    region, inputs = extracted(members, outputs, graph.owning_module)
     run = compile_region(region)
     with graph.inserting_after(members[-1]):
         call = graph.call_function(lambda *arguments: run(*arguments), tuple(inputs))

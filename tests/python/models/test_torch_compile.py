@@ -236,3 +236,16 @@ def test_a_pad_is_stored_before_windows_of_dynamic_size(backend):
     x = torch.rand(1, 2, 11, 13)
     assert_close(backend.compile(function, dynamic=True)(x), function(x))
     assert backend.fates == ["stored"]
+
+
+def test_constants_are_computed_once_unless_the_caller_gets_them(backend):
+    def function(x):
+        weight = torch.arange(3.0).exp().expand(2, 1, 3)
+        return F.conv1d(F.pad(x, (1, 1), "reflect"), weight, groups=2), torch.ones(4)[1:]
+
+    compiled, x = backend.compile(function), torch.rand(1, 2, 9)
+    compiled(x)[1].zero_()
+    with torch.profiler.profile() as profile:
+        results = compiled(x)
+    assert_close(results, function(x))
+    assert "aten::exp" not in {event.name for event in profile.events()}

@@ -1,0 +1,58 @@
+"""Computes once what depends on no input, such as the weights that a filter makes in each call."""
+
+import operator
+from functools import cache
+from typing import Any
+
+import torch
+
+from padsched._torch.kinds import value_of
+from padsched._torch.partition import extracted, keeps_its_place
+
+_MOST_ELEMENTS = 65536
+
+
+def _is_aten(node: Any) -> bool:
+    return getattr(node.target, "namespace", None) == "aten"
+
+
+def _may_reach_the_caller(node: Any) -> bool:
+    """Itself or as a view, which the caller could then overwrite."""
+    for user in node.users:
+        if not _is_aten(user) or keeps_its_place(user):
+            return True
+        is_view = user.target.is_view or user.target is torch.ops.aten._unsafe_view.default
+        if is_view and _may_reach_the_caller(user):
+            return True
+    return False
+
+
+def _is_small(value: Any) -> bool:
+    size = value.numel() if isinstance(value, torch.Tensor) else None
+    return isinstance(size, int) and size <= _MOST_ELEMENTS
+
+
+def _once(module: Any) -> Any:
+    @cache
+    def compute() -> Any:
+        with torch.inference_mode(False):
+            return module()[0]
+
+    return lambda: compute()
+
+
+def fold_constants(module: Any) -> None:
+    graph, constants = module.graph, {}
+    for node in graph.nodes:
+        is_pure = (_is_aten(node) or node.target is operator.getitem) and not keeps_its_place(node)
+        if node.op == "get_attr" or (is_pure and all(s in constants for s in node.all_input_nodes)):
+            constants[node] = None
+    for node in [node for node in constants if any(user not in constants for user in node.users)]:
+        if node.op != "get_attr" and _is_small(value_of(node)) and not _may_reach_the_caller(node):
+            with graph.inserting_before(node):
+                folded = graph.call_function(_once(extracted([*constants], [node], module)[0]))
+            folded.meta["val"] = value_of(node)
+            node.replace_all_uses_with(folded, lambda user: user not in constants)
+    for node in reversed(constants):
+        if not node.users:
+            graph.erase_node(node)
