@@ -5,6 +5,7 @@ from typing import Any
 import padsched
 import torch
 import tvm
+from padsched._base import ffi_api
 from tvm import relax
 from tvm.script import tirx as T
 
@@ -37,7 +38,8 @@ def padded_beforehand(layer: Layer, threads: int) -> dict[str, Kernel]:
 
 def peak(layer: Layer, threads: int) -> dict[str, Kernel]:
     """As many multiply-adds as the layer has, on registers alone."""
-    lanes = tvm.target.codegen.llvm_get_vector_width(TARGET) // 32
+    # `llvm_get_vector_width` may answer 512 on a processor that has only AVX2.
+    lanes = ffi_api.vector_bits(TARGET) // 32
     tasks = PEAK_ELEMENTS // (_ROOM * lanes)
     steps = layer.multiply_adds // (tasks * _CHAINS * lanes)
 

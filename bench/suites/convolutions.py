@@ -101,7 +101,7 @@ SUITE = Suite(
     ],
     yardstick_name="faster rival",
     yardsticks=FASTEST_RIVALS,
-    columns={name: (name,) for name in (*FASTEST_RIVALS, "torch.compile", "padsched", "peak")},
+    columns={name: (name,) for name in (*FASTEST_RIVALS, "torch.compile", "peak", "padsched")},
     targets=[
         Target("Ahead with static sizes", "padsched", FASTEST_RIVALS, 0.95, 1.25, "static"),
         Target("Level with symbolic sizes", "padsched", FASTEST_RIVALS, 1.05, 1.35, "symbolic"),

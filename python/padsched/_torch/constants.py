@@ -42,7 +42,8 @@ def _once(module: Any) -> Any:
 
 
 def fold_constants(module: Any) -> None:
-    graph, constants = module.graph, {}
+    graph = module.graph
+    constants: dict[Any, None] = {}
     for node in graph.nodes:
         is_pure = (_is_aten(node) or node.target is operator.getitem) and not keeps_its_place(node)
         if node.op == "get_attr" or (is_pure and all(s in constants for s in node.all_input_nodes)):
