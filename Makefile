@@ -2,12 +2,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 CPP_FILES := $(shell find include python src/cpp tests/cpp examples/cpp -name '*.cc' -o -name '*.h')
 LIBRARY_INPUTS := $(shell find cmake include src/cpp python -type f -not -name '*.pyc') CMakeLists.txt
 
-.PHONY: demo test test-cpp test-python test-install fuzz lint format bench bench-cuda clean
+.PHONY: demo test test-cpp test-python test-frameworks test-install fuzz lint format bench bench-cuda clean
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -19,7 +20,10 @@ test-cpp: .venv/installed build/cpp/build.ninja
 	$(BIN)/ctest --test-dir build/cpp --output-on-failure --parallel 2
 
 test-python: .venv/with-test
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4
+	$(PYTEST) --ignore tests/python/frameworks
+
+test-frameworks: .venv/with-test
+	$(PYTEST) tests/python/frameworks
 
 test-install: .venv/installed
 	bash tests/install.sh
