@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sysconfig
 import tempfile
 import time
 from collections import defaultdict
@@ -40,9 +41,13 @@ def cubin_recipe(arch: str) -> Recipe:
 
 def find_tool(name: str) -> str:
     home = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
-    if path := shutil.which(name) or shutil.which(name, path=home):
-        return path
-    raise BenchError(f"{name} is neither on the PATH nor in {home}")
+    from_pip = Path(sysconfig.get_path("purelib"), "nvidia", "cu13", "bin")
+    for folder in (None, home, from_pip):
+        if path := shutil.which(name, path=folder):
+            return path
+    raise BenchError(
+        f"{name} is neither on the PATH nor in {home}; pip has it as nvidia-cuda-{name}"
+    )
 
 
 @cache

@@ -1,20 +1,21 @@
-"""Static counts: PTX instructions for each output element, and registers. No GPU is needed."""
+"""Static counts: SASS and PTX instructions, and registers. No GPU is needed."""
 
 import graphlib
 import math
 import re
 import subprocess
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from bench.cuda import compiler
+from bench.cuda import compiler, sass
 from bench.cuda.bundle import BenchError, Bundle, Job
 from bench.cuda.report import STOCK, SUBJECT
+from bench.cuda.sass import ARCH
 from bench.report import table
 
-ARCH = "sm_90"
 COLUMNS = (*STOCK, SUBJECT)
 _RECIPE = compiler.Recipe(("--ptx", f"-arch={ARCH}", *compiler.TVM_FLAGS), ".ptx")
 _COMPILE_SECONDS = 3600
@@ -22,12 +23,16 @@ _COMPILE_SECONDS = 3600
 
 @dataclass(frozen=True)
 class Count:
-    """Every instruction counts once: on both sides of a branch, and in a loop."""
+    """In `per_element`, each PTX instruction counts once: on both sides of a branch, and in a loop.
+
+    `issued` has the SASS of each kernel that the job launches.
+    """
 
     per_element: float
     registers: int
     has_loop: bool
     spills: bool
+    issued: tuple[sass.Issued, ...]
 
     def __str__(self) -> str:
         notes = " (loop)" * self.has_loop + " (spills)" * self.spills
@@ -59,14 +64,18 @@ def instructions(ptx: str, kernel: str) -> tuple[int, bool]:
 
 
 @cache
-def _resources(ptx: Path) -> dict[str, tuple[int, int]]:
-    """Each kernel's registers and bytes spilled, from ptxas."""
+def _assemble(ptx: Path) -> dict[str, tuple[int, int, sass.Issued]]:
+    """Each kernel's registers, bytes spilled and SASS counts."""
+    cubin = ptx.with_suffix(".cubin")
     command = [compiler.find_tool("ptxas"), "-v", f"-arch={ARCH}", compiler.TVM_PTXAS_FLAG]
-    command += [ptx, "-o", ptx.with_suffix(".cubin")]
+    command += [ptx, "-o", cubin]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     pattern = r"entry function '(\w+)'.*?(\d+) bytes spill stores.*?Used (\d+) registers"
     found = re.findall(pattern, log, re.DOTALL)
-    return {kernel: (int(registers), int(spilled)) for kernel, spilled, registers in found}
+    issued = sass.count_listing(sass.disassemble(cubin))
+    return {
+        name: (int(registers), int(spilled), issued[name]) for name, spilled, registers in found
+    }
 
 
 def _count(job: Job, ptx: Path) -> Count:
@@ -75,8 +84,10 @@ def _count(job: Job, ptx: Path) -> Count:
         size, loops = instructions(text, launch.kernel)
         total += size * math.prod(launch.grid + launch.block)
         has_loop |= loops
-    registers, spilled = zip(*(_resources(ptx)[one.kernel] for one in job.launches), strict=True)
-    return Count(total / math.prod(job.task.shapes[-1]), max(registers), has_loop, any(spilled))
+    kernels = [_assemble(ptx)[launch.kernel] for launch in job.launches]
+    registers, spilled, issued = zip(*kernels, strict=True)
+    per_element = total / math.prod(job.task.shapes[-1])
+    return Count(per_element, max(registers), has_loop, any(spilled), issued)
 
 
 def count(bundle: Bundle, cache: Path) -> dict[str, dict[str, Count]]:
@@ -100,6 +111,21 @@ def count(bundle: Bundle, cache: Path) -> dict[str, dict[str, Count]]:
 def render(counts: dict[str, dict[str, Count]]) -> str:
     names = list(dict.fromkeys(name for case in counts.values() for name in case))
     names.sort(key=lambda name: COLUMNS.index(name) if name in COLUMNS else len(COLUMNS))
-    rows = [[label, *(str(case.get(n, "-")) for n in names)] for label, case in counts.items()]
-    title = "Static counts, not times: PTX instructions per output element / registers"
-    return f"{title} ({ARCH}, nvcc {compiler.nvcc_version()})\n\n{table(['case', *names], rows)}"
+
+    def section(title: str, cell: Callable[[Count], str]) -> str:
+        rows = [
+            [label, *(cell(case[name]) if name in case else "-" for name in names)]
+            for label, case in counts.items()
+        ]
+        return f"{title}\n\n{table(['case', *names], rows)}"
+
+    return "\n\n".join(
+        [
+            f"Static counts, not times ({ARCH}, nvcc {compiler.nvcc_version()})",
+            section("PTX instructions per output element / registers", str),
+            section(
+                "SASS instructions up to the last store, per 16 bytes stored: shortest-longest",
+                lambda count: " + ".join(map(str, count.issued)),
+            ),
+        ]
+    )

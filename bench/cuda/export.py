@@ -7,6 +7,8 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from importlib.metadata import version
 
+import tvm
+
 from bench.cuda.bundle import Bundle, Entry, Job, describe
 from bench.cuda.cases import Case
 from bench.cuda.contenders import CONTENDERS
@@ -48,5 +50,5 @@ def build(cases: Sequence[Case], contenders: str = "", processes: int = 1) -> Bu
     return Bundle(
         [entry for entries, _ in built for entry in entries],
         {name: text for _, sources in built for name, text in sources.items()},
-        {package: version(package) for package in ("padsched", "apache-tvm")},
+        {"padsched": version("padsched"), "apache-tvm": tvm.__version__},
     )
