@@ -1,7 +1,9 @@
 """A bundle: CUDA sources, a manifest of how to launch them, and the code that runs them."""
 
 import json
+import re
 import shutil
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -30,6 +32,15 @@ class BenchError(Exception):
 
 def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {str(error).strip()[:600]}"
+
+
+def log(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def kernel_names(source: str) -> list[str]:
+    pattern = r"__global__ void (?:__launch_bounds__\([^)]*\) )?(\w+)\("
+    return list(dict.fromkeys(re.findall(pattern, source)))
 
 
 @dataclass(frozen=True)
@@ -133,8 +144,8 @@ def _tuples(value: Any) -> Any:
     return tuple(map(_tuples, value)) if isinstance(value, list) else value
 
 
-def _task(op: str, pad: dict[str, Any]) -> Task:
-    return Task(op, Pad(**_tuples(pad)))
+def _task(op: str, pad: dict[str, Any], fully_symbolic: bool) -> Task:
+    return Task(op, Pad(**_tuples(pad)), fully_symbolic)
 
 
 def _job(task: dict[str, Any], launches: list[dict[str, Any]], source: str, torch: str) -> Job:

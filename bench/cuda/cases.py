@@ -19,34 +19,48 @@ class Operation:
     """`shapes` gives the inputs' shapes followed by the output's.
 
     Inputs lie in [-0.5, 0.5]. Outputs must be right to an absolute `tolerance`, or bit for bit.
+    Each output is a sum of `taps` products.
     """
 
     shapes: Callable[[Pad], Sequence[Shape]]
     tolerance: float | None = None
+    taps: Callable[[Pad], int] = lambda pad: 0
 
 
 def stencil(pad: Pad) -> Stencil:
     return Stencil(pad, "filter", stride=1)
 
 
+def _taps(pad: Pad) -> int:
+    return math.prod(stencil(pad).window)
+
+
+# The input's axis for each of the output's, from NCHW to NHWC.
+TO_NHWC = (0, 2, 3, 1)
+
 OPERATIONS = {
     "copy": Operation(lambda pad: (pad.shape, pad.shape)),
     "pad": Operation(lambda pad: (pad.shape, pad.out_shape)),
+    "transpose": Operation(lambda pad: (pad.shape, tuple(pad.out_shape[a] for a in TO_NHWC))),
     # Loose enough for torch, which rounds to fp16 after each atomic add.
     "gradient": Operation(lambda pad: (pad.out_shape, pad.shape), 4e-3),
-    "filter": Operation(lambda pad: (pad.shape, stencil(pad).weight_shape, pad.shape), 1e-5),
+    "filter": Operation(lambda pad: (pad.shape, stencil(pad).weight_shape, pad.shape), 1e-5, _taps),
     "padded filter": Operation(
-        lambda pad: (pad.out_shape, stencil(pad).weight_shape, pad.shape), 1e-5
+        lambda pad: (pad.out_shape, stencil(pad).weight_shape, pad.shape), 1e-5, _taps
     ),
 }
 
 
 @dataclass(frozen=True)
 class Task:
-    """One of `OPERATIONS`, on the sizes of `pad`."""
+    """One of `OPERATIONS`, on the sizes of `pad`.
+
+    A symbolic pad has symbols on its padded axes, and with `fully_symbolic` on all of them.
+    """
 
     op: str
     pad: Pad
+    fully_symbolic: bool = False
 
     @property
     def shapes(self) -> Sequence[Shape]:
@@ -56,6 +70,18 @@ class Task:
     def bytes_moved(self) -> int:
         """With each input read once, and the output written once."""
         return sum(map(math.prod, self.shapes)) * np.dtype(self.pad.dtype).itemsize
+
+    @property
+    def work(self) -> int:
+        """The bytes moved, or for a large window as many as take about as long as its sums."""
+        products = math.prod(self.shapes[-1]) * OPERATIONS[self.op].taps(self.pad)
+        return max(self.bytes_moved, products // 4)
+
+    @property
+    def tolerance(self) -> float | None:
+        """Past a 5x5 window, rounding errors grow with the length of the sum."""
+        operation = OPERATIONS[self.op]
+        return operation.tolerance and operation.tolerance * max(operation.taps(self.pad) / 25, 1)
 
 
 @dataclass(frozen=True)
@@ -68,7 +94,8 @@ class Case:
     @property
     def label(self) -> str:
         pad = self.task.pad
-        return f"{pad.case} {pad.mode}{' symbolic' if pad.symbolic else ''}"
+        sizes = " fully" * self.task.fully_symbolic + " symbolic" * pad.symbolic
+        return f"{pad.case} {pad.mode}{sizes}"
 
 
 def cases(
@@ -77,10 +104,12 @@ def cases(
     row: tuple[str, Shape, Widths, str],
     modes: Sequence[str] = ("reflect",),
     symbolic: bool = False,
+    fully_symbolic: bool = False,
 ) -> list[Case]:
     """A case for each mode. `row` is a name, a shape, pad widths and a dtype."""
-    name = f"gradient of {row[0]}" if op == "gradient" else row[0]
-    return [Case(group, Task(op, Pad(name, *row[1:], mode, symbolic))) for mode in modes]
+    name = {"gradient": f"gradient of {row[0]}", "transpose": f"{row[0]} to NHWC"}.get(op, row[0])
+    problems = (Pad(name, *row[1:], mode, symbolic or fully_symbolic) for mode in modes)
+    return [Case(group, Task(op, pad, fully_symbolic)) for pad in problems]
 
 
 ALL = tuple(NUMPY_MODES)
@@ -101,6 +130,10 @@ LARGE_3X3 = ("3x3 8x3x1080x1920", (8, 3, 1080, 1920), nchw(1), "float32")
 SMALL_5X5 = ("5x5 1x64x56x56", (1, 64, 56, 56), nchw(2), "float32")
 LARGE_5X5 = ("5x5 8x3x1080x1920", (8, 3, 1080, 1920), nchw(2), "float32")
 NHWC_3X3 = ("3x3 NHWC 32x56x56x64", (32, 56, 56, 64), nhwc(1), "float32")
+SMALL_15X15 = ("15x15 1x64x56x56", (1, 64, 56, 56), nchw(7), "float32")
+LARGE_15X15 = ("15x15 8x3x1080x1920", (8, 3, 1080, 1920), nchw(7), "float32")
+SMALL_31X31 = ("31x31 8x64x56x56", (8, 64, 56, 56), nchw(15), "float32")
+LARGE_31X31 = ("31x31 8x3x1080x1920", (8, 3, 1080, 1920), nchw(15), "float32")
 
 # In the order of running: cases without a target come last, in case time runs out.
 CASES = [
@@ -112,6 +145,10 @@ CASES = [
     *cases("large", "pad", UINT8, TWO),
     *cases("large", "pad", UINT8_NHWC, ["replicate"]),
     *cases("large", "pad", VOLUME),
+    *cases("large", "pad", FP32, symbolic=True),
+    *cases("large", "pad", FP32, fully_symbolic=True),
+    *cases("large", "pad", FP16_NHWC, symbolic=True),
+    *cases("large", "pad", UINT8, symbolic=True),
     *cases("filter", "filter", SMALL_3X3),
     *cases("filter", "filter", LARGE_3X3),
     *cases("filter", "filter", NHWC_3X3),
@@ -121,12 +158,33 @@ CASES = [
     *cases("gradient", "gradient", FP16),
     *cases("gradient", "gradient", FP16_NHWC),
     *cases("gradient", "gradient", VOLUME),
+    *cases("transpose", "transpose", FP32),
+    *cases("transpose", "transpose", FP16),
+    *cases("transpose", "transpose", FRAMES),
+    *cases("window", "filter", LARGE_15X15),
+    *cases("window", "filter", LARGE_31X31),
+    *cases("window", "filter", SMALL_15X15),
+    *cases("window", "filter", SMALL_31X31),
     *cases("symbolic", "pad", SMALL, ["reflect", "circular"], symbolic=True),
-    *cases("symbolic", "pad", FP32, symbolic=True),
-    *cases("symbolic", "pad", FP16_NHWC, symbolic=True),
     *cases("symbolic", "filter", SMALL_3X3, symbolic=True),
     *cases("symbolic", "gradient", SMALL, symbolic=True),
     *cases("medium", "gradient", SMALL, TWO),
     *(case for row in pads.CASES[1:] for case in cases("medium", "pad", row, TWO)),
     *cases("medium", "pad", SMALL_VOLUME),
+    *cases("medium", "transpose", SMALL),
+]
+
+# The quick set, most important first.
+QUICK = [
+    *cases("large", "pad", FP32),
+    *cases("large", "pad", UINT8),
+    *cases("large", "pad", FP32, fully_symbolic=True),
+    *cases("small", "pad", SMALL, ["reflect", "constant"]),
+    *cases("filter", "filter", LARGE_3X3),
+    *cases("gradient", "gradient", FP32),
+    *cases("transpose", "transpose", FP32),
+    *cases("window", "filter", LARGE_15X15),
+    *cases("large", "pad", FP16),
+    *cases("large", "pad", UINT8_NHWC, ["replicate"]),
+    *cases("symbolic", "pad", SMALL, symbolic=True),
 ]

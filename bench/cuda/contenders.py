@@ -42,7 +42,7 @@ def _padded_beforehand(task: Task) -> Task:
     return replace(task, op="padded filter")
 
 
-_WITH_PAD = ("pad", "filter")
+_WITH_PAD = ("pad", "transpose", "filter")
 
 CONTENDERS = [
     Contender("copy (memcpy)", "copy", task=_as_copy),

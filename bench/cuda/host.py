@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from bench.cuda.bundle import Launch
+from bench.cuda.bundle import Launch, kernel_names
 from bench.cuda.compiler import Recipe
 
 _MAX_GRID = (2**31 - 1, 65535, 65535)
@@ -15,10 +15,14 @@ _MAX_BLOCK = (1024, 1024, 64)
 _MAX_THREADS = 1024
 
 
+def can_run(source: str) -> bool:
+    """Threads run one after another here, so none can wait for another."""
+    return not re.search(r"\b__(syncthreads|syncwarp|shfl\w*)\(", source)
+
+
 def _with_shim(text: str) -> str:
-    kernels = dict.fromkeys(re.findall(r"__global__ void (?:__launch_bounds__\S+ )?(\w+)\(", text))
     shim = Path(__file__).with_name("host_shim.h").read_text()
-    return "\n".join([shim, text, *(f"DEFINE_LAUNCHER({kernel})" for kernel in kernels)])
+    return "\n".join([shim, text, *(f"DEFINE_LAUNCHER({kernel})" for kernel in kernel_names(text))])
 
 
 # nvcc only passes this to the C++ compiler, with the path of CUDA's headers. A misaligned vector

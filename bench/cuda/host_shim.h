@@ -1,9 +1,10 @@
 // Lets a C++ compiler build TVM's CUDA source. Threads run one after another, so a kernel with a
-// barrier or a warp shuffle does not compile.
+// barrier or a warp shuffle must not come here.
 #include <cuda_runtime.h>
 
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <type_traits>
 #include <utility>
 
@@ -19,6 +20,16 @@ std::common_type_t<A, B> min(A a, B b) {
 template <typename A, typename B>
 std::common_type_t<A, B> max(A a, B b) {
   return a < b ? b : a;
+}
+
+inline unsigned __umulhi(unsigned a, unsigned b) { return std::uint64_t{a} * b >> 32; }
+
+inline std::uint64_t __umul64hi(std::uint64_t a, std::uint64_t b) {
+  return static_cast<unsigned __int128>(a) * b >> 64;
+}
+
+inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
+  return (std::uint64_t{high} << 32 | low) >> (shift & 31);
 }
 
 template <typename Body>

@@ -9,8 +9,9 @@ from typing import Any
 import tvm
 from tvm import tirx
 
-from bench.cuda.bundle import Job, Launch
+from bench.cuda.bundle import Job, Launch, kernel_names
 from bench.cuda.cases import Shape, Task
+from bench.cuda.scalars import evaluate
 
 _KERNEL = 'extern "C" __global__'
 
@@ -32,26 +33,18 @@ class _HostCode:
 
     def __init__(self, mod: tvm.IRModule, shapes: Sequence[Shape]) -> None:
         self.mod = mod
-        self.analyzer = tvm.sym.Analyzer()
         self.buffers = {buffer: i for i, buffer in enumerate(mod["main"].params)}
         sizes = [
             pair
             for buffer, shape in zip(mod["main"].params, shapes, strict=True)
             for pair in zip(buffer.shape, shape, strict=True)
         ]
-        for symbol, size in {s: n for s, n in sizes if isinstance(s, tvm.ir.Var)}.items():
-            self.bind(symbol, size)
+        self.known = {s: n for s, n in sizes if isinstance(s, tvm.ir.Var)}
         if any(self.value(extent) != size for extent, size in sizes):
             raise ValueError(f"the function does not take buffers of shapes {shapes}")
 
-    def bind(self, variable: tvm.ir.Var, value: int) -> None:
-        self.analyzer.bind(variable, tirx.const(value, str(variable.ty)))
-
     def value(self, expression: Any) -> int:
-        constant = self.analyzer.simplify(expression)
-        if not isinstance(constant, tirx.IntImm):
-            raise ValueError(f"`{expression}` does not follow from the buffers' shapes")
-        return int(constant.value)
+        return evaluate(expression, self.known)
 
     def buffer_index(self, data: tvm.ir.Call) -> int:
         return self.buffers[data.args[0]]
@@ -69,7 +62,7 @@ class _HostCode:
                 taken = self.value(statement.condition)
                 yield from self.run(statement.then_case if taken else statement.else_case)
             case tirx.Bind():
-                self.bind(statement.var, self.value(statement.value))
+                self.known[statement.var] = self.value(statement.value)
             case tirx.DeclBuffer():
                 self.buffers[statement.buffer] = self.buffer_index(statement.data)
             case tirx.AssertStmt():
@@ -117,7 +110,8 @@ def lower(mod: tvm.IRModule, target: tvm.target.Target, task: Task) -> tuple[Job
     start = source.index(_KERNEL)
     preamble, kernels = source[:start], source[start:]
     header, suffix = f"tvm_{_digest(preamble)}.h", _digest(source)
-    for name in {launch.kernel for launch in launches}:
+    # Also those that the host code does not choose at these sizes.
+    for name in kernel_names(kernels):
         kernels = re.sub(rf"\b{name}\b", f"{name}_{suffix}", kernels)
     renamed = tuple(replace(launch, kernel=f"{launch.kernel}_{suffix}") for launch in launches)
     files = {header: preamble, f"{suffix}.cu": f'#include "{header}"\n{kernels}'}

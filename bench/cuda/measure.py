@@ -59,7 +59,7 @@ def measure(device: Gpu | Host, workload: Workload, job: Job, binary: Path | Non
     # Compiling, tuning and loading cannot be captured.
     call(*sets[0])
 
-    wanted = min(device.graph_launches, device.graph_bytes / job.task.bytes_moved)
+    wanted = min(device.graph_launches, device.graph_bytes / job.task.work)
     calls = math.ceil(wanted / len(sets)) * len(sets)
     # Holding on to torch's outputs makes them rotate as well.
     outputs = [tensors[-1] for tensors in sets]

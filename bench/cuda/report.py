@@ -31,7 +31,6 @@ class Target(spec.Target):
 
     subject: str = SUBJECT
     group: str
-    dtypes: tuple[str, ...] | None = None
     against_mode: str | None = None
 
 
@@ -43,18 +42,15 @@ TARGETS = [
         group="small",
         against_mode="constant",
     ),
-    Target(
-        "large: 90% of the copy's bandwidth in fp32 and fp16",
-        COPIES,
-        worst=1 / 0.9,
-        group="large",
-        dtypes=("float32", "float16"),
-    ),
+    Target("large: 90% of the copy's bandwidth", COPIES, worst=1 / 0.9, group="large"),
     Target("large: 1.5x torch eager in geometric mean", TORCH[:1], geomean=1 / 1.5, group="large"),
     Target("large: behind no contender", RIVALS, worst=1.0, group="large"),
     Target("filters: within 10% of an input padded beforehand", FLOORS, worst=1.1, group="filter"),
     Target("gradients: 80% of the copy's bandwidth", COPIES, worst=1 / 0.8, group="gradient"),
     Target("gradients: 2x torch's atomic backward", TORCH[:1], worst=1 / 2, group="gradient"),
+    Target("transposes: 90% of the copy's bandwidth", COPIES, worst=1 / 0.9, group="transpose"),
+    Target("transposes: 1.5x torch eager", TORCH[:1], worst=1 / 1.5, group="transpose"),
+    Target("large windows: behind no contender", RIVALS, worst=1.0, group="window"),
 ]
 
 
@@ -73,7 +69,7 @@ def _fastest(case: Mapping[str, Record], names: Iterable[str]) -> float | None:
 def judge(target: Target, records: Sequence[Record]) -> dict[str, Any]:
     """A target is missed if padsched is slow or broken, and incomplete if a time is lacking."""
     group = [r for r in records if r["group"] == target.group]
-    cases = _by_case(r for r in group if target.dtypes is None or r["dtype"] in target.dtypes)
+    cases = _by_case(group)
     ratios, lacking, broken = {}, [], False
     for label, case in cases.items():
         others, names = case, target.baselines

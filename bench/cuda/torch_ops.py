@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from bench.cuda.cases import stencil
+from bench.cuda.cases import TO_NHWC, stencil
 from bench.suites.pads import Pad
 
 
@@ -72,6 +72,11 @@ def _eager_pad(pad: Pad) -> Callable[[Tensor], Tensor]:
     return symmetric if mode == "symmetric" else by_operator
 
 
+def _eager_transpose(pad: Pad) -> Callable[[Tensor], Tensor]:
+    padded = _eager_pad(pad)
+    return lambda x: padded(x).permute(TO_NHWC).contiguous()
+
+
 def _eager_gradient(pad: Pad) -> Callable[[Tensor], Tensor]:
     """The op that autograd calls. It takes the forward input for its shape alone."""
     widths, name = _widths(pad), {"reflect": "reflection", "replicate": "replication"}[pad.mode]
@@ -96,6 +101,9 @@ def _eager_filter(pad: Pad) -> Callable[[Tensor, Tensor], Tensor]:
 OPERATIONS = {
     "copy": Operation(lambda pad, x: x.clone()),
     "pad": Operation(_gather, _eager_pad),
+    "transpose": Operation(
+        lambda pad, x: _gather(pad, x).permute(TO_NHWC).contiguous(), _eager_transpose
+    ),
     "gradient": Operation(_scatter_add, _eager_gradient),
     "filter": Operation(lambda pad, x, w: _sum_taps(pad, _gather(pad, x), w), _eager_filter),
     "padded filter": Operation(_sum_taps),

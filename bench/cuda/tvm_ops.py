@@ -11,8 +11,8 @@ from padsched._schedule.driver import optimize_function
 from tvm import te, tirx, topi
 from tvm.s_tir import Schedule, ScheduleError, dlight
 
-from bench.contenders.tvm_common import placeholder, topi_pad
-from bench.cuda.cases import Task, stencil
+from bench.contenders.tvm_common import topi_pad
+from bench.cuda.cases import TO_NHWC, Shape, Task, stencil
 from bench.schedules import CANDIDATES, schedule_kernels
 from bench.spec import NotApplicableError
 from bench.suites.pads import Pad
@@ -51,14 +51,26 @@ def branchless_form(x: te.Tensor, pad: Pad) -> te.Tensor:
     return topi_pad(x, pad)
 
 
-def _pad(pad: Pad, form: Form) -> list[te.Tensor]:
-    x = placeholder(pad, pad.shape)
-    return [x, form(x, pad)]
+def _input(task: Task, shape: Shape) -> te.Tensor:
+    pad = task.pad
+    symbols = range(len(shape)) if task.fully_symbolic else pad.axes if pad.symbolic else ()
+    sizes = [te.var(f"n{axis}") if axis in symbols else n for axis, n in enumerate(shape)]
+    return te.placeholder(sizes, pad.dtype, "x")
 
 
-def _gradient(pad: Pad, form: Form) -> list[te.Tensor]:
-    dy = placeholder(pad, pad.out_shape)
-    return [dy, padsched.ops.pad_grad(dy, pad.widths, pad.mode)]
+def _pad(task: Task, form: Form) -> list[te.Tensor]:
+    x = _input(task, task.pad.shape)
+    return [x, form(x, task.pad)]
+
+
+def _transpose(task: Task, form: Form) -> list[te.Tensor]:
+    x, padded = _pad(task, form)
+    return [x, topi.transpose(padded, TO_NHWC)]
+
+
+def _gradient(task: Task, form: Form) -> list[te.Tensor]:
+    dy = _input(task, task.pad.out_shape)
+    return [dy, padsched.ops.pad_grad(dy, task.pad.widths, task.pad.mode)]
 
 
 def _window_sum(pad: Pad, padded: te.Tensor) -> list[te.Tensor]:
@@ -77,19 +89,20 @@ def _window_sum(pad: Pad, padded: te.Tensor) -> list[te.Tensor]:
     return [weights, te.compute(shape, element, name="filter")]
 
 
-def _filter(pad: Pad, form: Form) -> list[te.Tensor]:
-    x, padded = _pad(pad, form)
-    return [x, *_window_sum(pad, padded)]
+def _filter(task: Task, form: Form) -> list[te.Tensor]:
+    x, padded = _pad(task, form)
+    return [x, *_window_sum(task.pad, padded)]
 
 
-def _padded_filter(pad: Pad, form: Form) -> list[te.Tensor]:
-    padded = placeholder(pad, pad.out_shape)
-    return [padded, *_window_sum(pad, padded)]
+def _padded_filter(task: Task, form: Form) -> list[te.Tensor]:
+    padded = _input(task, task.pad.out_shape)
+    return [padded, *_window_sum(task.pad, padded)]
 
 
 # The inputs and then the output, with any pad spelled in the given form.
-COMPUTES: dict[str, Callable[[Pad, Form], list[te.Tensor]]] = {
+COMPUTES: dict[str, Callable[[Task, Form], list[te.Tensor]]] = {
     "pad": _pad,
+    "transpose": _transpose,
     "gradient": _gradient,
     "filter": _filter,
     "padded filter": _padded_filter,
@@ -97,7 +110,7 @@ COMPUTES: dict[str, Callable[[Pad, Form], list[te.Tensor]]] = {
 
 
 def _function(task: Task, form: Form) -> tirx.PrimFunc:
-    return te.create_prim_func(COMPUTES[task.op](task.pad, form))
+    return te.create_prim_func(COMPUTES[task.op](task, form))
 
 
 def copy(task: Task) -> tvm.IRModule:
@@ -130,7 +143,8 @@ def candidate(task: Task, name: str, policy: str) -> tvm.IRModule:
     if policy != "auto":
         loops = sch.get_loops(ffi_api.blocks(sch.mod["main"])[-1].name_hint)
         for axis in task.pad.axes:
-            padsched.partition(sch, loops[axis], policy)
+            position = TO_NHWC.index(axis) if task.op == "transpose" else axis
+            padsched.partition(sch, loops[position], policy)
     try:
         function = optimize_function(sch.mod["main"], TARGET, Decisions(), CANDIDATES[name])
     except ScheduleError as refusal:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from bench import check, spec
 from bench.cuda import torch_ops
-from bench.cuda.cases import OPERATIONS, Shape, Task
+from bench.cuda.cases import Shape, Task
 
 # A NaN in every float type, and a byte that no uint8 input holds.
 POISON = 0xFF
@@ -51,7 +51,7 @@ class Workload:
             for x in inputs:
                 x.uniform_(-0.5, 0.5) if dtype.is_floating_point else x.random_(0, POISON)
             self.expected.append(reference(task.pad, *inputs))
-            self._tasks.append(spec.Task(inputs, self.expected[-1], OPERATIONS[task.op].tolerance))
+            self._tasks.append(spec.Task(inputs, self.expected[-1], task.tolerance))
 
     def poison(self, outputs: Sequence[Tensor]) -> None:
         """Make the outputs wrong, one for each set. One of another shape or type already is."""

@@ -14,13 +14,20 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+import tvm
+from tvm import tirx
+from tvm.script import tirx as T
 
-from bench.cuda import bundle, compiler, counts, export, host, report, runner, torch_ops
+from bench.cuda import bundle, compiler, counts, export, host, report, runner, sass, torch_ops
 from bench.cuda.__main__ import main
 from bench.cuda.bundle import Bundle, Entry, Job, Launch
-from bench.cuda.cases import ALL, CASES, SIX_PADS, cases
+from bench.cuda.cases import ALL, CASES, QUICK, SIX_PADS, cases
 from bench.cuda.gpu import Gpu
+from bench.cuda.launches import lower
 from bench.cuda.measure import measure
+from bench.cuda.results_file import ResultsFile
+from bench.cuda.scalars import evaluate
+from bench.cuda.tvm_ops import TARGET
 from bench.cuda.workload import Workload, set_count
 from bench.schedules import CANDIDATES
 from bench.suites import pads
@@ -33,6 +40,7 @@ PLANES = ("planes", (2, 3, 9, 14), nchw(1), "float32")
 TINY = [
     *cases("small", "pad", PLANES),
     *cases("large", "pad", ("half", (2, 5, 7, 8), nhwc(2), "float16"), ["symmetric"], True),
+    *cases("transpose", "transpose", PLANES, fully_symbolic=True),
     *cases("large", "pad", ("bytes", (1, 2, 4, 6, 21), SIX_PADS, "uint8"), ["circular"]),
     *cases("filter", "filter", ("3x3", *PLANES[1:]), ["replicate"], symbolic=True),
 ]
@@ -60,6 +68,82 @@ def test_the_cases_cover_the_cpu_shapes_and_large_ones_of_each_dtype():
     large = [case.task for case in CASES if case.group == "large"]
     assert {task.pad.dtype for task in large} == {"float32", "float16", "uint8"}
     assert all(task.bytes_moved > 500e6 for task in large)
+    assert any(task.fully_symbolic for task in large)
+    assert set(QUICK) < set(CASES)
+
+
+def test_a_quick_export_shows_progress_and_leaves_out_the_slow_contenders(tmp_path, capsys):
+    assert main(["export", str(tmp_path), "--quick", "--cases", "^small.*(reflect|circular)"]) == 0
+    assert "1/1  1x64x56x56 pad 1 reflect\n" in capsys.readouterr().err
+    names = {entry.contender for entry in bundle.read(tmp_path).entries}
+    assert names == {*report.COPIES, *report.STOCK, "torch eager", "padsched"}
+
+
+def test_a_quick_run_of_a_whole_bundle_takes_its_own_order_and_budget(monkeypatch, tmp_path):
+    ways = {"torch.compile": "compile", "torch eager": "eager"}
+    entries = [Entry(c, name, Job(c.task, torch=ways[name])) for c in CASES for name in ways]
+    bundle.write(Bundle(entries, {}, {}), tmp_path)
+
+    def run(selected, cache, limits, dry_run, save):
+        assert [(e.case, e.contender) for e in selected.entries] == [
+            (case, "torch eager") for case in QUICK
+        ]
+        assert limits.budget < 60
+        return {"records": [], "dry_run": False, "device": {"name": ""}, "seconds": 0}
+
+    monkeypatch.setattr(runner, "run", run)
+    assert main(["run", str(tmp_path), "--quick", "--output", str(tmp_path / "out.json")]) == 0
+    assert "verdicts" in json.loads((tmp_path / "out.json").read_text())
+
+
+def test_host_arithmetic_is_the_machines():
+    n, u, wide = tirx.Var("n", "int32"), tirx.Var("u", "uint32"), tirx.Var("wide", "uint64")
+    known = {n: -7, u: 226, wide: 2**63 + 5}
+    for expression, expected in [
+        (tirx.truncdiv(n, 2), -3),
+        (tirx.truncmod(n, 2), -1),
+        (n // 2, -4),
+        (n >> 1, -4),
+        (n.astype("uint32"), 2**32 - 7),
+        ((u << 24).astype("int32"), -30 << 24),
+        (tirx.clz(u), 24),
+        (wide + wide, 10),
+        (tirx.const(2**64 - 1, "uint64") // u.astype("uint64"), (2**64 - 1) // 226),
+        (tirx.if_then_else(n < 0, n, 1 // (n + 7)), -7),
+    ]:
+        assert evaluate(expression, known) == expected, expression
+    with pytest.raises(ValueError, match="does not follow from the buffers' shapes"):
+        evaluate(n + 1, {})
+
+
+@needs_nvcc
+def test_the_host_picks_a_kernel_and_passes_it_reciprocals(tmp_path):
+    n = tirx.Var("n", "int64")
+
+    @T.prim_func(s_tir=True)
+    def main(x: T.Buffer((n,), "float32"), out: T.Buffer((n,), "float32")):
+        if n < 64:
+            narrow: T.let = T.uint32(2**32 - 1) // T.uint32(n) * T.uint32(n)
+            for i in T.thread_binding(n, "threadIdx.x"):
+                out[i] = T.Select(narrow == T.uint32(2**32 - 4), x[i], T.float32(0))
+        else:
+            wide: T.let = ~T.uint64(0) // T.uint64(n) << T.uint64(6)
+            for i in T.thread_binding(n, "threadIdx.x"):
+                out[i] = T.Select(wide >> T.uint64(58) == T.uint64(63), x[i], T.float32(0))
+
+    jobs, sources = [], {}
+    for size in (63, 64):
+        (case,) = cases("", "copy", ("", (size,), ((0, 0),), "float32"))
+        job, files = lower(tvm.IRModule({"main": main}), TARGET, case.task)
+        jobs.append(job)
+        sources |= files
+    assert ("uint32", 2**32 - 4) in jobs[0].launches[0].arguments
+    assert ("uint64", 2**64 - 64) in jobs[1].launches[0].arguments
+    (built,) = compiler.compile_all(
+        [job.source], sources, host.RECIPE, tmp_path, far_off()
+    ).values()
+    for job in jobs:
+        assert measure(host.Host(), Workload(job.task, "cpu", 0), job, built).status == "ok"
 
 
 def test_a_bundle_reads_back_as_written(exported, tmp_path):
@@ -115,13 +199,27 @@ def test_references_and_torch_contenders_agree_with_numpy(mode, widths):
     x, weights = (torch.rand(shape) for shape in case.task.shapes[:2])
     padded = np.pad(x.numpy(), widths, NUMPY_MODES[mode])
     filtered = torch_ops.stencil(pad).reference(padded, weights.numpy())
-    for op, inputs, expected in [("pad", [x], padded), ("filter", [x, weights], filtered)]:
+    for op, inputs, expected in [
+        ("pad", [x], padded),
+        ("transpose", [x], np.moveaxis(padded, 1, -1)),
+        ("filter", [x, weights], filtered),
+    ]:
         operation = torch_ops.OPERATIONS[op]
         np.testing.assert_allclose(operation.reference(pad, *inputs), expected, atol=1e-5)
         # The whole function must trace, as the torch.compile contender requires.
         torch.compiler.reset()
         traced = torch.compile(operation.eager(pad), backend="eager", fullgraph=True)
         np.testing.assert_allclose(traced(*inputs), expected, atol=1e-5)
+
+
+def test_a_large_window_may_round_but_not_lose_a_tap():
+    (case,) = cases("", "filter", ("", (1, 1, 64, 64), nchw(15), "float32"))
+    workload = Workload(case.task, "cpu", cache_bytes=0)
+    eager = torch_ops.OPERATIONS["filter"].eager(case.task.pad)
+    assert workload.fault([eager(x, w) + 2e-5 for x, w, _ in workload.sets]) is None
+    for _, weights, _ in workload.sets:
+        weights[..., -1, -1] = 0
+    assert "wrong" in workload.fault([eager(x, w) for x, w, _ in workload.sets])
 
 
 def test_inputs_rotate_past_the_cache():
@@ -162,7 +260,7 @@ def copies(bodies, threads=64):
 
 
 @needs_nvcc
-def test_the_run_goes_on_past_contenders_that_fail(tmp_path):
+def test_the_run_goes_on_past_contenders_that_fail_and_saves_each_result(tmp_path):
     faulty = copies(
         {
             "misspelt": "out[0] = y;",
@@ -171,10 +269,20 @@ def test_the_run_goes_on_past_contenders_that_fail(tmp_path):
             "overruns": f"{RIGHT} out[64] = 0;",
             "misaligned": "*(float4*)(out + 1) = *(float4*)x;",
             "hangs": "for (volatile int forever = 1; forever;) {}",
+            "waits": f"__syncthreads(); {RIGHT}",
             "last": RIGHT,
         }
     )
-    results = runner.run(faulty, tmp_path, runner.Limits(job=4), dry_run=True)
+    path, waiting = tmp_path / "out.json", []
+    output = ResultsFile(path)
+
+    def save(results):
+        output.write(results)
+        saved = json.loads(path.read_text())["records"]
+        waiting.append(sum(record["status"] == "skipped" for record in saved))
+
+    results = runner.run(faulty, tmp_path, runner.Limits(job=4), dry_run=True, save=save)
+    assert waiting == [5, 4, 3, 2, 1, 0]
     found = {r["contender"]: f"{r['status']}: {r['detail']}" for r in results["records"]}
     assert found.pop("misspelt").startswith("failed: nvcc failed")
     assert found.pop("misaligned").startswith("failed: the worker died")
@@ -183,9 +291,23 @@ def test_the_run_goes_on_past_contenders_that_fail(tmp_path):
         "after_spoiling": "ok: ",
         "overruns": "wrong: it wrote outside its output",
         "hangs": "failed: no answer in 4 s",
+        "waits": "n/a: a dry run cannot make threads wait",
         "last": "ok: ",
     }
     assert "wrong: copy reflect, overruns" in report.render(results)
+
+
+def test_a_write_that_breaks_off_keeps_the_last_results(monkeypatch, tmp_path):
+    def half(path, text):
+        path.write_bytes(text[: len(text) // 2].encode())
+        raise KeyboardInterrupt
+
+    output, first = ResultsFile(tmp_path / "out.json"), {"seconds": 1, "records": [{"a": 1}]}
+    output.write(first)
+    monkeypatch.setattr("pathlib.Path.write_text", half)
+    with pytest.raises(KeyboardInterrupt):
+        output.write({"seconds": 2, "records": [{"a": 2}]})
+    assert [json.loads(path.read_text()) for path in tmp_path.iterdir()] == [first]
 
 
 def test_slow_and_faulty_contenders_wait_and_the_budget_ends_the_run(monkeypatch):
@@ -207,9 +329,9 @@ def test_slow_and_faulty_contenders_wait_and_the_budget_ends_the_run(monkeypatch
     ways = ("compile", "crash", "eager")
     entries = [Entry(case, way, Job(case.task, torch=way)) for case in TINY[:2] for way in ways]
     run = runner._Run(Bundle(entries, {}, {}), SlowWorker(), runner.Limits(budget=45))
-    run.measure(dict.fromkeys(entry.job for entry in entries))
+    run.measure(dict.fromkeys(entry.job for entry in entries), lambda: None)
     assert order == ["crash", "eager", "eager", "compile", "compile"]
-    assert run.record(entries[4], "no time")["status"] == "skipped"
+    assert run.records("no time")[4]["status"] == "skipped"
 
 
 def test_the_dry_run_refuses_what_cuda_would(tmp_path):
@@ -327,7 +449,7 @@ def test_the_small_case_is_held_to_anyones_constant_pad(fastest, time, outcome):
     [
         ({"padsched": 11, "copy (kernel)": 10}, "float16", ["met", "met", "met"]),
         ({"padsched": 11.2, "copy (kernel)": 10}, "float16", ["missed", "met", "met"]),
-        ({"padsched": 20, "copy (kernel)": 10}, "uint8", ["met", "met", "met"]),
+        ({"padsched": 20, "copy (kernel)": 10}, "uint8", ["missed", "met", "met"]),
         ({"padsched": 90}, "float32", ["met", "missed", "met"]),
         ({"padsched": 11, "torch.compile": 10.9}, "float32", ["met", "met", "missed"]),
         ({"padsched": 11, "TVM nested": "n/a"}, "float32", ["met", "met", "met"]),
@@ -377,12 +499,57 @@ $L__BB0_2:
     assert counts.instructions(out_of_line, "k") == (3, False)
 
 
+STORE = "STG.E.128 [R2], R4"
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        # A fallback with narrow stores, and what follows the last store, do not count.
+        (f"@P0 BRA `(.L_a); NOP; STG.E [R2], R4; EXIT; .L_a:; {STORE}; EXIT", (2, 2, 16, 0, False)),
+        # A warp that diverges issues both arms.
+        (
+            f"@P0 BRA P1, `(.L_a); NOP; BRA `(.L_b); .L_a:; NOP; .L_b:; {STORE}; EXIT",
+            (3, 5, 16, 0, False),
+        ),
+        (
+            f"@P0 BRA `(.L_a); CALL.REL `($div); .L_a:; {STORE}; EXIT; $div:; NOP; RET.REL R2 `(k)",
+            (2, 5, 16, 1, False),
+        ),
+        # A loop that can be skipped, one that cannot, and a jump backwards that is no loop.
+        (f"@P0 BRA `(.L_b); .L_a:; @P1 BRA `(.L_a); .L_b:; {STORE}; EXIT", (2, 2, 16, 0, False)),
+        (f".L_a:; NOP; @P1 BRA `(.L_a); {STORE}; EXIT", (3, 3, 16, 0, True)),
+        (f"BRA `(.L_b); .L_a:; {STORE}; EXIT; .L_b:; BRA `(.L_a)", (3, 3, 16, 0, False)),
+        # Two rows, then one of two stores, then a single byte.
+        (f"{STORE}; @P0 EXIT; NOP; @P1 {STORE}; EXIT", (2, 2, 32, 0, False)),
+        (f"@P0 {STORE}; @P0 EXIT; {STORE}; EXIT", (1, 3, 16, 0, False)),
+        ("NOP; STG.E.U8 [R2], R4; EXIT", (32, 32, 1, 0, False)),
+    ],
+)
+def test_sass_is_counted_along_the_ways_to_the_widest_stores(code, expected):
+    lines = [line if line.endswith(":") else f" /*0000*/ {line} ;" for line in code.split("; ")]
+    listing = "\n".join([' .section .text.k,"ax",@progbits', "k:", *lines])
+    assert sass.count_listing(listing) == {"k": sass.Issued(*expected)}
+
+
+@needs_nvcc
+def test_a_64_bit_division_counts_with_its_subroutine():
+    kernel = """extern "C" __global__ void {}(float4* out, float4* x, long long i, long long n) {{
+      out[threadIdx.x] = x[(threadIdx.x + i) {} n];
+    }}"""
+    found = sass.count(kernel.format("adds", "+") + kernel.format("divides", "/"))
+    assert 5 < found["adds"].shortest == found["adds"].longest < found["divides"].shortest
+    assert found["divides"].longest > found["divides"].shortest + 50
+    assert (found["adds"].calls, found["divides"].calls) == (0, 1)
+
+
 @needs_nvcc
 def test_counts_are_per_output_element(tmp_path):
     body = "((float4*)out)[threadIdx.x] = ((float4*)x)[threadIdx.x];"
     (scalar,) = counts.count(copies({"scalar": RIGHT}), tmp_path)[COPY.label].values()
     table = counts.count(copies({"vector": body}, threads=16), tmp_path)
     assert table[COPY.label]["vector"].per_element == scalar.per_element / 4
+    assert table[COPY.label]["vector"].issued[0].shortest == scalar.issued[0].shortest / 4
     assert 0 < scalar.registers < 32 and not scalar.spills and not scalar.has_loop
     assert counts.render(table).startswith("Static counts, not times")
 
@@ -397,6 +564,7 @@ def test_bad_arguments_are_refused_and_nothing_is_lost(exported, tmp_path, capsy
         (["run", notes.parent], "is not a bundle"),
         (["export", tmp_path / "bundle", "--cases", "no such case"], "nothing to do"),
         (["run", tmp_path / "bundle", "--output", notes / "out.json"], "notes.txt"),
+        (["run", tmp_path / "bundle", "--output", notes.parent], "is not a file"),
     ]:
         assert main(list(map(str, arguments))) == 2
         assert message in capsys.readouterr().err
