@@ -5,19 +5,18 @@
 include(CMakeFindDependencyMacro)
 find_dependency(Python COMPONENTS Interpreter)
 
-# Finds a package's folder without importing it.
-function(_padsched_locate package result)
-  execute_process(
-    COMMAND "${Python_EXECUTABLE}" -c
-            "import importlib.util as u; print(u.find_spec('${package}').submodule_search_locations[0])"
-    OUTPUT_STRIP_TRAILING_WHITESPACE
-    OUTPUT_VARIABLE folder
-    ERROR_QUIET)
-  set(${result} "${folder}" PARENT_SCOPE)
-endfunction()
-
-_padsched_locate(tvm _padsched_tvm)
-_padsched_locate(tvm_ffi _padsched_tvm_ffi)
+# Neither query loads TVM.
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -c
+          "import importlib.util as u, os; print(os.path.dirname(u.find_spec('tvm').origin))"
+  OUTPUT_STRIP_TRAILING_WHITESPACE
+  OUTPUT_VARIABLE _padsched_tvm
+  ERROR_QUIET)
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -m tvm_ffi.config --cmakedir
+  OUTPUT_STRIP_TRAILING_WHITESPACE
+  OUTPUT_VARIABLE _padsched_tvm_ffi
+  ERROR_QUIET)
 if(NOT _padsched_tvm OR NOT _padsched_tvm_ffi)
   set(padsched_FOUND FALSE)
   set(padsched_NOT_FOUND_MESSAGE
@@ -25,12 +24,22 @@ if(NOT _padsched_tvm OR NOT _padsched_tvm_ffi)
   return()
 endif()
 
-set(padsched_TVM_COMPILER_LIBRARY
-    "${_padsched_tvm}/lib/libtvm_compiler${CMAKE_SHARED_LIBRARY_SUFFIX}")
+# In the order of TVM's own search: the user's choice, a wheel, then a checkout.
+set(_padsched_folders $ENV{TVM_LIBRARY_PATH} "${_padsched_tvm}/lib"
+                      "${_padsched_tvm}/../../build/lib" "${_padsched_tvm}/../../lib")
+unset(padsched_TVM_COMPILER_LIBRARY)
+find_file(padsched_TVM_COMPILER_LIBRARY "libtvm_compiler${CMAKE_SHARED_LIBRARY_SUFFIX}"
+          PATHS ${_padsched_folders} NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH NO_CACHE)
+if(NOT padsched_TVM_COMPILER_LIBRARY)
+  set(padsched_FOUND FALSE)
+  set(padsched_NOT_FOUND_MESSAGE
+      "The TVM in ${_padsched_tvm} has no compiler library. Build it, or set TVM_LIBRARY_PATH.")
+  return()
+endif()
 
 # tvm-ffi's package cannot be loaded twice.
 if(NOT TARGET tvm_ffi::shared)
-  find_dependency(tvm_ffi CONFIG PATHS "${_padsched_tvm_ffi}/share/cmake/tvm_ffi" NO_DEFAULT_PATH)
+  find_dependency(tvm_ffi CONFIG PATHS "${_padsched_tvm_ffi}" NO_DEFAULT_PATH)
 endif()
 
 if(NOT TARGET padsched::padsched)

@@ -1,6 +1,6 @@
 """Reflect, replicate, symmetric and circular padding at copy speed in Apache TVM."""
 
-# First, as it checks TVM's version before anything imports TVM.
+# First, as it checks TVM before anything else uses it.
 from padsched._base import library  # noqa: F401
 
 # isort: split

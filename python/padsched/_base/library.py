@@ -1,38 +1,91 @@
-"""Checks the installed TVM, then loads the C++ library."""
+"""Checks the TVM and the tvm-ffi that Python really imports, then loads the C++ library."""
 
-from importlib import metadata
+import hashlib
+import textwrap
+from importlib import import_module, util
+from pathlib import Path
+from types import ModuleType
 
 from padsched._base.threads import settle_thread_count
+from padsched._base.tvm_build import stamp_libraries
+from padsched._base.tvm_needs import find_missing
 
-_REQUIRED = {"apache-tvm": "0.27.0.post1", "apache-tvm-ffi": "0.1.14.post1"}
+_TVM_VERSION = "0.27.0.post1"
+_FFI_VERSION = "0.1.14.post1"
+_FFI_COMMIT = "e251c6abe"
+_FFI_HEADERS = "9a635b01f8e081cb"
+
+_PINS = f"pip install apache-tvm=={_TVM_VERSION} apache-tvm-ffi=={_FFI_VERSION}"
+_ADVICE = (
+    f"For the versions that it is tested with, take any other off PYTHONPATH and run: {_PINS}\n"
+    "For a TVM built from source, see padsched's docs/tvm-builds.md."
+)
 
 
-def _installed_version(distribution: str) -> str | None:
+def _import(name: str) -> ModuleType:
     try:
-        return metadata.version(distribution)
-    except metadata.PackageNotFoundError:
+        return import_module(name)
+    except Exception as error:  # A package that does not match its library may raise anything.
+        spec = util.find_spec(name)
+        place = f"\nIt is {spec.origin}." if spec else ""
+        raise ImportError(f"padsched cannot import {name}: {error}{place}\n{_ADVICE}") from error
+
+
+def _describe(package: ModuleType) -> str:
+    version = getattr(package, "__version__", "of no version")
+    file = getattr(package, "__file__", None)
+    # A folder without `__init__.py`, such as the root of a checkout, imports as an empty package.
+    return f"{version}, imported from {Path(file).parent if file else next(iter(package.__path__))}"
+
+
+def _digest_of_ffi_headers() -> str | None:
+    try:
+        folder = Path(import_module("tvm_ffi.libinfo").find_include_path(), "tvm", "ffi")
+    except (ImportError, RuntimeError):
         return None
+    headers = b"".join(path.read_bytes() for path in sorted(folder.rglob("*.h")))
+    return hashlib.sha256(headers).hexdigest()[:16]
 
 
-def _check_versions() -> None:
-    """Another version may crash the process rather than raise, so none is ever loaded."""
-    problems = []
-    for distribution, required in _REQUIRED.items():
-        found = _installed_version(distribution)
-        if found != required:
-            have = f"{found} is installed" if found else "it is not installed"
-            problems.append(f"{distribution} {required}, but {have}")
-    if problems:
-        pins = " ".join(f"{name}=={version}" for name, version in _REQUIRED.items())
-        raise ImportError(f"padsched needs {'; and '.join(problems)}. Run: pip install {pins}")
+def _check_ffi() -> None:
+    """Another ABI may crash the process rather than raise, so TVM is not loaded on top of one.
+
+    A build from source takes its version from whatever git tags it sees, so its headers may vouch
+    for it instead. `TVMFFIGetVersion` cannot: the pinned release answers 0.1.15, a different ABI.
+    """
+    ffi = _import("tvm_ffi")
+    if getattr(ffi, "__version__", "") != _FFI_VERSION and _digest_of_ffi_headers() != _FFI_HEADERS:
+        raise ImportError(
+            f"padsched needs the C++ ABI of tvm-ffi {_FFI_VERSION} (commit {_FFI_COMMIT}). "
+            f"tvm-ffi {_describe(ffi)}, has other headers.\n{_ADVICE}"
+        )
+
+
+def _check_tvm() -> None:
+    tvm = _import("tvm")
+    if missing := find_missing():
+        lists = "\n".join(
+            textwrap.fill(
+                f"{kind}: {', '.join(names)}",
+                width=100,
+                initial_indent="  ",
+                subsequent_indent="    ",
+                break_long_words=False,
+            )
+            for kind, names in missing.items()
+        )
+        raise ImportError(
+            f"padsched cannot use TVM {_describe(tvm)}. It lacks:\n{lists}\n{_ADVICE}"
+        )
 
 
 def _load() -> None:
-    _check_versions()
-    import tvm.s_tir  # noqa: F401  (registers the IR and ScheduleError)
+    _check_ffi()
+    _check_tvm()
     from tvm_ffi.libinfo import load_lib_module
 
     load_lib_module("padsched", "padsched")
+    stamp_libraries()
 
 
 _load()

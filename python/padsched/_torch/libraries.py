@@ -13,6 +13,7 @@ from torch._inductor.runtime.cache_dir_utils import cache_dir
 from tvm import IRModule
 from tvm.target import Target
 
+from padsched._base.tvm_build import tvm_digest
 from padsched.relax import pipeline
 
 _LAUNCHER = Path(__file__).with_name("openmp_launch.cc")
@@ -47,7 +48,7 @@ def _build(mod: IRModule, path: Path) -> None:
 
 def load_library(mod: IRModule) -> tuple[Any, bool]:
     """Also tells whether it was built before."""
-    key = "\n".join([_own_digest(), str(host_target()), tvm.ir.save_json(mod)])
+    key = "\n".join([_own_digest(), tvm_digest(), str(host_target()), tvm.ir.save_json(mod)])
     path = Path(cache_dir(), "padsched", hashlib.sha256(key.encode()).hexdigest() + ".so")
     is_reused = path.exists()
     if not is_reused:
