@@ -70,4 +70,5 @@ clean:
 # The tests of the header find the installed package, as its users do.
 build/cpp/build.ninja: .venv/tools Makefile | .venv/installed
 	$(BIN)/cmake -S . -B build/cpp -G Ninja -DCMAKE_CXX_FLAGS=-O1 -DPADSCHED_BUILD_TESTS=ON \
+	  -DPADSCHED_CORE_ARCHIVE="$(CURDIR)/build/python/libpadsched_core.a" \
 	  -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"
