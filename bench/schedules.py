@@ -1,7 +1,7 @@
 """Schedules of padsched's that only the benchmarks ask for."""
 
 from padsched._base.decisions import Decisions
-from padsched._schedule.choices import Choices
+from padsched._schedule.choices import Choices, Sharing
 from padsched._schedule.dataflow import Dataflow
 from padsched._schedule.driver import schedule_stages
 from tvm.target import Target
@@ -15,6 +15,8 @@ CANDIDATES = {
     "8 bytes": Choices(vector_bytes=8),
     "32 bytes": Choices(vector_bytes=32),
     "1 row": Choices(rows=1),
+    "no shared memory": Choices(shared=Sharing.NEVER),
+    "shared memory": Choices(shared=Sharing.ALWAYS),
     "8 rows": Choices(rows=8),
 }
 

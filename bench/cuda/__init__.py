@@ -1,7 +1,7 @@
 """padsched's CUDA benchmarks. Run `python -m bench cuda --help` from the repository root.
 
 With TVM and no GPU: `export` builds the `contenders` of each of the `cases` with `tvm_ops`, reads
-their `launches` and `scalars`, and writes a `bundle`. `counts` and `sass` count the same kernels.
+their `launches`, and writes a `bundle`. `counts` and `sass` count the same kernels.
 
 With a GPU and no TVM: `runner` has `compiler` build the bundle, and feeds its jobs to a `worker`,
 which times each on a `workload` and checks it against `torch_ops`. `report` judges the times,

@@ -1,4 +1,4 @@
-"""The CUDA schedule as a rule for `tvm.s_tir.dlight.ApplyDefaultSchedule`."""
+"""The GPU schedule as a rule for `tvm.s_tir.dlight.ApplyDefaultSchedule`."""
 
 from tvm.s_tir import Schedule
 from tvm.s_tir.dlight import ScheduleRule
@@ -7,6 +7,7 @@ from tvm.tirx import PrimFunc
 
 from padsched._base.decisions import Decisions
 from padsched._schedule.backends import backend_of
+from padsched._schedule.choices import Choices
 from padsched._schedule.dataflow import Dataflow
 from padsched._schedule.driver import optimize_function
 
@@ -14,9 +15,9 @@ __all__ = ["Pad"]
 
 
 class Pad(ScheduleRule):  # type: ignore[misc]
-    """Gives a pad, or a pad and the small stencil that reads it, the schedule of `optimize`.
+    """Gives a pad, or a pad and the window that reads it, the schedule of `optimize`.
 
-    It passes over other targets, functions without a pad, and functions with a heavy consumer such
+    It passes over CPUs, functions without a pad, and functions with a heavy consumer such
     as a dense convolution. List it first: TVM's own rules would take a pad too.
     """
 
@@ -26,6 +27,6 @@ class Pad(ScheduleRule):  # type: ignore[misc]
             return None
         flow = Dataflow(func)
         wanted = flow.connected_to_pads()
-        if not wanted or not backend.select(flow, wanted):
+        if not wanted or not backend.select(flow, wanted, backend.budget_for(flow, Choices())):
             return None
         return Schedule(optimize_function(func, target, Decisions()))

@@ -12,7 +12,7 @@ from dataclasses import fields
 
 from tests.fuzz import routes
 from tests.fuzz.check import check_all
-from tests.fuzz.generate import generate, host_cpus
+from tests.fuzz.generate import ROUTES, generate, host_cpus
 from tests.fuzz.program import Program
 from tests.fuzz.shrink import shrink
 from tests.fuzz.stages import Pad
@@ -44,8 +44,8 @@ def _report(program, verdict, shown):
     return _script(*shrink(program, verdict)) if verdict.kind in shown else ""
 
 
-def _check_seeds(seeds, shown):
-    programs = [generate(seed, host_cpus()) for seed in seeds]
+def _check_seeds(seeds, route, shown):
+    programs = [generate(seed, host_cpus(), route) for seed in seeds]
     return [
         (program.route, verdict.kind, _report(program, verdict, shown))
         for program, verdict in zip(programs, check_all(programs), strict=True)
@@ -59,7 +59,7 @@ def _results(seeds, options):
     with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("fork")) as pool:
         running = set()
         while time.monotonic() < deadline and (batch := list(itertools.islice(seeds, _BATCH))):
-            running.add(pool.submit(_check_seeds, batch, shown))
+            running.add(pool.submit(_check_seeds, batch, options.route, shown))
             if len(running) == options.jobs:
                 done, running = wait(running, return_when=FIRST_COMPLETED)
                 yield from (result for future in done for result in future.result())
@@ -78,6 +78,7 @@ def _options():
     add("--count", type=int, help="stop after so many programs")
     add("--minutes", type=float, help="stop after so long (default: 10, without --count)")
     add("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="default: one for each core")
+    add("--route", choices=list(ROUTES), help="take only this way through padsched")
     add("--show-tvm", action="store_true", help="print the programs that stock TVM gets wrong too")
     options = parser.parse_args()
     if options.minutes is None:

@@ -13,17 +13,19 @@ from tvm.s_tir import ScheduleError
 from tests.fuzz import routes
 from tests.fuzz.memory import Fenced
 from tests.fuzz.stages import UnfitError
+from tests.python.helpers.devices import LackingDeviceError
 
 # Of processor time, for a build and for the runs that follow it.
 _BUILD_SECONDS_PER_STAGE = 2
 # A closer look at one program is about its values, and waits longer.
 _PATIENT_SECONDS_PER_STAGE = 6
 _RUN_SECONDS = 60
-# The documented errors for a policy that cannot be obeyed.
+# The documented errors for a policy that cannot be obeyed, and for a type that a target lacks.
 _REFUSALS = (
     "policy is ALWAYS",
     "which a later primitive replaced",
     "before you set their policies",
+    "does not have",
 )
 
 
@@ -41,7 +43,8 @@ def _attempt(task):
         return task()
     except Exception as error:
         is_refused = isinstance(error, ScheduleError) and any(r in str(error) for r in _REFUSALS)
-        is_skipped = is_refused or isinstance(error, routes.UncheckedError)
+        is_unchecked = isinstance(error, routes.UncheckedError)
+        is_skipped = is_refused or is_unchecked or LackingDeviceError.MARK in str(error)
         return Verdict("skipped" if is_skipped else "ours", type(error).__name__, str(error))
 
 

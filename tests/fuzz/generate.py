@@ -28,9 +28,12 @@ from tests.fuzz.steps import PLACING, SERIAL, STEPS
 _MODES = ["constant", "constant", "replicate", "reflect", "symmetric", "circular"]
 _DTYPES = ["float32"] * 6 + ["int32", "uint8"] * 2
 _DTYPES += ["float16", "float64", "int8", "int16", "uint16", "uint32", "int64"]
-_ROUTES = {
+_WEBGPU_DTYPES = ("float16", "float32", "int32", "uint32")
+ROUTES = {
     "optimize": 36,
     "cuda": 10,
+    "opencl": 2,
+    "webgpu": 2,
     "c": 1,
     "partition": 18,
     "decompose": 22,
@@ -41,6 +44,7 @@ _ROUTES = {
 _SIZES = [1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 24, 33, 40]
 _MOST_ELEMENTS = 60_000
 _CHAIN_EVERY = 31
+_GPUS = ("cuda", "opencl", "webgpu")
 
 
 def host_cpus():
@@ -220,10 +224,35 @@ def _filter(rng, source, rank):
     )
 
 
-def _filter_chain(rng, seed, cpus):
+def _dtype(rng, route, dtypes):
+    if route == "webgpu":
+        return rng.choice([dtype for dtype in dtypes if dtype in _WEBGPU_DTYPES])
+    return rng.choice([dtype for dtype in dtypes if (route, dtype) != ("c", "float16")])
+
+
+def _long_rows(rng, seed, route):
+    """A pad of small elements, whose rows a GPU loads in words."""
+
+    def sizes():
+        return (
+            rng.randint(1, 3),
+            rng.randint(1, 9),
+            rng.choice([150, 1000, 2100]) + rng.randrange(40),
+        )
+
+    channels = rng.choice([(), (), (3,), (2,)])
+    widths = [(0, 0), *(tuple(rng.choices([0, 1, 2, 3, 9, 21], k=2)) for _ in range(2))]
+    pad = Pad(0, (*widths, *[(0, 0)] * len(channels)), rng.choice(_MODES))
+    symbolic = rng.choice([(), (), (0, 1, 2)])
+    others = tuple((*sizes(), *channels) for _ in range(4 if symbolic else 0))
+    dtype = rng.choice(["uint8", "int8"])
+    return Program((*sizes(), *channels), dtype, (pad,), symbolic, others, route=route, seed=seed)
+
+
+def _filter_chain(rng, seed, cpus, route):
     """Filters in a row, on inputs of several strips."""
     rank = rng.choice([1, 2, 2, 3, 3])
-    dtype = rng.choice(["float32"] * 4 + ["int32", "uint8", "uint32", "int16", "float64"])
+    dtype = _dtype(rng, route, ["float32"] * 4 + ["int32", "uint8", "uint32", "int16", "float64"])
 
     def sizes():
         rows = rng.choice([1, 3, 9, 47, 48, 49, 100, 150, 260])
@@ -246,7 +275,7 @@ def _filter_chain(rng, seed, cpus):
         stages,
         symbolic=() if is_static else tuple(range(rank))[-2:],
         other_shapes=() if is_static else tuple((*shape[:-2], *sizes()[-2:]) for _ in range(6)),
-        route=rng.choice(["optimize"] * 4 + ["relax"]),
+        route=route,
         cpu=rng.choice(cpus),
         llvm_level=rng.choice([0, 2]),
         threads=rng.choice([1, 2]),
@@ -254,12 +283,16 @@ def _filter_chain(rng, seed, cpus):
     )
 
 
-def generate(seed, cpus):
+def generate(seed, cpus, route=None):
     rng = random.Random(seed)
-    if seed % _CHAIN_EVERY == 0:
-        return _filter_chain(rng, seed, cpus)
-    route = rng.choices(list(_ROUTES), _ROUTES.values())[0]
-    dtype = rng.choice([d for d in _DTYPES if (route, d) != ("c", "float16")])
+    if seed % _CHAIN_EVERY == 0 and route in (None, "optimize", "relax"):
+        return _filter_chain(rng, seed, cpus, route or rng.choice(["optimize"] * 4 + ["relax"]))
+    route = route or rng.choices(list(ROUTES), ROUTES.values())[0]
+    if route in _GPUS and rng.random() < 0.1:
+        return _filter_chain(rng, seed, cpus, route)
+    if route in ("cuda", "opencl") and rng.random() < 0.05:
+        return _long_rows(rng, seed, route)
+    dtype = _dtype(rng, route, _DTYPES)
     shape = [rng.choice(_SIZES) for _ in range(rng.choice([1, 2, 2, 2, 3, 3, 4]))]
     if rng.random() < 0.15:
         shape[rng.randrange(len(shape))] = rng.choice([70, 130, 300])
@@ -277,7 +310,8 @@ def generate(seed, cpus):
         (),
         symbolic,
         tuple(other for other in others if np.prod(other) <= _MOST_ELEMENTS),
-        is_wild="float" in dtype and rng.random() < 0.6,
+        # WGSL promises nothing about NaN, infinities or the sign of zero.
+        is_wild="float" in dtype and route != "webgpu" and rng.random() < 0.6,
         route=route,
         cpu=rng.choice(cpus),
         # LLVM's optimizer takes most of the time, and TVM's own passes run without it too.

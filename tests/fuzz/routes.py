@@ -14,9 +14,11 @@ from tvm.s_tir import meta_schedule as ms
 
 from tests.fuzz.stages import WEIGHTS_SHAPE, Pad, sources_of
 from tests.fuzz.steps import apply_steps, leaf_blocks
+from tests.python.helpers import devices
 from tests.python.helpers.gpu import CUDA, on_cpu
 
 _WHERE_POSSIBLE = 3
+_GPUS = {"cuda": CUDA, "opencl": devices.OPENCL, "webgpu": devices.WEBGPU}
 
 
 class UncheckedError(Exception):
@@ -51,7 +53,7 @@ def _set_axis_policies(sch, rng):
 
 def _optimize(sch, program, rng):
     _set_policies(sch, rng, rng.choice([0, 0, 0, 0.4]))
-    return padsched.optimize(sch.mod, CUDA if program.route == "cuda" else target_of(program))
+    return padsched.optimize(sch.mod, _GPUS.get(program.route, target_of(program)))
 
 
 def _partition(sch, program, rng):
@@ -87,7 +89,7 @@ def _tuned(sch, program, rng):
 
 _ROUTES = {
     "optimize": _optimize,
-    "cuda": _optimize,
+    **dict.fromkeys(_GPUS, _optimize),
     "c": _optimize,
     "partition": _partition,
     "decompose": _decompose,
@@ -169,14 +171,27 @@ def _model_kernel(program, is_touched):
     return kernel
 
 
+def _runnable(mod, route):
+    """A module for the CPU. CUDA's threads run one after another, unless they share memory."""
+    if route == "cuda":
+        if 'scope="shared' not in mod.script():
+            return on_cpu(mod)
+        tvm.compile(mod, CUDA)
+        route = "opencl"
+    try:
+        devices.device(route)
+    except Exception as error:
+        raise UncheckedError(f"there is no {route} device") from error
+    return devices.on_device(mod, _GPUS[route])
+
+
 def build(program, is_touched):
     if program.route == "relax":
         return _model_kernel(program, is_touched)
     mod = scheduled(program, is_touched)
-    if program.route == "cuda" and 'scope="shared' in mod.script():
-        tvm.compile(mod, CUDA)
-        raise UncheckedError("threads that share memory cannot run one after another")
-    kernel = tvm.compile(on_cpu(mod) if program.route == "cuda" else mod, target_of(program))
+    if is_touched and program.route in _GPUS:
+        mod = _runnable(mod, program.route)
+    kernel = tvm.compile(mod, target_of(program))
     if program.route != "c":
         return kernel
     with tempfile.TemporaryDirectory() as folder:

@@ -32,6 +32,7 @@ mark_window_loops: Callable[[PrimFunc], PrimFunc] = _function("mark_window_loops
 blocks_in_nests: Callable[[PrimFunc], Sequence[tuple[SBlock, Stmt]]] = _function("blocks_in_nests")
 loops_around: Callable[[PrimFunc, SBlock], Sequence[For]] = _function("loops_around")
 summarize_block: Callable[[PrimFunc, SBlock], Any] = _function("summarize_block")
+data_types: Callable[[SBlock], Sequence[str]] = _function("data_types")
 check_reads: Callable[[PrimFunc, SBlock], Sequence[Stmt]] = _function("check_reads")
 arguments_may_overlap: Callable[[PrimFunc], bool | None] = _function("arguments_may_overlap")
 match_pad: Callable[[PrimFunc], Object | None] = _function("match_pad")
@@ -47,6 +48,10 @@ unroll_window: Callable[[PrimFunc, SBlock], PrimFunc] = _function("unroll_window
 make_branchless: Callable[[PrimFunc], PrimFunc] = _function("make_branchless")
 keep_values_exact: Callable[[PrimFunc], PrimFunc] = _function("keep_values_exact")
 pin_reversed_divisions: Callable[[PrimFunc], PrimFunc] = _function("pin_reversed_divisions")
+with_exact_literals: Callable[[PrimFunc], PrimFunc] = _function("with_exact_literals")
+with_narrow_unsigned: Callable[[PrimFunc], PrimFunc] = _function("with_narrow_unsigned")
+with_unaligned_arguments: Callable[[PrimFunc], PrimFunc] = _function("with_unaligned_arguments")
+alignment_checks: Callable[[PrimFunc], Sequence[Stmt]] = _function("alignment_checks")
 has_symbolic_shared_buffer: Callable[[PrimFunc], bool] = _function("has_symbolic_shared_buffer")
 restore_plain_loops: Callable[[PrimFunc], PrimFunc | None] = _function("restore_plain_loops")
 with_assertions: Callable[[PrimFunc, Sequence[Stmt]], PrimFunc] = _function("with_assertions")
@@ -90,6 +95,12 @@ build_strip_kernel: Callable[[PrimFunc, Sequence[SBlock], Sequence[Any]], Object
 )
 build_convolution_kernel: Callable[[PrimFunc, Sequence[SBlock], int, Object], Object] = _function(
     "build_convolution_kernel"
+)
+build_window_tiles: Callable[[PrimFunc, Sequence[SBlock], int, Object], Object] = _function(
+    "build_window_tiles"
+)
+build_transpose_tiles: Callable[[PrimFunc, SBlock, Object], Object] = _function(
+    "build_transpose_tiles"
 )
 install_kernel: Callable[[PrimFunc, Sequence[SBlock], Stmt], PrimFunc] = _function("install_kernel")
 

@@ -25,9 +25,18 @@ class Budget:
     """Whether a rule takes a dense convolution as it is, along with its pad."""
     loads_rows: bool = False
     """Whether a tap is one vector load, so long as it reads consecutive elements."""
+    untiled_taps: int | None = None
+    """The most of a sliding window that does not go through shared memory. None for no limit."""
+
+    def tiles(self, stage: Stage) -> bool:
+        is_large = self.untiled_taps is not None and (stage.terms or 0) > self.untiled_taps
+        is_light = all(
+            use.reuse < HEAVY_REUSE for use in stage.inputs if use.buffer.same_as(stage.slides_over)
+        )
+        return is_large and stage.slides_over is not None and is_light
 
     def leaves_whole(self, stage: Stage) -> bool:
-        return self.has_convolutions and stage.convolution is not None
+        return (self.has_convolutions and stage.convolution is not None) or self.tiles(stage)
 
     def taps_of(self, stage: Stage) -> int:
         is_dense = bool(stage.inputs) and all(use.reuse >= HEAVY_REUSE for use in stage.inputs)

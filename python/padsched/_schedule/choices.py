@@ -31,6 +31,14 @@ class Storage(enum.IntEnum):
     STORE = 2
 
 
+class Sharing(enum.IntEnum):
+    """Whether a window or a transpose goes through a GPU's shared memory."""
+
+    AUTO = 0
+    NEVER = 1
+    ALWAYS = 2
+
+
 @dataclass(frozen=True)
 class Choices:
     """Each field is the root block's annotation `padsched.<field>`. 0 leaves it to `optimize`."""
@@ -41,6 +49,7 @@ class Choices:
     tasks: int = 0
     threads: int = 0
     uncut: int = 0
+    shared: int = 0
 
 
 _ALLOWED = {
@@ -52,6 +61,7 @@ _ALLOWED = {
     "padsched.tasks": (0, *(2**n for n in range(13))),
     "padsched.threads": (0, 32, 64, 128, 256, 512, 1024),
     UNCUT_KEY: (0, 1),
+    "padsched.shared": tuple(map(int, Sharing)),
 }
 
 

@@ -17,6 +17,7 @@ from padsched._primitives.partition import POLICY_KEY, Partition
 MOST_LIGHT_TERMS = 256
 _CACHE_BYTES = 256 * 1024
 _BRIEF_ITERATIONS = 32 * 1024
+_CODES = {policy.name: policy.value for policy in Partition}
 
 
 @mirrors("InputSummary")
@@ -69,6 +70,7 @@ class Stage:
     has_slow_math: bool
     terms: int | None
     convolution: Convolution | None
+    slides_over: Any
     outputs: tuple[Any, ...]
     inputs: tuple[Input, ...]
     extents: tuple[int | None, ...]
@@ -108,6 +110,11 @@ class Stage:
     def steady_taps(self) -> int:
         """Of the input that the interior loads most often."""
         return max((use.steady_taps for use in self.inputs), default=1)
+
+    @property
+    def transposes(self) -> bool:
+        """Whether it reads single elements of an input of its own size, across that one's rows."""
+        return any(use.is_transposed and use.steady_taps * use.reuse == 1 for use in self.inputs)
 
     @cached_property
     def divides_by_sizes(self) -> bool:
@@ -154,12 +161,17 @@ class Dataflow:
     def producers(self, stage: Stage) -> list[Stage]:
         return [other for other in self.stages if other is not stage and stage.use_of(other)]
 
-    def insists_on_cuts(self, stage: Stage) -> bool:
-        """Whether one of its axes or loops is marked ALWAYS."""
-        if Partition.ALWAYS.name in ffi_api.axis_policies(stage.block):
-            return True
+    def _policies(self, stage: Stage) -> set[int]:
+        """Of its axes and its loops."""
         loops = ffi_api.loops_around(self.function, stage.block)
-        return any(loop.annotations.get(POLICY_KEY) == Partition.ALWAYS.value for loop in loops)
+        codes = {int(loop.annotations.get(POLICY_KEY, Partition.AUTO.value)) for loop in loops}
+        return codes | {_CODES.get(name, -1) for name in ffi_api.axis_policies(stage.block)}
+
+    def has_policies(self, stage: Stage) -> bool:
+        return bool(self._policies(stage) - {Partition.AUTO.value})
+
+    def insists_on_cuts(self, stage: Stage) -> bool:
+        return Partition.ALWAYS.value in self._policies(stage)
 
     def is_output(self, stage: Stage) -> bool:
         kept = (*self.function.params, *self.shared)

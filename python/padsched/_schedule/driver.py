@@ -47,8 +47,12 @@ def schedule_stages(
     """Take a function through the steps, to work on the stages named in `wanted`."""
     function, backend = flow.function, backend_of(target)
     can_select = wanted and flow.can_schedule_pads()
-    selected = backend.select(flow, set(wanted)) if can_select else set()
     choices = choices or choices_of(function)
+    selected = (
+        backend.select(flow, set(wanted), backend.budget_for(flow, choices))
+        if can_select
+        else set()
+    )
     return _run(steps, function, Job(flow, target, backend, choices, decisions, selected))
 
 
@@ -112,11 +116,12 @@ def optimize(func_or_mod: PrimFunc | IRModule, target: Any) -> IRModule:
     `partition` are obeyed, and a pad that is already scheduled only has its loops cut. A lone
     `PrimFunc` becomes `"main"`.
 
-    `target` is a CPU or CUDA. Functions without a pad come back as they are for a CPU, and with
-    TVM's default schedule for CUDA.
+    `target` is a CPU, or a `cuda`, `opencl`, `metal` or `webgpu` GPU. Functions without a pad come
+    back as they are for a CPU, and with TVM's default schedule for a GPU.
 
-    Raises `ScheduleError` for a pad that reads out of bounds. If that depends on symbolic sizes,
-    the function checks them when it is called, and raises `ValueError`.
+    Raises `ScheduleError` for a type that the target lacks, and for a pad that reads out of bounds.
+    If that depends on symbolic sizes, the function checks them when it is called, and raises
+    `ValueError`.
     """
     mod = as_module(func_or_mod).clone()
     target = as_target(target)

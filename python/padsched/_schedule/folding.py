@@ -79,8 +79,11 @@ def _reason_to_store(flow: Dataflow, stage: Stage, pads: set[str], budget: Budge
                 f"it cannot be folded through `{consumer.name}`, which divides by a symbolic size"
             )
         if budget.leaves_whole(consumer):
-            return f"`{consumer.name}` is a dense convolution"
-        feeds_convolution = any(map(budget.leaves_whole, flow.consumers(consumer)))
+            kind = "large window" if budget.tiles(consumer) else "dense convolution"
+            return f"`{consumer.name}` is a {kind}"
+        feeds_convolution = budget.has_convolutions and any(
+            map(budget.leaves_whole, flow.consumers(consumer))
+        )
         if stage.has_slow_math and consumer.is_pad and feeds_convolution:
             return "a convolution would repeat its arithmetic wherever two tasks overlap"
         if use.reuse >= HEAVY_REUSE and storage != Storage.FOLD:

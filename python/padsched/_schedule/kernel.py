@@ -16,6 +16,7 @@ KernelRegion = native("KernelRegion")
 RowShape = native("RowShape")
 CpuShape = native("CpuShape")
 ConvolutionShape = native("ConvolutionShape")
+GpuLimits = native("GpuLimits")
 GpuShape = native("GpuShape")
 
 WHOLE_STAGE = KernelRegion(ranges=[], outer_loops=[])
@@ -34,7 +35,9 @@ class Chain:
 
     stages: list[Stage]
     kernel: Kernel
-    is_convolution: bool = False
+    manner: str
+    """How it runs them, for `explain`."""
+    folds_pads: bool = False
 
 
 def build_cpu_kernel(flow: Dataflow, stage: Stage, region: Object, shape: Object) -> Kernel:
@@ -62,6 +65,19 @@ def build_convolution_kernel(
     kernel: Kernel = received(
         ffi_api.build_convolution_kernel(flow.function, blocks, position, shape)
     )
+    return kernel
+
+
+def build_window_tiles(
+    flow: Dataflow, stages: Sequence[Stage], window: Stage, shape: Object
+) -> Kernel:
+    blocks, position = [stage.block for stage in stages], stages.index(window)
+    kernel: Kernel = received(ffi_api.build_window_tiles(flow.function, blocks, position, shape))
+    return kernel
+
+
+def build_transpose_tiles(flow: Dataflow, stage: Stage, shape: Object) -> Kernel:
+    kernel: Kernel = received(ffi_api.build_transpose_tiles(flow.function, stage.block, shape))
     return kernel
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from tvm.s_tir import ScheduleError
 from tvm.target import Target
 from tvm.tirx import PrimFunc, Stmt
 
@@ -69,16 +70,29 @@ def assume_disjoint(function: PrimFunc, job: Job) -> PrimFunc:
 
 
 def fold(function: PrimFunc, job: Job) -> PrimFunc:
-    job.flow = fold_pads(job.analyse(function), job.selected, job.decisions, job.backend.budget)
+    flow = job.analyse(function)
+    budget = job.backend.budget_for(flow, job.choices)
+    job.flow = fold_pads(flow, job.selected, job.decisions, budget)
     return job.flow.function
+
+
+def check_types(function: PrimFunc, job: Job) -> PrimFunc:
+    """After the fold, which may have done away with a buffer of a type that the target lacks."""
+    for stage in job.analyse(function).stages:
+        for dtype in ffi_api.data_types(stage.block):
+            if not job.backend.has_type(dtype):
+                raise ScheduleError(
+                    f"cannot optimize block `{stage.name}`: it uses {dtype}, "
+                    f"which {job.backend.label} does not have."
+                )
+    return function
 
 
 def _report(chain: Chain, decisions: Decisions) -> None:
     names = ", ".join(f"`{stage.name}`" for stage in chain.stages)
-    if not chain.is_convolution:
-        decisions.notes.append(f"runs {names} a strip at a time, with no whole buffer between them")
+    decisions.notes.append(f"runs {names} {chain.manner}")
+    if not chain.folds_pads:
         return
-    decisions.notes.append(f"runs {names} as a dense convolution, in one pass")
     for pad, reader in pairwise(chain.stages):
         folded = Placement(pad.name, True, f"`{reader.name}`")
         decisions.placements = [folded if p.block == pad.name else p for p in decisions.placements]
@@ -87,19 +101,22 @@ def _report(chain: Chain, decisions: Decisions) -> None:
 def build_kernels(function: PrimFunc, job: Job) -> PrimFunc:
     """They are installed later: stock primitives need every block to have its iterators."""
     flow, machine = job.analyse(function), job.backend.machine(job.target)
-    for chain in job.backend.chain_kernels(flow, job.selected, machine, job.choices):
+    chains = list(job.backend.chain_kernels(flow, job.selected, machine, job.choices))
+    for chain in chains:
         job.kernels[tuple(stage.name for stage in chain.stages)] = chain.kernel
-        _report(chain, job.decisions)
     left = job.stages_left()
     for stage in flow.stages:
         if stage.name in left and stage.is_unscheduled:
             request = KernelRequest(flow, stage, machine, job.choices)
             if kernel := next(filter(None, (r(request) for r in job.backend.kernel_rules)), None):
                 job.kernels[(stage.name,)] = kernel
-    if job.backend.has_stock_schedules and len(job.kernels) < len(flow.stages):
+    if job.backend.has_stock_schedules and sum(map(len, job.kernels)) < len(flow.stages):
         job.selected, job.kernels = set(), {}
         # TVM's rules now place the pads that are left.
         job.decisions.placements = [p for p in job.decisions.placements if p.is_folded]
+        return function
+    for chain in chains:
+        _report(chain, job.decisions)
     return function
 
 
@@ -153,6 +170,10 @@ def check_sizes(function: PrimFunc, job: Job) -> PrimFunc:
     return ffi_api.with_assertions(function, job.assertions) if job.assertions else function
 
 
+def finish(function: PrimFunc, job: Job) -> PrimFunc:
+    return job.backend.finish(function)
+
+
 def mark(function: PrimFunc, job: Job) -> PrimFunc:
     return marked_as_scheduled(function)
 
@@ -161,6 +182,7 @@ STEPS = (
     check_reads,
     assume_disjoint,
     fold,
+    check_types,
     build_kernels,
     schedule_rest,
     install_kernels,
@@ -168,12 +190,13 @@ STEPS = (
     keep_values_exact,
     guard_overlap,
     check_sizes,
+    finish,
     mark,
 )
 # For a long function: those that each of its sections takes, and then the whole.
 STEPS_OF_SECTION = (fold, build_kernels, schedule_rest, install_kernels)
-STEPS_AFTER_SECTIONS = (keep_values_exact, check_sizes, mark)
+STEPS_AFTER_SECTIONS = (keep_values_exact, check_sizes, finish, mark)
 # For a function of a padded model that has no pad itself.
-STEPS_BETWEEN_PADS = (fold, share_out, keep_values_exact, mark)
+STEPS_BETWEEN_PADS = (fold, share_out, keep_values_exact, finish, mark)
 # For a function whose loops TVM's rules have tuned.
-STEPS_AFTER_TUNING = (cut, mark)
+STEPS_AFTER_TUNING = (cut, finish, mark)

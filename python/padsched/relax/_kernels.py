@@ -51,7 +51,7 @@ def stages_to_schedule(flow: Dataflow) -> set[str]:
 def schedule_function(function: PrimFunc, target: Target, decisions: Decisions) -> PrimFunc:
     """As `optimize`, but on a CPU also for a convolution whose pad is stored by another kernel.
 
-    On CUDA such a function is left to TVM's rules, which inline its copy.
+    On a GPU such a function is left to TVM's rules, which inline its copy.
     """
     if is_cut(function) or not isinstance(function.body, SBlockRealize):
         return function

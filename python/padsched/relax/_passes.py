@@ -84,7 +84,7 @@ def SchedulePads(target: Any = None, database: Database | None = None) -> tvm.tr
     """Schedule and cut each function that pads, and drop the copy that a convolution starts with.
 
     A function that has a record in `database` gets that schedule instead. Without a `target`, it
-    is the current one, or else a CPU. On CUDA, follow it with dlight for the other functions.
+    is the current one, or else a CPU. On a GPU, follow it with dlight for the other functions.
     """
     check_arguments(target, database)
 

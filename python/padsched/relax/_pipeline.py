@@ -104,7 +104,7 @@ def _compile(mod: IRModule, target: Target, database: Database | None) -> IRModu
 
 
 def pipeline(target: Any = None, database: Database | None = None) -> tvm.transform.Pass:
-    """The pipeline for `tvm.compile(mod, target, relax_pipeline=...)`, on a CPU or CUDA.
+    """The pipeline for `tvm.compile(mod, target, relax_pipeline=...)`, on a CPU or a GPU.
 
     It is TVM's own for the target, and also finds, legalizes, folds and schedules pads. A model
     with no pad compiles as it does under TVM's. Functions that have a record in `database`, which

@@ -4,6 +4,7 @@
 
 #include "analysis/convolution.h"
 #include "analysis/independence.h"
+#include "analysis/sliding_window.h"
 #include "analysis/window.h"
 #include "lift/gradient_block.h"
 #include "lift/refusal.h"
@@ -127,6 +128,7 @@ void Describe(const BlockAnalysis& analysis, BlockSummary& summary) {
   summary.is_independent = HasIndependentUpdates(analysis);
   summary.terms = WindowSize(analysis);
   if (const auto found = MatchConvolution(analysis)) summary.convolution = Outline(*found);
+  if (const auto found = MatchSlidingWindow(analysis)) summary.slides_over = found->input;
   for (size_t i = 0; i < analysis.axes.size(); ++i) {
     summary.extents.push_back(analysis.axes[i].range.Extent().AsConstant());
     if (analysis.cuts[i]) summary.cut_axes.push_back(static_cast<int>(i));

@@ -52,6 +52,7 @@ struct BlockSummary {
   bool has_slow_math = false;    // It divides data, or calls a function such as `exp`.
   std::optional<int64_t> terms;  // See WindowSize.
   std::optional<ConvolutionSummary> convolution;
+  std::optional<tir::Buffer> slides_over;  // See MatchSlidingWindow.
   std::vector<tir::Buffer> outputs;
   std::vector<InputSummary> inputs;
   std::vector<std::optional<int64_t>> extents;  // Of its iterators. Nothing where symbolic.

@@ -268,7 +268,8 @@ class PieceBuilder {
       return reached.AsInt() ? piece : tir::If::Make(Unnoticed(reached, analysis_->site), piece);
     }
     // TVM would see through a variable of an index type, and cannot parse a boolean one.
-    const auto flag = tir::DataType::Int(8);
+    // WGSL has no smaller integer.
+    const auto flag = tir::DataType::UInt(32);
     const tir::Var inside = tir::Var::Make("in_" + piece_->name, flag);
     const tir::Expr is_inside =
         tir::Binary::Make(tir::Kind::kLess, tir::IntConstant(flag, 0), inside);

@@ -1,5 +1,6 @@
 // The global functions of analysis/.
 #include "analysis/block_summary.h"
+#include "analysis/data_types.h"
 #include "analysis/overlap.h"
 #include "analysis/pad_match.h"
 #include "analysis/read_checks.h"
@@ -99,6 +100,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def_ro("has_slow_math", &BlockSummary::has_slow_math)
       .def_ro("terms", &BlockSummary::terms)
       .def_ro("convolution", &BlockSummary::convolution)
+      .def_ro("slides_over", &BlockSummary::slides_over)
       .def_ro("outputs", &BlockSummary::outputs)
       .def_ro("inputs", &BlockSummary::inputs)
       .def_ro("extents", &BlockSummary::extents)
@@ -117,6 +119,11 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def("padsched.summarize_block",
            [](const tir::Function& f, const tir::Block& block) {
              return Summarize(SiteOf(f, block));
+           })
+      .def("padsched.data_types",
+           [](const tir::Block& block) {
+             const std::set<std::string> types = DataTypesOf(block);
+             return std::vector<std::string>(types.begin(), types.end());
            })
       .def("padsched.check_reads", CheckReads)
       .def("padsched.arguments_may_overlap", ArgumentsMayOverlap)

@@ -4,6 +4,8 @@
 #include "kernel/cpu/cpu_kernel.h"
 #include "kernel/cpu/strip_kernel.h"
 #include "kernel/gpu/gpu_kernel.h"
+#include "kernel/gpu/transpose_tiles.h"
+#include "kernel/gpu/window_tiles.h"
 
 namespace padsched {
 
@@ -17,6 +19,8 @@ template <>
 inline constexpr const char* kTypeKey<CpuShape> = "padsched.CpuShape";
 template <>
 inline constexpr const char* kTypeKey<ConvolutionShape> = "padsched.ConvolutionShape";
+template <>
+inline constexpr const char* kTypeKey<GpuLimits> = "padsched.GpuLimits";
 template <>
 inline constexpr const char* kTypeKey<GpuShape> = "padsched.GpuShape";
 
@@ -50,6 +54,20 @@ Kernel BuildConvolution(const tir::Function& function, const std::vector<tir::Bl
     Translator translator;
     return BuildConvolutionKernel(Analyse(function, blocks, translator), position, shape);
   });
+}
+
+Kernel BuildWindow(const tir::Function& function, const std::vector<tir::Block>& blocks,
+                   size_t position, const GpuShape& shape) {
+  return ReportingRefusals("cannot run the blocks through shared memory: ", [&] {
+    Translator translator;
+    return BuildWindowTiles(Analyse(function, blocks, translator), position, shape);
+  });
+}
+
+Kernel BuildTranspose(const tir::Function& function, const tir::Block& block,
+                      const GpuShape& shape) {
+  return OnBlock("optimize", function, block,
+                 [&](const BlockAnalysis& stage) { return BuildTransposeTiles(stage, shape); });
 }
 
 tir::Function Install(const tir::Function& function, const std::vector<tir::Block>& blocks,
@@ -86,17 +104,27 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def_ro("box_width", &ConvolutionShape::box_width)
       .def_ro("shares", &ConvolutionShape::shares)
       .def_ro("filter_tasks", &ConvolutionShape::filter_tasks);
+  Fields<GpuLimits>()
+      .def_ro("threads", &GpuLimits::threads)
+      .def_ro("vector_lanes", &GpuLimits::vector_lanes)
+      .def_ro("index_bits", &GpuLimits::index_bits)
+      .def_ro("grid_width", &GpuLimits::grid_width)
+      .def_ro("shared_bytes", &GpuLimits::shared_bytes);
   Fields<GpuShape>()
       .def_ro("threads", &GpuShape::threads)
       .def_ro("vector_bytes", &GpuShape::vector_bytes)
       .def_ro("lanes", &GpuShape::lanes)
       .def_ro("rows", &GpuShape::rows)
-      .def_ro("is_stencil", &GpuShape::is_stencil);
+      .def_ro("is_stencil", &GpuShape::is_stencil)
+      .def_ro("shifts_words", &GpuShape::shifts_words)
+      .def_ro("limits", &GpuShape::limits);
   Functions()
       .def("padsched.build_cpu_kernel", Build<CpuShape, BuildCpuKernel>)
       .def("padsched.build_gpu_kernel", Build<GpuShape, BuildGpuKernel>)
       .def("padsched.build_strip_kernel", BuildStrips)
       .def("padsched.build_convolution_kernel", BuildConvolution)
+      .def("padsched.build_window_tiles", BuildWindow)
+      .def("padsched.build_transpose_tiles", BuildTranspose)
       .def("padsched.install_kernel", Install);
 }
 

@@ -1,6 +1,7 @@
 // The global functions of transform/.
 #include "analysis/window.h"
 #include "ffi/boundary.h"
+#include "transform/alignment.h"
 #include "transform/branchless.h"
 #include "transform/guards.h"
 #include "transform/inline_block.h"
@@ -10,6 +11,7 @@
 #include "workarounds/allocations.h"
 #include "workarounds/exact_values.h"
 #include "workarounds/pinned_divisions.h"
+#include "workarounds/shading_languages.h"
 
 namespace padsched {
 
@@ -44,6 +46,12 @@ TVM_FFI_STATIC_INIT_BLOCK() {
            [](const tir::Function& f) { return f.WithBody(KeepValuesExact(f.body())); })
       .def("padsched.pin_reversed_divisions",
            [](const tir::Function& f) { return f.WithBody(PinReversedDivisions(f.body())); })
+      .def("padsched.with_exact_literals",
+           [](const tir::Function& f) { return f.WithBody(WithExactLiterals(f.body())); })
+      .def("padsched.with_narrow_unsigned",
+           [](const tir::Function& f) { return f.WithBody(WithNarrowUnsigned(f.body())); })
+      .def("padsched.with_unaligned_arguments", WithUnalignedArguments)
+      .def("padsched.alignment_checks", AlignmentChecks)
       .def("padsched.has_symbolic_shared_buffer", HasSymbolicSharedBuffer)
       .def("padsched.restore_plain_loops", RestorePlainLoops)
       .def("padsched.with_assertions", WithAssertions)

@@ -21,6 +21,7 @@ std::optional<std::vector<core::Expr>> FlatViews::ShapeOf(const tir::Buffer& buf
 }
 
 tir::Buffer FlatViews::ViewOf(const tir::Buffer& buffer, const std::vector<core::Expr>& shape) {
+  if (buffer.IsOnChip() && shape.size() == 1) return buffer;
   for (const auto& [source, view] : views_) {
     if (source.SameAs(buffer)) return view;
   }
@@ -29,10 +30,25 @@ tir::Buffer FlatViews::ViewOf(const tir::Buffer& buffer, const std::vector<core:
   return views_.emplace_back(buffer, buffer.FlatView(translator_->Emit(size, size_type_))).second;
 }
 
+tir::Buffer FlatViews::WordsOf(const tir::Buffer& view) {
+  const auto is_its = [&view](const auto& entry) { return entry.second.SameAs(view); };
+  const tir::Buffer buffer = std::find_if(views_.begin(), views_.end(), is_its)->first;
+  for (const auto& [source, words] : word_views_) {
+    if (source.SameAs(buffer)) return words;
+  }
+  const core::Expr size = translator_->Lift(view.shape()[0]).value_or(0);
+  const tir::Expr count =
+      translator_->Emit(core::FloorDiv(size, 32 / view.element_type().bits()), size_type_);
+  const tir::Buffer words = buffer.Reshaped(buffer.name() + "_words", {count});
+  return word_views_.emplace_back(buffer, words.WithElementType(tir::DataType::UInt(32))).second;
+}
+
 tir::Stmt FlatViews::Declare(const tir::Stmt& code) const {
   std::vector<tir::Stmt> statements;
-  for (const auto& [source, view] : views_) {
-    if (tir::Mentions(code, view)) statements.push_back(tir::DeclareView(view, source));
+  for (const auto& views : {views_, word_views_}) {
+    for (const auto& [source, view] : views) {
+      if (tir::Mentions(code, view)) statements.push_back(tir::DeclareView(view, source));
+    }
   }
   statements.push_back(code);
   return tir::Seq::Make(statements);

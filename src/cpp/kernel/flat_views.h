@@ -17,6 +17,8 @@ class FlatViews {
   // Nothing if the buffer is not dense, or TVM has no vectors of its elements.
   std::optional<std::vector<core::Expr>> ShapeOf(const tir::Buffer& buffer) const;
   tir::Buffer ViewOf(const tir::Buffer& buffer, const std::vector<core::Expr>& shape);
+  // The memory of one of those views, whose elements are smaller, as 32-bit words.
+  tir::Buffer WordsOf(const tir::Buffer& view);
   // Puts the declarations of the views that `code` uses in front of it.
   tir::Stmt Declare(const tir::Stmt& code) const;
 
@@ -24,6 +26,7 @@ class FlatViews {
   Translator* translator_;
   tir::DataType size_type_;
   std::vector<std::pair<tir::Buffer, tir::Buffer>> views_;
+  std::vector<std::pair<tir::Buffer, tir::Buffer>> word_views_;
 };
 
 }  // namespace padsched

@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "core/facts.h"
@@ -38,6 +39,11 @@ class Translator {
   // Nothing unless `expr` is the sum over a window.
   std::optional<core::Iterator> LiftWindow(const tir::Expr& expr);
   core::SymbolId SymbolOf(const tir::Var& var);
+  // From now on the symbol is emitted as `var`, which has the same value.
+  void Respell(core::SymbolId id, const tir::Var& var) {
+    retired_.push_back(std::exchange(vars_.at(id), var));
+    symbols_.emplace(var.id(), id);
+  }
   const tir::Var& VarOf(core::SymbolId id) const { return vars_.at(id); }
 
   // Computes in 64 bits if `is_wide`, or if any operand needs them.
@@ -64,6 +70,7 @@ class Translator {
   tir::Expr EmitAtom(const core::Atom& atom, tir::DataType dtype) const;
 
   std::vector<tir::Var> vars_;
+  std::vector<tir::Var> retired_;           // Their addresses are still keys.
   std::vector<core::Expr> narrowed_sizes_;  // Those that the signature itself casts to int32.
   std::unordered_map<const void*, core::SymbolId> symbols_;
   // Each entry holds its expression, so that the address is not used again.

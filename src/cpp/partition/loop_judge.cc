@@ -4,6 +4,7 @@
 
 #include "core/seams.h"
 #include "lift/directives.h"
+#include "lift/resolver.h"
 
 namespace padsched {
 namespace {
@@ -27,15 +28,6 @@ bool IsReduction(const tir::For& loop) {
            return !tir::Mentions(context, loop.var()) &&
                   tir::Mentions(store.value(), store.buffer());
          });
-}
-
-// TVM puts barriers around shared memory later, and a call may be one or lower to one.
-bool MayHoldBarrier(const tir::Stmt& code) {
-  const std::vector<tir::Buffer> buffers = tir::Collect<tir::Buffer>(code);
-  const std::vector<tir::Call> calls = tir::Collect<tir::Call>(code);
-  return std::any_of(buffers.begin(), buffers.end(),
-                     std::mem_fn(&tir::Buffer::IsSharedByThreads)) ||
-         std::any_of(calls.begin(), calls.end(), std::mem_fn(&tir::Call::MayWriteState));
 }
 
 // As many as leave room for the bodies that the ALWAYS loops inside ask for.
@@ -67,6 +59,28 @@ bool FitToInterior(core::Interval& range, const core::Interval& interior,
 }
 
 }  // namespace
+
+// TVM puts a barrier between a write and a read of shared memory later, and a call may be one or
+// lower to one.
+bool MayHoldBarrier(const tir::Stmt& code) {
+  const auto is_shared = [](const auto& access) { return access.buffer().IsSharedByThreads(); };
+  const std::vector<tir::Load> loads = tir::Collect<tir::Load>(code);
+  const std::vector<tir::Store> stores = tir::Collect<tir::Store>(code);
+  const std::vector<tir::Call> calls = tir::Collect<tir::Call>(code);
+  const std::vector<tir::Buffer> buffers = tir::Collect<tir::Buffer>(code);
+  return std::any_of(buffers.begin(), buffers.end(), std::mem_fn(&tir::Buffer::IsSpreadOverWarp)) ||
+         (std::any_of(loads.begin(), loads.end(), is_shared) &&
+          std::any_of(stores.begin(), stores.end(), is_shared)) ||
+         std::any_of(calls.begin(), calls.end(), std::mem_fn(&tir::Call::MayWriteState));
+}
+
+bool IsBetweenBarriers(const tir::Stmt& code) {
+  const tir::Kind kind = code.kind();
+  // The others may define what later statements use.
+  const bool is_whole = kind == tir::Kind::kFor || kind == tir::Kind::kRealize ||
+                        kind == tir::Kind::kIf || kind == tir::Kind::kStore;
+  return is_whole && !MayHoldBarrier(code);
+}
 
 CutForm FormOf(const tir::For& loop, const LoopCut& cut) {
   if (!cut.ranges || !cut.coordinates.IsTrue()) return CutForm::kTestEachIteration;
@@ -130,13 +144,25 @@ std::optional<std::string> LoopJudge::Obstacle(const tir::For& loop, const LoopC
                                                const LoopContext& context) const {
   if (!translator_->LiftLoop(loop)) return "it has a step, or bounds that depend on data";
   if (!cut.Exists()) return "no boundary condition depends on it in a way that a cut can settle";
+  if (!WouldEncloseBarrier(loop, cut, context)) return std::nullopt;
+  const core::Facts steady = context.scope.facts.With(cut.Steady());
+  bool gains = false;
+  tir::Walk(loop.body(), [&](const tir::Node& node) {
+    if (gains || !tir::IsStmt(node)) return false;
+    if (!IsBetweenBarriers(node.To<tir::Stmt>())) return true;
+    gains = !Resolver(*translator_, steady)(node.To<tir::Stmt>()).SameAs(node);
+    return false;
+  });
+  if (gains) return std::nullopt;
+  return "a barrier could end up under a condition";
+}
+
+// TVM refuses a barrier under any branch, even one that all threads take alike.
+bool LoopJudge::WouldEncloseBarrier(const tir::For& loop, const LoopCut& cut,
+                                    const LoopContext& context) const {
   const bool on_gpu = context.on_gpu || loop.loop_kind() == tir::LoopKind::kThreadBinding;
-  // TVM refuses a barrier under any branch, even one that all threads take alike.
-  if (on_gpu && (Diverges(loop, cut, context) || FormOf(loop, cut) != CutForm::kRanges) &&
-      MayHoldBarrier(loop)) {
-    return "a barrier could end up under a condition";
-  }
-  return std::nullopt;
+  return on_gpu && (Diverges(loop, cut, context) || FormOf(loop, cut) != CutForm::kRanges) &&
+         MayHoldBarrier(loop);
 }
 
 LoopDecision LoopJudge::Decide(const tir::For& loop, const LoopCut& cut,

@@ -30,6 +30,9 @@ struct LoopContext {
   int copies = 1;          // How many bodies the ALWAYS loops and seams around it have made of it.
   bool on_gpu = false;
   std::vector<core::SymbolId> thread_indices;
+  // The steady state of the loops around it that hold a barrier. Their cut is a branch around each
+  // statement between the barriers.
+  core::Cond postponed;
 
   explicit LoopContext(Scope top) : scope(std::move(top)) {}
 };
@@ -41,6 +44,10 @@ enum class CutForm : uint8_t {
   kTestEachIteration,  // The steady iterations of a fused loop are not contiguous.
   kTestWholeLoop,      // A vectorized or unrolled loop must keep its constant extent.
 };
+
+bool MayHoldBarrier(const tir::Stmt& code);
+// Whether a branch may be put around it.
+bool IsBetweenBarriers(const tir::Stmt& code);
 
 CutForm FormOf(const tir::For& loop, const LoopCut& cut);
 
@@ -55,6 +62,8 @@ class LoopJudge {
   // Where `loop` would be cut: at the ends of the steady state, and at any seams.
   LoopCut CutOf(const tir::For& loop, const LoopContext& context) const;
   LoopDecision Decide(const tir::For& loop, const LoopCut& cut, const LoopContext& context) const;
+  bool WouldEncloseBarrier(const tir::For& loop, const LoopCut& cut,
+                           const LoopContext& context) const;
   LoopContext Enter(const tir::For& loop, const core::Iterator& iterator,
                     LoopContext context) const;
   // Refuses if a loop marked ALWAYS has nothing to cut even before any other loop is cut.

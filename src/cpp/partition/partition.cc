@@ -49,6 +49,8 @@ class NestPartitioner {
   }
 
   Emitted Visit(const tir::Stmt& stmt, const LoopContext& context) {
+    if (!context.postponed.IsTrue() && IsBetweenBarriers(stmt))
+      return CutBetweenBarriers(stmt, context);
     if (const auto loop = stmt.As<tir::For>()) return VisitLoop(*loop, context);
     LoopContext inner = context;
     int bodies = 1;
@@ -119,6 +121,11 @@ class NestPartitioner {
                     "policies ask for more bodies than the limit of " +
                     std::to_string(core::kMaxPieces));
     }
+    if (judge_.WouldEncloseBarrier(loop, cut, context)) {
+      inside.postponed = inside.postponed && cut.Steady();
+      const Emitted body = Visit(loop.body(), inside);
+      return {loop.WithBody(body.code), body.bodies};
+    }
     const CutForm form = FormOf(loop, cut);
     if (!cut.ranges || form == CutForm::kTestEachIteration)
       return TestEachIteration(loop, cut, inside);
@@ -130,6 +137,21 @@ class NestPartitioner {
                              !cut.has_seams && parts.size() == 3 &&
                              !iterator->range.Extent().AsConstant();
     return joins_edges ? JoinEdges(loop, parts, inside) : SplitRange(loop, cut, parts, inside);
+  }
+
+  Emitted CutBetweenBarriers(const tir::Stmt& stmt, LoopContext context) {
+    const core::Cond test =
+        core::Simplify(std::exchange(context.postponed, core::Cond()), context.scope.facts);
+    LoopContext interior = context;
+    interior.scope = context.scope.Assuming(test);
+    const tir::Stmt resolved = Resolver(*translator_, interior.scope.facts)(stmt);
+    if (tir::StructurallyEqual(resolved, Resolver(*translator_, context.scope.facts)(stmt)))
+      return Visit(stmt, context);
+    context.in_edge = true;
+    const Emitted steady = Visit(resolved, interior);
+    const Emitted rest = Visit(stmt, context);
+    return {tir::If::Make(translator_->Emit(test), tir::Duplicate(steady.code), rest.code),
+            steady.bodies + rest.bodies};
   }
 
   void ReportUnrolled(const tir::Stmt& row_body, const Scope& scope) {

@@ -35,6 +35,8 @@ std::optional<int64_t> OpAttribute(const Call& call, const char* name) {
 
 }  // namespace
 
+std::string DataType::Name() const { return ffi::DLDataTypeToString(raw); }
+
 DataType Expr::dtype() const {
   const Node type = TypeOf(*this);
   if (type.type_name() != "ir.PrimType") return {};
@@ -70,6 +72,10 @@ bool Buffer::Matches(const Node& node) {
 
 namespace {
 
+std::string ScopeOf(const Buffer& buffer) {
+  return ReadField(TypeOf(buffer), "storage_scope").cast<std::string>();
+}
+
 Buffer MakeArray(const std::string& name, const std::string& scope, DataType dtype, int64_t size,
                  int64_t alignment) {
   const std::vector<Expr> none;
@@ -84,6 +90,10 @@ Buffer MakeArray(const std::string& name, const std::string& scope, DataType dty
 
 Buffer Buffer::Local(const std::string& name, DataType dtype, int64_t size) {
   return MakeArray(name, "local", dtype, size, /*alignment=*/16);
+}
+
+Buffer Buffer::Shared(const std::string& name, DataType dtype, int64_t size) {
+  return MakeArray(name, "shared", dtype, size, /*alignment=*/16);
 }
 
 Buffer Buffer::Global(const std::string& name, DataType dtype, int64_t size) {
@@ -112,8 +122,21 @@ bool Buffer::HasFixedShape() const {
 bool Buffer::IsDense() const { return strides().empty() && !HasLayout() && offset().IsFalse(); }
 
 bool Buffer::IsSharedByThreads() const {
-  const auto scope = ReadField(TypeOf(*this), "storage_scope").cast<std::string>();
-  return scope.rfind("shared", 0) == 0 || scope == "warp";
+  return ScopeOf(*this).rfind("shared", 0) == 0 || IsSpreadOverWarp();
+}
+
+bool Buffer::IsSpreadOverWarp() const { return ScopeOf(*this) == "warp"; }
+
+bool Buffer::IsOnChip() const { return IsSharedByThreads() || ScopeOf(*this) == "local"; }
+
+Buffer Buffer::WithElementType(DataType dtype) const {
+  return detail::Make<Buffer>("ir.Var", name(),
+                              detail::With(TypeOf(*this), "dtype", PrimType(dtype)));
+}
+
+Buffer Buffer::WithAlignment(int bytes) const {
+  return detail::Make<Buffer>("ir.Var", name(),
+                              detail::With(TypeOf(*this), "data_alignment", bytes));
 }
 
 Buffer Buffer::Reshaped(const std::string& name, const std::vector<Expr>& shape) const {
@@ -198,6 +221,10 @@ bool Call::FoldsLiterals() const {
   return name == "ceil" || name == "log2" || name == "clz";
 }
 
+Let Let::Make(const Var& var, const Expr& value, const Expr& body) {
+  return detail::Make<Let>("prim.Let", var, value, body);
+}
+
 Expr IntConstant(DataType dtype, int64_t value) {
   return detail::Make<Expr>("ir.IntImm", dtype.raw, value);
 }
@@ -254,6 +281,10 @@ Expr CallOp(const std::string& name, const Expr& typed_like, const std::vector<E
 }
 
 Expr Reinterpret(const Expr& value) { return CallOp("tirx.reinterpret", value, {value}); }
+
+Expr ReinterpretAs(DataType dtype, const Expr& value) {
+  return Reinterpret(value).WithDataType(dtype);
+}
 
 Expr Opaque(const Expr& scalar) { return Shuffle({scalar}, {0}); }
 

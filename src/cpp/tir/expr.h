@@ -33,6 +33,7 @@ struct DataType {
   DataType WithLanes(int lanes) const {
     return {{raw.code, raw.bits, static_cast<uint16_t>(lanes)}};
   }
+  std::string Name() const;
   bool operator==(const DataType& other) const {
     return raw.code == other.raw.code && bits() == other.bits() && lanes() == other.lanes();
   }
@@ -71,6 +72,7 @@ class Buffer : public Var {
 
   // An array that is private to one thread.
   static Buffer Local(const std::string& name, DataType dtype, int64_t size);
+  static Buffer Shared(const std::string& name, DataType dtype, int64_t size);
   static Buffer Global(const std::string& name, DataType dtype, int64_t size);
 
   DataType element_type() const;
@@ -88,6 +90,12 @@ class Buffer : public Var {
   Buffer FlatView(const Expr& size) const;
   // Whether the threads of a GPU block share it, so that accesses need barriers between them.
   bool IsSharedByThreads() const;
+  // Whether a load of it becomes a shuffle, in which all threads of a warp must take part.
+  bool IsSpreadOverWarp() const;
+  bool IsOnChip() const;  // Shared, or private to a thread.
+  // Distinct buffers that differ in this alone.
+  Buffer WithElementType(DataType dtype) const;
+  Buffer WithAlignment(int bytes) const;
 };
 
 class Range : public Node {
@@ -177,6 +185,7 @@ class Let : public Expr {
  public:
   using Expr::Expr;
   static bool Matches(const Node& node) { return node.kind() == Kind::kLet; }
+  static Let Make(const Var& var, const Expr& value, const Expr& body);
 
   Var var() const { return detail::Field<Var>(*this, "var"); }
   Expr value() const { return detail::Field<Expr>(*this, "value"); }
@@ -201,6 +210,7 @@ Expr FloatConstant(DataType dtype, double value);
 Expr CallOp(const std::string& name, const Expr& typed_like, const std::vector<Expr>& arguments);
 // A call that returns its operand.
 Expr Reinterpret(const Expr& value);
+Expr ReinterpretAs(DataType dtype, const Expr& value);
 // The same scalar, as a shuffle of one lane. No pass of TVM sees through that, and every code
 // generator emits the scalar alone.
 Expr Opaque(const Expr& scalar);

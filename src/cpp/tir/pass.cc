@@ -59,6 +59,9 @@ int Target::VectorBits() const {
     return CallGlobal("target.target_has_feature", feature, *this).cast<bool>();
   };
   if (has("avx512f")) return 512;
+  // Where that is not stated, a scalable vector is only known to have 128 bits.
+  const auto stated = ReadField(*this, "attrs").cast<Attributes>().Get("vector-width");
+  if (stated && (has("sve") || has("v"))) return std::max(stated->cast<int>(), 128);
   return has("avx") ? 256 : 128;
 }
 

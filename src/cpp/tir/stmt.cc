@@ -219,6 +219,11 @@ Addresses AddressesOf(const std::vector<Buffer>& buffers) {
   return {Seq::Make(setup), values};
 }
 
+Stmt Barrier() {
+  return Evaluate(
+      CallOp("tirx.tvm_storage_sync", IntConstant(DataType::Int(32), 0), {Text("shared")}));
+}
+
 Stmt ExternScope(const Stmt& code) {
   return detail::Make<Stmt>("tirx.AttrStmt", 0, std::string("extern_scope"),
                             IntConstant(DataType::Int(32), 0), code);

@@ -79,6 +79,7 @@ class IterVar : public Node {
 class MatchBuffer : public Node {
  public:
   using Node::Node;
+  static bool Matches(const Node& node) { return node.type_name() == "s_tir.MatchBufferRegion"; }
 
   Buffer buffer() const { return detail::Field<Buffer>(*this, "buffer"); }
   Buffer source() const { return detail::Field<BufferRegion>(*this, "source").buffer(); }
@@ -219,6 +220,9 @@ struct Addresses {
   std::vector<Expr> values;
 };
 Addresses AddressesOf(const std::vector<Buffer>& buffers);
+
+// Each thread of a GPU block waits here for the others, and then sees what they have shared.
+Stmt Barrier();
 
 // Tells TVM's storage planning that `code` may do anything with the buffers that it touches.
 Stmt ExternScope(const Stmt& code);

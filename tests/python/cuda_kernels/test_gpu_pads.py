@@ -96,7 +96,7 @@ def test_an_empty_axis_is_an_error_and_an_empty_output_is_not():
     call(kernel, [np.zeros((0, 5), "float32")], (0, 7), "float32")
     with pytest.raises(ValueError, match="axis is empty"):
         call(kernel, [np.zeros((2, 0), "float32")], (2, 2), "float32")
-    assert cuda_source(mod).count("__global__") == 2  # Its declaration and its definition.
+    assert cuda_source(mod).count("__global__") == 4  # Two versions, declared and defined.
 
 
 @pytest.mark.parametrize("target", ["llvm", CUDA], ids=["cpu", "cuda"])
@@ -178,8 +178,8 @@ def test_stray_reads_and_other_gpus_are_refused():
     x = te.placeholder((3,), name="x")
     with pytest.raises(ScheduleError, match="out of bounds"):
         padsched.optimize(te.create_prim_func([x, TOPI["reflect"](x, [5], [5])]), CUDA)
-    with pytest.raises(ValueError, match="not for opencl"):
-        padsched.optimize(pad_function((3,), 1, "reflect"), "opencl")
+    with pytest.raises(ValueError, match="not for vulkan"):
+        padsched.optimize(pad_function((3,), 1, "reflect"), "vulkan")
 
 
 @pytest.mark.parametrize("is_symbolic", [False, True])
@@ -269,7 +269,9 @@ def test_every_mode_and_dtype_compiles_with_no_local_memory():
         function = pad_function(shape, widths, MODES[i % len(MODES)], dtype)
         functions[f"pad_{dtype}"] = function.with_attr("global_symbol", f"pad_{dtype}")
     source = cuda_source(padsched.optimize(tvm.IRModule(functions), CUDA))
-    assert local_memory_bytes(source, "sm_90", "sm_89") == [0] * (3 * 2 * len(functions))
+    kernels = source.count("__global__") // 2
+    assert kernels >= len(functions)
+    assert local_memory_bytes(source, "sm_90", "sm_89") == [0] * (3 * 2 * kernels)
 
 
 @needs_gpu

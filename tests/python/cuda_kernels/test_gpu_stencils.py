@@ -3,6 +3,7 @@
 import padsched
 import pytest
 import tvm
+from devices import OPENCL, on_device, require
 from gpu import CUDA, cuda_source, launches, local_memory_bytes, needs_gpu, needs_nvcc, on_cpu, ptx
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -44,9 +45,13 @@ LOCAL_ARRAYS = {"index", "offset", "loaded", "result"}
 
 
 def assert_one_right_kernel(function, mod, cases=None):
-    assert allocated_names(mod) <= LOCAL_ARRAYS
+    assert allocated_names(mod) <= LOCAL_ARRAYS | {"tile"}
     assert len(launches(mod["main"], h=50, w=50)) == 1
-    assert_equivalent(function, on_cpu(mod), cases)
+    if "tile" in allocated_names(mod):
+        require(OPENCL)
+        assert_equivalent(function, on_device(mod, OPENCL), cases)
+    else:
+        assert_equivalent(function, on_cpu(mod), cases)
 
 
 @pytest.mark.parametrize("name", sorted(set(CONSUMERS) - {"separable_blur"}))
@@ -216,7 +221,8 @@ def test_stencils_compile_with_no_local_memory():
     }
     mod = tvm.IRModule({k: f.with_attr("global_symbol", f"filter_{k}") for k, f in cases.items()})
     source = cuda_source(padsched.optimize(mod, CUDA))
-    assert local_memory_bytes(source, "sm_90", "sm_89") == [0] * (3 * 2 * len(cases))
+    kernels = len(cases) + 1  # Symbolic sizes have two versions.
+    assert local_memory_bytes(source, "sm_90", "sm_89") == [0] * (3 * 2 * kernels)
     code = ptx(cuda_source(padsched.optimize(cases["tiled"], CUDA)))
     assert "ld.global.nc.v4" in code and "st.global.v4" in code
 

@@ -1,5 +1,6 @@
 """Checks CUDA schedules without a GPU: as loops on the CPU, as launches, and through nvcc."""
 
+import math
 import re
 import shutil
 import subprocess
@@ -7,10 +8,14 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 import tvm
 import tvm_ffi
+from numpy.lib.stride_tricks import as_strided
 from tvm import tirx
+
+from bench.host_code import Compiled
 
 CUDA = tvm.target.Target({"kind": "cuda", "arch": "sm_90"})
 needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not on the PATH")
@@ -18,7 +23,7 @@ needs_gpu = pytest.mark.skipif(not tvm.cuda().exist, reason="there is no CUDA de
 
 
 def on_cpu(mod):
-    """The module with a plain loop for each thread binding."""
+    """The module with a plain loop for each thread binding. That is wrong for shared memory."""
 
     def unbind(loop):
         if loop.thread_binding is None:
@@ -33,12 +38,33 @@ def on_cpu(mod):
     return mod
 
 
-def launches(function, **sizes):
-    """For each kernel, the extent of each thread axis. `sizes` gives symbols their values."""
-    found = []
+def _launches_by_the_host(function, sizes):
+    """The host picks among a kernel's versions. No memory is touched, so tensors need none."""
 
     def value(var):
         return tirx.const(sizes[var.name], var.ty.dtype)
+
+    def tensor(buffer):
+        shape = [tvm_ffi.structural_map(n, (tvm.ir.Var, value)) for n in buffer.shape]
+        shape = [int(tvm.sym.Analyzer().simplify(n)) for n in shape]
+        size = math.prod(shape) * tvm.DataType(str(buffer.dtype)).itemsize
+        unbacked = as_strided(np.from_dlpack(tvm.runtime.empty((1,), "uint8")), [size], [1])
+        return tvm.runtime.from_dlpack(unbacked)._create_view(shape, str(buffer.dtype))
+
+    calls = []
+    host = Compiled(function, CUDA).host(calls.append)
+    tvm.compile(host, {"kind": "llvm", "opt-level": 0})(*[tensor(p.ty) for p in function.params])
+    return [call.extents for call in calls]
+
+
+def launches(function, **sizes):
+    """For each kernel that a call launches, the extent of each thread axis.
+
+    `sizes` gives symbols their values.
+    """
+    if sizes and not all(isinstance(n, tirx.IntImm) for p in function.params for n in p.ty.shape):
+        return _launches_by_the_host(function, sizes)
+    found = []
 
     def visit(loop):
         if loop.thread_binding is None:
@@ -46,8 +72,7 @@ def launches(function, **sizes):
         tag = str(loop.thread_binding.thread_tag)
         if not found or tag in found[-1]:
             found.append({})
-        extent = tvm_ffi.structural_map(loop.extent, (tvm.ir.Var, value))
-        found[-1][tag] = int(tvm.sym.Analyzer().simplify(extent))
+        found[-1][tag] = int(tvm.sym.Analyzer().simplify(loop.extent))
 
     tvm_ffi.structural_walk(function.body, (tirx.For, visit), order="pre")
     return found

@@ -112,8 +112,8 @@ def test_a_pad_that_means_nothing_is_an_error(shape, mode, message):
 
 
 def test_bad_arguments_are_refused_at_once():
-    with pytest.raises(ValueError, match="CPUs and CUDA, not for metal"):
-        padsched.relax.pipeline("metal")
+    with pytest.raises(ValueError, match="WebGPU, not for vulkan"):
+        padsched.relax.pipeline("vulkan")
     with pytest.raises(TypeError, match="Database, got str"):
         padsched.relax.pipeline("llvm", "tuning_logs")
 
@@ -319,7 +319,8 @@ def test_the_cuda_pipeline_compiles(for_cuda):
     assert not any("pad" in name for kernel in kernels(lowered) for name in inner_buffers(kernel))
     (host,) = tvm.compile(mod, gpu.CUDA, relax_pipeline="padsched").mod.imports
     source = "\n".join(device.inspect_source() for device in host.imports)
-    assert gpu.ptx(source).count(".entry ") == len(kernels(lowered))
+    # A kernel of symbolic size may have two versions.
+    assert len(kernels(lowered)) <= gpu.ptx(source).count(".entry ") <= 2 * len(kernels(lowered))
 
 
 @gpu.needs_gpu

@@ -5,6 +5,7 @@ import math
 import padsched
 import pytest
 import tvm
+from gpu import cuda_source
 from stencils import (
     WHERE_POSSIBLE,
     assert_cut_is_right,
@@ -170,7 +171,7 @@ def test_thread_bound_loops_keep_their_launch(policy):
     assert policy == "auto" or len(steady_bodies(mod)) == 9
 
 
-def test_threads_are_not_split_around_shared_memory():
+def test_threads_are_split_between_the_barriers():
     sch = s_tir.Schedule(filter_function((256,), (3,), unrolled=True))
     sch.compute_inline("pad")
     blocks, threads = sch.split(sch.get_loops("out")[0], [None, 64])
@@ -178,8 +179,9 @@ def test_threads_are_not_split_around_shared_memory():
     sch.bind(blocks, "blockIdx.x")
     sch.bind(threads, "threadIdx.x")
     padsched.partition(sch, threads, "always")
-    with pytest.raises(ScheduleError, match="barrier"):
-        cut(sch.mod)
+    mod = cut(sch.mod)
+    assert any(map(is_steady, bodies(mod)))
+    assert cuda_source(mod).count("__syncthreads") == 1
 
 
 @pytest.mark.parametrize("policy", ["auto", WHERE_POSSIBLE])

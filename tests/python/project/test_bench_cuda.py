@@ -26,7 +26,6 @@ from bench.cuda.gpu import Gpu
 from bench.cuda.launches import lower
 from bench.cuda.measure import measure
 from bench.cuda.results_file import ResultsFile
-from bench.cuda.scalars import evaluate
 from bench.cuda.tvm_ops import TARGET
 from bench.cuda.workload import Workload, set_count
 from bench.schedules import CANDIDATES
@@ -94,26 +93,6 @@ def test_a_quick_run_of_a_whole_bundle_takes_its_own_order_and_budget(monkeypatc
     monkeypatch.setattr(runner, "run", run)
     assert main(["run", str(tmp_path), "--quick", "--output", str(tmp_path / "out.json")]) == 0
     assert "verdicts" in json.loads((tmp_path / "out.json").read_text())
-
-
-def test_host_arithmetic_is_the_machines():
-    n, u, wide = tirx.Var("n", "int32"), tirx.Var("u", "uint32"), tirx.Var("wide", "uint64")
-    known = {n: -7, u: 226, wide: 2**63 + 5}
-    for expression, expected in [
-        (tirx.truncdiv(n, 2), -3),
-        (tirx.truncmod(n, 2), -1),
-        (n // 2, -4),
-        (n >> 1, -4),
-        (n.astype("uint32"), 2**32 - 7),
-        ((u << 24).astype("int32"), -30 << 24),
-        (tirx.clz(u), 24),
-        (wide + wide, 10),
-        (tirx.const(2**64 - 1, "uint64") // u.astype("uint64"), (2**64 - 1) // 226),
-        (tirx.if_then_else(n < 0, n, 1 // (n + 7)), -7),
-    ]:
-        assert evaluate(expression, known) == expected, expression
-    with pytest.raises(ValueError, match="does not follow from the buffers' shapes"):
-        evaluate(n + 1, {})
 
 
 @needs_nvcc

@@ -4,9 +4,10 @@ import numpy as np
 import padsched
 import pytest
 import tvm
+from gpu import launches
 from padsched._schedule import backends
 from padsched._schedule.backends.cpu import Cpu
-from padsched._schedule.backends.cuda import Cuda
+from padsched._schedule.backends.gpu import Gpu
 from padsched._schedule.kernel import (
     WHOLE_STAGE,
     CpuShape,
@@ -89,16 +90,17 @@ def test_a_mistake_in_a_rule_is_named(region, row_loop, message, monkeypatch):
 
 
 def test_a_new_target(monkeypatch):
-    class OpenCl(Cuda):
-        label = "OpenCL"
-        target_kinds = ("opencl",)
+    class Vulkan(Gpu):
+        label = "Vulkan"
+        target_kinds = ("vulkan",)
 
     function = pad_function((8, 24), 2, "reflect")
-    with pytest.raises(ValueError, match="not for opencl"):
-        padsched.optimize(function, "opencl")
-    monkeypatch.setattr(backends, "BACKENDS", [*backends.BACKENDS, OpenCl()])
-    built = tvm.compile(padsched.optimize(function, "opencl"), "opencl")
-    assert "get_local_id" in built.mod.imports[0].inspect_source()
+    with pytest.raises(ValueError, match="not for vulkan"):
+        padsched.optimize(function, "vulkan")
+    monkeypatch.setattr(backends, "BACKENDS", [*backends.BACKENDS, Vulkan()])
+    assert launches(padsched.optimize(function, "vulkan")["main"]) == [
+        {"blockIdx.x": 1, "threadIdx.x": 84}
+    ]
 
 
 def test_the_ir_is_printed_after_each_step_that_changes_it(monkeypatch, capsys):

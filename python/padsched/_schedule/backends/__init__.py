@@ -4,9 +4,9 @@ from tvm.target import Target
 
 from padsched._schedule.backends.backend import Backend
 from padsched._schedule.backends.cpu import Cpu
-from padsched._schedule.backends.cuda import Cuda
+from padsched._schedule.backends.gpu.kinds import Cuda, Metal, OpenCl, WebGpu
 
-BACKENDS: list[Backend] = [Cpu(), Cuda()]
+BACKENDS: list[Backend] = [Cpu(), Cuda(), OpenCl(), Metal(), WebGpu()]
 
 
 def backend_of(target: Target) -> Backend:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from types import ModuleType
+from typing import Any
 
 from tvm.s_tir import Schedule
 from tvm.s_tir.schedule import LoopRV
@@ -22,7 +23,8 @@ class Machine:
     """0 where padsched should emit no vector types."""
     vector_registers: int = 16
     cores: int = 1
-    threads_per_block: int = 1
+    gpu: Any = None
+    """A `GpuLimits`."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,13 @@ class Backend:
     def machine(self, target: Target) -> Machine:
         return Machine()
 
-    def select(self, flow: Dataflow, wanted: set[str]) -> set[str]:
+    def has_type(self, dtype: str) -> bool:
+        return True
+
+    def budget_for(self, flow: Dataflow, choices: Choices) -> Budget:
+        return self.budget
+
+    def select(self, flow: Dataflow, wanted: set[str], budget: Budget) -> set[str]:
         """The stages to fold and to offer to the rules, if the caller asks for `wanted`."""
         return wanted
 
@@ -88,6 +96,10 @@ class Backend:
 
     def prepare_to_cut(self, function: PrimFunc) -> PrimFunc:
         """For loops that a user, a tuner or TVM has scheduled."""
+        return function
+
+    def finish(self, function: PrimFunc) -> PrimFunc:
+        """What the target's code generator and runtime need of a scheduled function."""
         return function
 
     def tunable_choices(self, flow: Dataflow) -> Mapping[str, Sequence[int]]:

@@ -1,4 +1,4 @@
-// Builds a GPU kernel: one launch, with no barrier.
+// Builds a GPU kernel whose threads work on their own, with no barrier.
 #pragma once
 
 #include "kernel/gpu/layout.h"

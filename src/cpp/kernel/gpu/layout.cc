@@ -13,7 +13,6 @@ namespace {
 using core::CeilDiv;
 using core::Policy;
 
-constexpr int64_t kWarp = 32;
 constexpr int64_t kSeveralElements = 4;
 // AUTO cuts if this share of all launched threads has work in an interior block. Below it, the
 // idle threads of ragged tiles cost more than the boundary logic does.

@@ -9,6 +9,7 @@
 
 #include "analysis/block_analysis.h"
 #include "analysis/decisions.h"
+#include "kernel/gpu/limits.h"
 
 namespace padsched {
 
@@ -18,7 +19,11 @@ struct GpuShape {
   int lanes = 1;  // The most adjacent elements for one thread. A power of two.
   int rows = 1;   // The most rows for one thread.
   bool is_stencil = false;
+  bool shifts_words = false;  // See flat_threads.h.
+  GpuLimits limits;
 };
+
+constexpr int64_t kWarp = 32;
 
 struct GpuLayout {
   enum class Kind : uint8_t { kFlat, kCells, kTiles };

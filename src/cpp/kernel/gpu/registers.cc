@@ -11,6 +11,10 @@ tir::Buffer LocalArrays::Array(const std::string& name, tir::DataType dtype, int
   return arrays_.emplace_back(tir::Buffer::Local(name, dtype, size));
 }
 
+tir::Buffer LocalArrays::SharedArray(const std::string& name, tir::DataType dtype, int64_t size) {
+  return arrays_.emplace_back(tir::Buffer::Shared(name, dtype, size));
+}
+
 tir::Var LocalArrays::Register(tir::DataType dtype) {
   return registers_.emplace_back(tir::Var::Make("register", dtype));
 }
@@ -52,9 +56,23 @@ core::Expr Registers::Keep(const core::Expr& value, tir::DataType dtype) {
   if (value.AsConstant() || (symbol && translator_->VarOf(*symbol).dtype().bits() <= dtype.bits()))
     return value;
   if (const auto known = kept_.find(value); known != kept_.end()) return known->second;
-  const tir::Var var = arrays_->Register(dtype);
-  statements_.push_back(tir::Bind::Make(var, translator_->Emit(value, dtype)));
-  return kept_.emplace(value, core::Expr::Symbol(translator_->SymbolOf(var))).first->second;
+  if (const auto passed = host_ != nullptr ? host_->Pass(value) : std::nullopt) return *passed;
+  return Store(value, translator_->Emit(value, dtype));
+}
+
+core::Expr Registers::Quotient(const core::Expr& value, const core::Expr& divisor,
+                               tir::DataType dtype) {
+  const core::Expr quotient = core::TruncDiv(value, Keep(divisor, dtype));
+  if (divisor.AsConstant() || value == 0 || host_ == nullptr || !host_->Pass(divisor) ||
+      kept_.count(quotient) != 0)
+    return Keep(quotient, dtype);
+  return Store(quotient, host_->Quotient(value, divisor));
+}
+
+core::Expr Registers::Store(const core::Expr& key, const tir::Expr& value) {
+  const tir::Var var = arrays_->Register(value.dtype());
+  statements_.push_back(tir::Bind::Make(var, value));
+  return kept_.emplace(key, core::Expr::Symbol(translator_->SymbolOf(var))).first->second;
 }
 
 Registers Registers::Branch() const {

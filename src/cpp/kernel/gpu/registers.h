@@ -6,7 +6,7 @@
 
 #include <map>
 
-#include "lift/translator.h"
+#include "kernel/gpu/host_values.h"
 
 namespace padsched {
 
@@ -15,6 +15,8 @@ class LocalArrays {
  public:
   // An array of `size` elements.
   tir::Buffer Array(const std::string& name, tir::DataType dtype, int64_t size);
+  // One that all threads of a block share.
+  tir::Buffer SharedArray(const std::string& name, tir::DataType dtype, int64_t size);
   // A variable that stands for an element of an array.
   tir::Var Register(tir::DataType dtype);
   // A block that allocates the arrays, and runs `code` with the registers in them.
@@ -28,11 +30,15 @@ class LocalArrays {
 // One straight stretch of a thread's code.
 class Registers {
  public:
-  Registers(LocalArrays& arrays, Translator& translator)
-      : arrays_(&arrays), translator_(&translator) {}
+  // `host` takes over the work on sizes. It may be null, and must be unless all sizes are positive
+  // and all offsets fit 32 bits.
+  Registers(LocalArrays& arrays, Translator& translator, HostValues* host)
+      : arrays_(&arrays), translator_(&translator), host_(host) {}
 
   // Computes `value` here, unless that was done before, and returns a symbol for it.
   core::Expr Keep(const core::Expr& value, tir::DataType dtype);
+  // The same for a quotient, of a value that is not negative by a product of sizes.
+  core::Expr Quotient(const core::Expr& value, const core::Expr& divisor, tir::DataType dtype);
   // Records that `value` equals what `kept` already holds.
   void Recognize(const core::Expr& value, const core::Expr& kept) { kept_.emplace(value, kept); }
 
@@ -45,8 +51,11 @@ class Registers {
   Translator& translator() const { return *translator_; }
 
  private:
+  core::Expr Store(const core::Expr& key, const tir::Expr& value);
+
   LocalArrays* arrays_;
   Translator* translator_;
+  HostValues* host_;
   std::map<core::Expr, core::Expr, core::StructuralOrder> kept_;
   std::vector<tir::Stmt> statements_;
 };

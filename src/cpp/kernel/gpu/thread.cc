@@ -4,7 +4,6 @@
 
 #include "core/branchless.h"
 #include "core/simplify.h"
-#include "kernel/gpu/vectors.h"
 #include "tir/sum.h"
 #include "tir/walk.h"
 
@@ -79,7 +78,7 @@ class ThreadEmitter {
       }
     }
     const tir::Stmt code = tir::Seq::Make({tir::Seq::Make(loaded), tir::Seq::Make(computed)});
-    const VectorMover mover(work_->vector_bytes, work_->types.offset, registers_);
+    const VectorMover mover(work_->vectors, work_->types.offset, registers_, *views_);
     return registers_.Then(tir::Seq::Make(
         {mover.WithVectorLoads(code, loads_), mover.Stores(stores), tir::Seq::Make(stored)}));
   }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "kernel/flat_views.h"
-#include "kernel/gpu/registers.h"
+#include "kernel/gpu/vectors.h"
 
 namespace padsched {
 
@@ -30,7 +30,7 @@ struct ThreadWork {
   IndexTypes types;
   core::Facts size_facts;  // Of the function's symbols alone.
   core::Cond holds;        // For each element, in terms of the block's iterators.
-  int vector_bytes = 0;
+  VectorWidth vectors;
 };
 
 tir::Stmt EmitThread(const tir::Store& store, const ThreadWork& work, Registers registers,

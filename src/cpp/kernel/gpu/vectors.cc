@@ -24,6 +24,19 @@ int Fitting(int lanes, int64_t available, const FlatAccess& access) {
   return lanes * BytesOf(access) < kLeastVectorBytes ? 1 : lanes;
 }
 
+// 0 if it is no type that can be cut out of a word.
+int ElementsInWord(const FlatAccess& access) {
+  const tir::DataType element = access.view.element_type();
+  const bool is_plain = element.IsInteger() || element == tir::DataType::Float(16);
+  return is_plain && BytesOf(access) < kWordBytes && access.view.alignment() >= kWordBytes
+             ? kWordBytes / BytesOf(access)
+             : 0;
+}
+
+tir::Expr Apply(tir::Kind kind, const tir::Expr& value, int constant) {
+  return tir::Binary::Make(kind, value, tir::IntConstant(value.dtype(), constant));
+}
+
 tir::Expr Slot(int64_t position) { return tir::IntConstant(tir::DataType::Int(32), position); }
 
 }  // namespace
@@ -31,7 +44,8 @@ tir::Expr Slot(int64_t position) { return tir::IntConstant(tir::DataType::Int(32
 int VectorMover::AlignedLanes(const FlatAccess& access) const {
   // TVM's vectors of bool are not laid out as its arrays of bool are.
   if (access.view.element_type().IsBool()) return 1;
-  int lanes = std::min(vector_bytes_, access.view.alignment()) / BytesOf(access);
+  int lanes =
+      std::min(std::min(width_.bytes, access.view.alignment()) / BytesOf(access), width_.lanes);
   while (lanes > 1 && core::FloorMod(access.offset, lanes) != 0) lanes /= 2;
   return std::max(lanes, 1);
 }
@@ -39,6 +53,55 @@ int VectorMover::AlignedLanes(const FlatAccess& access) const {
 tir::Expr VectorMover::Index(const FlatAccess& access, int lanes) const {
   const tir::Expr offset = translator_->Emit(access.offset, offset_type_);
   return lanes == 1 ? offset : tir::Ramp(offset, lanes);
+}
+
+VectorMover::Staged VectorMover::LoadVector(const FlatAccess& first, int lanes) const {
+  const tir::Buffer array = arrays_->Array("loaded", first.view.element_type(), lanes);
+  Staged staged{tir::Store::Make(array, {tir::Ramp(Slot(0), lanes)},
+                                 tir::Load::Make(first.view, {Index(first, lanes)})),
+                {}};
+  for (int lane = 0; lane < lanes; ++lane)
+    staged.elements.push_back(tir::Load::Make(array, {Slot(lane)}));
+  return staged;
+}
+
+VectorMover::Staged VectorMover::LoadWords(const FlatAccess& first, int words) const {
+  using tir::Kind;
+  const tir::DataType element = first.view.element_type();
+  const auto word = tir::DataType::UInt(32);
+  const auto pair = tir::DataType::UInt(64);
+  const int count = ElementsInWord(first);
+  const tir::Buffer view = views_->WordsOf(first.view);
+  const tir::Buffer array = arrays_->Array("words", word, words + 1);
+  const auto held = [&array](int slot) { return tir::Load::Make(array, {Slot(slot)}); };
+  const auto word_at = [&](int distance) {
+    return Apply(Kind::kShiftRight, translator_->Emit(first.offset + distance, offset_type_),
+                 count / 2);
+  };
+  std::vector<tir::Stmt> fill;
+  for (int i = 0; i <= words; ++i) {
+    // The extra word is the last element's, so that an aligned run reads none past its end.
+    const tir::Expr index =
+        i < words ? Apply(Kind::kAdd, word_at(0), i) : word_at((words * count) - 1);
+    fill.push_back(tir::Store::Make(array, {Slot(i)}, tir::Load::Make(view, {index})));
+  }
+  const tir::Expr skipped = Apply(Kind::kBitwiseAnd, Index(first, 1), count - 1);
+  const tir::Expr shift = tir::Cast(pair, Apply(Kind::kMul, skipped, element.bits()));
+  std::vector<tir::Expr> elements;
+  for (int i = 0; i < words; ++i) {
+    const tir::Expr both =
+        tir::Binary::Make(Kind::kBitwiseOr, tir::Cast(pair, held(i)),
+                          Apply(Kind::kShiftLeft, tir::Cast(pair, held(i + 1)), 32));
+    fill.push_back(tir::Store::Make(
+        array, {Slot(i)}, tir::Cast(word, tir::Binary::Make(Kind::kShiftRight, both, shift))));
+    for (int j = 0; j < count; ++j) {
+      const tir::Expr bits = tir::Cast(tir::DataType::UInt(element.bits()),
+                                       Apply(Kind::kShiftRight, held(i), j * element.bits()));
+      elements.push_back(element.IsInteger() ? tir::Cast(element, bits)
+                                             : tir::ReinterpretAs(element, bits));
+    }
+  }
+  return {tir::Seq::Make(fill), elements};
 }
 
 tir::Stmt VectorMover::WithVectorLoads(const tir::Stmt& code,
@@ -59,17 +122,17 @@ tir::Stmt VectorMover::WithVectorLoads(const tir::Stmt& code,
     for (const FlatAccess* first : entry.second) {
       if (staged.count(first->value.id()) != 0) continue;
       const int aligned = AlignedLanes(*first);
+      const int in_word = width_.shifts_words ? ElementsInWord(*first) : 0;
+      const bool shifts = aligned < in_word;
       int adjacent = 1;
-      while (adjacent < aligned && !like(*first, adjacent).empty()) ++adjacent;
-      const int lanes = Fitting(aligned, adjacent, *first);
-      if (lanes == 1) continue;
-      const tir::Buffer array = arrays_->Array("loaded", first->view.element_type(), lanes);
-      const tir::Stmt fill = tir::Store::Make(array, {tir::Ramp(Slot(0), lanes)},
-                                              tir::Load::Make(first->view, {Index(*first, lanes)}));
-      statements.push_back(tir::If::Make(translator_->Emit(first->guard), fill));
+      while ((shifts || adjacent < aligned) && !like(*first, adjacent).empty()) ++adjacent;
+      const int lanes = shifts ? adjacent / in_word * in_word : Fitting(aligned, adjacent, *first);
+      if (lanes <= 1) continue;
+      const Staged run = shifts ? LoadWords(*first, lanes / in_word) : LoadVector(*first, lanes);
+      statements.push_back(tir::If::Make(translator_->Emit(first->guard), run.fill));
       for (int lane = 0; lane < lanes; ++lane) {
         for (const FlatAccess* load : like(*first, lane))
-          staged.emplace(load->value.id(), tir::Load::Make(array, {Slot(lane)}));
+          staged.emplace(load->value.id(), run.elements[lane]);
       }
     }
   }

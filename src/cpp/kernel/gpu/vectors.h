@@ -1,6 +1,7 @@
 // Joins a GPU thread's scalar accesses into vectors, where they are adjacent and provably aligned.
 #pragma once
 
+#include "kernel/flat_views.h"
 #include "kernel/gpu/registers.h"
 
 namespace padsched {
@@ -12,13 +13,25 @@ struct FlatAccess {
   tir::Load value;  // For a load, the load itself. For a store, the local element that it stores.
 };
 
+struct VectorWidth {
+  int bytes = 0;
+  int lanes = 1;
+  // Whether small elements that are not aligned come in the aligned words that hold them. Such a
+  // word may reach 3 bytes past the last element.
+  bool shifts_words = false;
+};
+
+constexpr int kWordBytes = 4;
+
 class VectorMover {
  public:
-  VectorMover(int vector_bytes, tir::DataType offset_type, const Registers& registers)
-      : vector_bytes_(vector_bytes),
+  VectorMover(const VectorWidth& width, tir::DataType offset_type, const Registers& registers,
+              FlatViews& views)
+      : width_(width),
         offset_type_(offset_type),
         arrays_(&registers.arrays()),
-        translator_(&registers.translator()) {}
+        translator_(&registers.translator()),
+        views_(&views) {}
 
   // `code`, after vector loads into local arrays that replace some of its `loads`. A vector holds
   // only elements that the code reads anyway.
@@ -31,10 +44,19 @@ class VectorMover {
   int AlignedLanes(const FlatAccess& access) const;
   tir::Expr Index(const FlatAccess& access, int lanes) const;
 
-  int vector_bytes_;
+  // The loads of adjacent elements from `first` on, and where each element then is.
+  struct Staged {
+    tir::Stmt fill;
+    std::vector<tir::Expr> elements;
+  };
+  Staged LoadVector(const FlatAccess& first, int lanes) const;
+  Staged LoadWords(const FlatAccess& first, int words) const;
+
+  VectorWidth width_;
   tir::DataType offset_type_;
   LocalArrays* arrays_;
   Translator* translator_;
+  FlatViews* views_;
 };
 
 }  // namespace padsched

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/checked.h"
 #include "core/magnitude.h"
 #include "tir/sum.h"
 #include "tir/walk.h"
@@ -30,38 +31,52 @@ std::vector<core::Expr> Coordinates(const BlockAnalysis& analysis, const core::C
   return values;
 }
 
-bool HasNarrowOffsets(const BlockAnalysis& analysis) {
-  double elements = 1;
-  for (const core::Iterator& axis : analysis.axes)
-    elements *= static_cast<double>(axis.range.end.AsConstant().value_or(INT32_MAX));
-  return elements <= kLargestNarrow &&
-         std::all_of(
-             analysis.survey.buffers.begin(), analysis.survey.buffers.end(),
-             [&](const tir::Buffer& buffer) {
-               double size = 1;
-               for (const tir::Expr& extent : buffer.shape()) {
-                 size *= static_cast<double>(
-                     analysis.translator->Lift(extent).value_or(INT32_MAX).AsConstant().value_or(
-                         INT32_MAX));
-               }
-               return buffer.IsDense() && size <= kLargestNarrow;
-             });
+core::Cond HasNarrowCount(const std::vector<core::Expr>& sizes) {
+  try {
+    core::Expr count = 1;
+    for (const core::Expr& size : sizes) count = count * size;
+    return core::GreaterEqual(static_cast<int64_t>(kLargestNarrow), count);
+  } catch (const core::Overflow&) {
+    return core::Cond(false);
+  }
+}
+
+void LimitOffsets(const BlockAnalysis& stage, GpuWidths& widths) {
+  const std::vector<tir::IterVar> iterators = stage.site.block().iterators();
+  std::vector<core::Expr> sizes;
+  for (size_t axis = 0; axis < iterators.size(); ++axis) {
+    if (iterators[axis].IsSpatial()) sizes.push_back(stage.axes[axis].range.end);
+  }
+  widths.narrow_offsets = widths.narrow_offsets && HasNarrowCount(sizes);
+  for (const tir::Buffer& buffer : stage.survey.buffers) {
+    sizes.clear();
+    for (const tir::Expr& extent : buffer.shape()) {
+      const auto size = stage.translator->Lift(extent);
+      widths.is_dense &= size && buffer.IsDense();
+      widths.symbols.merge(sizes.emplace_back(size.value_or(1)).Symbols());
+    }
+    widths.narrow_offsets = widths.narrow_offsets && HasNarrowCount(sizes);
+  }
 }
 
 }  // namespace
 
-GpuWidths ChooseWidths(const BlockAnalysis& analysis, const core::Expr& row_length,
-                       const core::Cond& ordinary) {
-  std::vector<core::Expr> values = Coordinates(analysis, ordinary);
-  values.push_back(row_length);
+GpuWidths ChooseWidths(const std::vector<const BlockAnalysis*>& stages,
+                       const core::Expr& row_length, const core::Cond& ordinary) {
+  std::vector<core::Expr> values{row_length};
+  std::vector<core::Iterator> iterators;
   GpuWidths widths;
   widths.symbols = row_length.Symbols();
-  for (const core::Expr& value : Coordinates(analysis, core::Cond()))
-    widths.symbols.merge(value.Symbols());
-  std::vector<core::Iterator> iterators = analysis.axes;
-  for (const tir::Sum& sum : tir::Collect<tir::Sum>(analysis.body)) {
-    const core::Expr count = analysis.translator->Lift(sum.count()).value_or(INT32_MAX);
-    iterators.push_back({analysis.translator->SymbolOf(sum.counter()), {0, count}});
+  for (const BlockAnalysis* stage : stages) {
+    for (const core::Expr& value : Coordinates(*stage, ordinary)) values.push_back(value);
+    for (const core::Expr& value : Coordinates(*stage, core::Cond()))
+      widths.symbols.merge(value.Symbols());
+    LimitOffsets(*stage, widths);
+    iterators.insert(iterators.end(), stage->axes.begin(), stage->axes.end());
+    for (const tir::Sum& sum : tir::Collect<tir::Sum>(stage->body)) {
+      const core::Expr count = stage->translator->Lift(sum.count()).value_or(INT32_MAX);
+      iterators.push_back({stage->translator->SymbolOf(sum.counter()), {0, count}});
+    }
   }
   for (const core::Iterator& iterator : iterators) widths.symbols.erase(iterator.symbol);
 
@@ -78,7 +93,6 @@ GpuWidths ChooseWidths(const BlockAnalysis& analysis, const core::Expr& row_leng
     };
     if (!std::all_of(values.begin(), values.end(), fits)) continue;
     widths.narrow_coordinates = true;
-    widths.narrow_offsets = HasNarrowOffsets(analysis);
     for (const core::SymbolId id : widths.symbols) {
       widths.provided =
           widths.provided && core::Interval{-limit, limit}.Contains(core::Expr::Symbol(id));

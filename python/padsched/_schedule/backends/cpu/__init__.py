@@ -7,6 +7,7 @@ from tvm.relax.backend.cpu_generic import pipeline
 from tvm.s_tir import Schedule
 from tvm.s_tir.schedule import LoopRV
 from tvm.target import Target
+from tvm.tirx import PrimFunc
 
 from padsched._base import ffi_api
 from padsched._schedule.backends.backend import Backend, KernelRule, Machine
@@ -48,8 +49,8 @@ class Cpu(Backend):
     def machine(self, target: Target) -> Machine:
         cores = max(int(target.attrs.get("num-cores", 0)), 0) or os.cpu_count() or 1
         bits = ffi_api.vector_bits(target)
-        is_arm = str(target.attrs.get("mtriple", "")).startswith(("aarch64", "arm64"))
-        registers = 32 if is_arm or bits >= 512 else 16
+        is_risc = str(target.attrs.get("mtriple", "")).startswith(("aarch64", "arm64", "riscv"))
+        registers = 32 if is_risc or bits >= 512 else 16
         return Machine(vector_bits=bits, vector_registers=registers, cores=cores)
 
     def chain_kernels(
@@ -64,6 +65,9 @@ class Cpu(Backend):
 
     def share_out(self, flow: Dataflow, stage: Stage) -> Dataflow:
         return share_outer_loops(flow, stage)
+
+    def finish(self, function: PrimFunc) -> PrimFunc:
+        return ffi_api.with_unaligned_arguments(function)
 
     def tunable_choices(self, flow: Dataflow) -> Mapping[str, Sequence[int]]:
         if any(stage.convolution for stage in flow.stages):

@@ -45,7 +45,8 @@ def _longest_chain(request: KernelRequest, free: set[str]) -> Chain | None:
     ):
         stages = [*before, stage, *after]
         with suppress(ScheduleError):
-            return Chain(stages, build_convolution_kernel(flow, stages, stage, shape), True)
+            kernel = build_convolution_kernel(flow, stages, stage, shape)
+            return Chain(stages, kernel, "as a dense convolution, in one pass", folds_pads=True)
     return None
 
 

@@ -54,4 +54,4 @@ def strip_kernels(flow: Dataflow, selected: set[str], machine: Machine) -> Itera
         stages, kernel = _longest_kernel(flow, chain, shapes)
         del pending[-len(stages) :]
         if kernel is not None:
-            yield Chain(stages, kernel)
+            yield Chain(stages, kernel, "a strip at a time, with no whole buffer between them")

@@ -1,4 +1,4 @@
-"""The CUDA schedule for what padsched has no kernel for: TVM's own rules, or a plain binding."""
+"""The GPU schedule for what padsched has no kernel for: TVM's own rules, or a plain binding."""
 
 from contextlib import suppress
 
@@ -30,13 +30,13 @@ def _check_policies_are_kept(scheduled: PrimFunc) -> None:
             ffi_api.axis_policies(block)
         except ScheduleError as error:
             raise ScheduleError(
-                f"cannot optimize block `{block.name_hint}` for CUDA: TVM's default schedule "
+                f"cannot optimize block `{block.name_hint}` for a GPU: TVM's default schedule "
                 "replaces an axis that has a policy. Bind its loops yourself, or leave it at AUTO."
             ) from error
 
 
 def default_schedule(function: PrimFunc, target: Target) -> PrimFunc:
-    """What TVM's own CUDA pipeline does with a function."""
+    """What TVM's own GPU pipeline does with a function."""
     if _has_threads(function):
         return function
     gpu = dlight.gpu
@@ -59,7 +59,7 @@ def _bind_outer_loops(function: PrimFunc, name: str) -> PrimFunc:
             sch.bind(threads, "threadIdx.x")
             return sch.mod["main"]
     raise ScheduleError(
-        f"cannot optimize block `{name}` for CUDA: TVM cannot spread its outer loop over threads. "
+        f"cannot optimize block `{name}` for a GPU: TVM cannot spread its outer loop over threads. "
         "Pass the function unscheduled, or bind its loops before you set their policies."
     )
 

@@ -1,4 +1,4 @@
-"""The CUDA rule for a stage of one store: how much of it a thread takes."""
+"""The GPU rule for a stage of one store: how much of it a thread takes."""
 
 from math import prod
 
@@ -14,6 +14,8 @@ _MOST_STENCIL_LANES = 8
 _SMALL_STENCIL_LANES = 2
 # The taps of all the elements of one thread. More would run out of registers.
 _MOST_TAPS_PER_THREAD = 400
+# The indices of this many single loads take longer than memory does.
+_LANES_TO_SHIFT = 16
 # About half of what the largest GPUs hold at once. A small stencil takes fewer rows to reach it.
 _ENOUGH_THREADS = 2**17
 
@@ -38,16 +40,19 @@ def thread_kernel(request: KernelRequest) -> Kernel | None:
     lanes = _default_lanes(stage, size)
     if choices.vector_bytes:
         lanes = _power_of_two_up_to(choices.vector_bytes * 8 // stage.element_bits)
-    lanes = min(lanes, elements, _MOST_STENCIL_LANES if taps > 1 else lanes)
+    limits = request.machine.gpu
+    lanes = min(lanes, elements, limits.vector_lanes, _MOST_STENCIL_LANES if taps > 1 else lanes)
     columns = lanes if (stage.extents[-1] or 1) % lanes == 0 else 1
     rows = min(choices.rows or _ROWS, elements // columns)
     if not choices.rows and size is not None:
         rows = min(rows, _power_of_two_up_to(size // (columns * _ENOUGH_THREADS)))
     shape = GpuShape(
-        threads=min(choices.threads or _THREADS, request.machine.threads_per_block),
+        threads=min(choices.threads or _THREADS, limits.threads),
         vector_bytes=min(choices.vector_bytes or _VECTOR_BYTES, _VECTOR_BYTES),
         lanes=lanes,
         rows=rows,
         is_stencil=taps > 1,
+        shifts_words=lanes >= _LANES_TO_SHIFT,
+        limits=limits,
     )
     return build_gpu_kernel(request.flow, stage, WHOLE_STAGE, shape)

@@ -1,0 +1,59 @@
+"""The back end for each kind of GPU."""
+
+from collections.abc import Mapping
+
+from tvm.relax.backend.cuda import pipeline
+from tvm.tirx import PrimFunc
+
+from padsched._base import ffi_api
+from padsched._schedule.backends.gpu import Gpu
+
+
+class Cuda(Gpu):
+    label = "CUDA"
+    target_kinds = ("cuda",)
+    tuner_key = "cuda"
+    relax_pipeline = pipeline
+    vector_lanes = 16
+    grid_width = 2**31 - 1
+    shared_bytes = 48 * 1024
+
+    def finish(self, function: PrimFunc) -> PrimFunc:
+        """A misaligned vector would cost the process its GPU."""
+        checks = ffi_api.alignment_checks(function)
+        if not checks:
+            return function
+        # LLVM would drop a test of what the host code assumes.
+        return ffi_api.with_unaligned_arguments(ffi_api.with_assertions(function, checks))
+
+    def tuning_attributes(self) -> Mapping[str, int]:
+        # What every CUDA device offers.
+        return {**super().tuning_attributes(), "max_threads_per_block": 1024}
+
+
+class OpenCl(Gpu):
+    label = "OpenCL"
+    target_kinds = ("opencl",)
+    vector_lanes = 16
+
+
+class Metal(Gpu):
+    label = "Metal"
+    target_kinds = ("metal",)
+
+    def has_type(self, dtype: str) -> bool:
+        return dtype != "float64"
+
+
+class WebGpu(Gpu):
+    label = "WebGPU"
+    target_kinds = ("webgpu",)
+    index_bits = 32
+    # TVM's runtime folds a wider grid itself, and then runs one block too many.
+    grid_width = 65535
+
+    def has_type(self, dtype: str) -> bool:
+        return dtype in ("float16", "float32", "int32", "uint32")
+
+    def finish(self, function: PrimFunc) -> PrimFunc:
+        return super().finish(ffi_api.with_narrow_unsigned(function))

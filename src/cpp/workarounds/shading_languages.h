@@ -1,0 +1,18 @@
+// What TVM would print wrongly, or not at all, in OpenCL C, Metal or WGSL.
+#pragma once
+
+#include "tir/stmt.h"
+
+namespace padsched {
+
+// TVM prints a float with seven digits, and WGSL has no literal for infinity or NaN. Each literal
+// that this would change is spelt by its bits.
+tir::Stmt WithExactLiterals(const tir::Stmt& code);
+
+// The same code with int32 for each int64, for a kernel in which all of those are known to fit.
+tir::Stmt WithNarrowIndices(const tir::Stmt& code);
+
+// KeepValuesExact does uint32 arithmetic in 64 bits. This does it in int32, which wraps in WGSL.
+tir::Stmt WithNarrowUnsigned(const tir::Stmt& code);
+
+}  // namespace padsched
