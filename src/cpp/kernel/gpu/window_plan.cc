@@ -28,7 +28,7 @@ WindowPlan::WindowPlan(const BlockAnalysis& stage, const SlidingWindow& window,
     grew = false;
     for (const size_t axis : ByGain()) {
       const bool takes_rows = axis != last && Slides(axis) && Volume(threads) == shape.threads &&
-                              Volume(cell) < shape.lanes * shape.rows;
+                              Volume(cell) < int64_t{shape.lanes} * shape.rows;
       grew = grew || grow(takes_rows ? cell : threads, axis);
     }
   }
@@ -78,8 +78,9 @@ std::vector<size_t> WindowPlan::ByGain() {
     bytes.push_back(Bytes());
     count /= 2;
   }
-  std::stable_sort(order.rbegin(), order.rend(),
-                   [&bytes](size_t a, size_t b) { return bytes[a] > bytes[b]; });
+  std::sort(order.begin(), order.end(), [&bytes](size_t a, size_t b) {
+    return std::pair(bytes[a], a) < std::pair(bytes[b], b);
+  });
   return order;
 }
 
