@@ -100,7 +100,7 @@ NEEDS = _Needs(
         *_prefixed(
             "ir",
             "BaseFuncWithAttr Call FloatImm GetOp IRModule IntImm Module_FromExpr OpGetAttr "
-            "PrimType Range_from_min_extent StringImm Var",
+            "PointerType PrimType Range_from_min_extent StringImm Var",
         ),
         "node.TVMScriptPrinterScript",
         *_BINARY,
@@ -141,7 +141,7 @@ NEEDS = _Needs(
     },
     symbols=["_ZN3tvm5s_tir17ScheduleStateNode21UpdateScopeSBlockInfoERKNS_4tirx4StmtE"],
     python={
-        "tvm": "IRModule",
+        "tvm": "DataType IRModule",
         "tvm.base": "_LOADED_LIBS",
         "tvm.error": "InternalError",
         "tvm.ir": "GlobalVar register_op_attr",
@@ -160,6 +160,10 @@ NEEDS = _Needs(
         "tvm.relax.op.nn": "conv1d conv2d conv3d",
         "tvm.runtime": "Module Tensor",
         "tvm.s_tir": "SBlock SBlockRealize Schedule ScheduleError",
+        "tvm.s_tir.Schedule": (
+            "add_unit_loop annotate bind copy decompose_reduction enter_postproc fuse get "
+            "get_loops get_sblock parallel reorder sample_categorical split unannotate unroll"
+        ),
         "tvm.s_tir.dlight": "ScheduleRule",
         "tvm.s_tir.meta_schedule": (
             "CostModel Database MeasureCandidate Mutator ScheduleRule SearchStrategy "

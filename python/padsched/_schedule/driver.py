@@ -104,8 +104,11 @@ def optimize_function(
 
 def cut_function(function: PrimFunc, target: Target, decisions: Decisions) -> PrimFunc:
     """Carry out the directives of `function`, be they a user's or a tuner's."""
-    cut = partition_loops if scheduler_of(function) is None else optimize_function
-    return cut(function, target, decisions)
+    if scheduler_of(function) is not None:
+        return optimize_function(function, target, decisions)
+    cut = partition_loops(function, target, decisions)
+    # LLVM vectorizes a cut interior, where the loop as written may have taken any pointer.
+    return cut if cut.same_as(function) else ffi_api.with_unaligned_arguments(cut)
 
 
 def optimize(func_or_mod: PrimFunc | IRModule, target: Any) -> IRModule:

@@ -88,6 +88,11 @@ def parse_fill(value: Any, dtype: str) -> Any:
         raise TypeError(f"constant_value must be a number or a scalar expression: {value!r}")
     if dtype == "bool":
         return tirx.const(bool(value), dtype)
+    if dtype in ("float16", "float32") and abs(value) > float(np.finfo(dtype).max):
+        # As numpy prints the largest value, it is a little larger.
+        with np.errstate(over="ignore"):
+            rounded = float(np.array(value, dtype))
+        value = rounded if np.isfinite(rounded) else value
     try:
         return tirx.const(int(value) if "int" in dtype else float(value), dtype)
     except (ValueError, OverflowError, RuntimeError) as error:

@@ -76,7 +76,8 @@ def _schedule_other(function: PrimFunc, target: Target, decisions: Decisions) ->
         return schedule_stages(flow, stages_to_schedule(flow), target, decisions)
     is_plain = flow.can_schedule_pads() and ffi_api.arguments_may_overlap(function) is False
     if not is_plain or all(stage.is_brief or not stage.is_unscheduled for stage in flow.stages):
-        return function
+        # It may be the one that reads the model's input, at any alignment.
+        return backend_of(target).finish(function)
     wanted = {stage.name for stage in flow.stages if stage.is_single_store}
     return schedule_stages(flow, wanted, target, decisions, steps=STEPS_BETWEEN_PADS)
 

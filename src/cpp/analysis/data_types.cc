@@ -4,6 +4,16 @@
 #include "tir/walk.h"
 
 namespace padsched {
+namespace {
+
+// As Relax spells the condition of a `where`. An int32 holds the same value.
+bool OnlyWidens(const tir::Expr& expr) {
+  if (expr.kind() != tir::Kind::kCast || !expr.dtype().IsIndex()) return false;
+  const tir::DataType from = expr.To<tir::Unary>().operand().dtype();
+  return from.IsBool() || from == tir::DataType::Int(32);
+}
+
+}  // namespace
 
 std::set<std::string> DataTypesOf(const tir::Block& block) {
   std::set<std::string> types;
@@ -19,7 +29,8 @@ std::set<std::string> DataTypesOf(const tir::Block& block) {
     if (tir::Load::Matches(node)) return false;
     const tir::DataType dtype = expr->dtype().WithLanes(1);
     const bool is_index = dtype.IsIndex() && tir::Collect<tir::Load>(node).empty();
-    if ((dtype.IsInteger() || dtype.IsAnyFloat()) && !is_index) types.insert(dtype.Name());
+    if ((dtype.IsInteger() || dtype.IsAnyFloat()) && !is_index && !OnlyWidens(*expr))
+      types.insert(dtype.Name());
     return !translator.Lift(*expr) && !translator.MeaningOf(*expr).cond;
   });
   return types;

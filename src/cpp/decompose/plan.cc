@@ -60,6 +60,10 @@ class Planner {
           "The pieces share their outer loops to keep the order of the elements, as the input and "
           "the output may overlap. `tirx.noalias` rules that out");
     }
+    if (first_own > 0 && loops_[first_own - 1].IsPipelined()) {
+      throw Refusal("its pieces would add stages to the software pipeline of loop " +
+                    Quoted(loops_[first_own - 1].var().name()) + ". Annotate that loop afterwards");
+    }
     plan_.own_loops.assign(loops_.begin() + static_cast<std::ptrdiff_t>(first_own), loops_.end());
     for (const tir::For& loop : plan_.own_loops) {
       if (analysis_->translator->LiftLoop(loop)) continue;

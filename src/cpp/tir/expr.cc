@@ -280,6 +280,16 @@ Expr CallOp(const std::string& name, const Expr& typed_like, const std::vector<E
                             nullptr, std::vector<Node>{});
 }
 
+std::pair<Var, Expr> StackSlots(const std::string& name, const std::string& kind, DataType pointee,
+                                int count) {
+  const auto type =
+      FromAny<Node>(CallGlobal("ir.PointerType", PrimType(pointee), std::string("global")));
+  const auto pointer = detail::Make<Var>("ir.Var", name, type);
+  return {pointer, CallOp("tirx.tvm_stack_alloca", pointer,
+                          {detail::Make<Expr>("ir.StringImm", kind),
+                           IntConstant(DataType::Int(32), count)})};
+}
+
 Expr Reinterpret(const Expr& value) { return CallOp("tirx.reinterpret", value, {value}); }
 
 Expr ReinterpretAs(DataType dtype, const Expr& value) {

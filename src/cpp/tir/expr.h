@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tir/node.h"
@@ -208,6 +209,10 @@ Expr Shuffle(const std::vector<Expr>& vectors, const std::vector<int64_t>& picks
 Expr FloatConstant(DataType dtype, double value);
 // A call of one of TVM's operators, whose result has the type of `typed_like`.
 Expr CallOp(const std::string& name, const Expr& typed_like, const std::vector<Expr>& arguments);
+// A variable for `count` slots on the stack, and its value. The type is the one that TVMScript
+// reads.
+std::pair<Var, Expr> StackSlots(const std::string& name, const std::string& kind, DataType pointee,
+                                int count);
 // A call that returns its operand.
 Expr Reinterpret(const Expr& value);
 Expr ReinterpretAs(DataType dtype, const Expr& value);

@@ -26,12 +26,8 @@ Scratch Scratch::Local(const std::string& name, DataType dtype) {
 Scratch Scratch::OnStack(const std::string& name, DataType dtype) {
   const Buffer buffer = Buffer::Global(name, dtype.WithLanes(1), dtype.lanes());
   const int words = ((dtype.bits() * dtype.lanes()) + 63) / 64;
-  const Expr memory = CallOp(
-      "tirx.tvm_stack_alloca", detail::FromAny<Expr>(detail::CallGlobal("tirx.BufferData", buffer)),
-      {detail::Make<Expr>("ir.StringImm", std::string("shape")), Number(words)});
   // TVM's C garbles a declaration that allocates.
-  const auto pointer =
-      detail::Make<Var>("ir.Var", name + "_memory", detail::Field<Node>(memory, "ty"));
+  const auto [pointer, memory] = StackSlots(name + "_memory", "shape", DataType::Int(64), words);
   const auto view = detail::Make<Stmt>("tirx.DeclBuffer", buffer, pointer);
   return {buffer, Seq::Make({Bind::Make(pointer, memory), view}), dtype.lanes()};
 }

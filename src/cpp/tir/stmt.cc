@@ -204,10 +204,8 @@ Addresses AddressesOf(const std::vector<Buffer>& buffers) {
   const auto pointer = [](const Buffer& buffer) {
     return FromAny<Expr>(CallGlobal("tirx.BufferData", buffer));
   };
-  const Expr stack = CallOp("tirx.tvm_stack_alloca", pointer(buffers.at(0)),
-                            {Text("tvm_ffi_any"), number(buffers.size())});
-  const auto slots =
-      detail::Make<Var>("ir.Var", std::string("addresses"), Field<Node>(stack, "ty"));
+  const auto [slots, stack] =
+      StackSlots("addresses", "tvm_ffi_any", DataType(), static_cast<int>(buffers.size()));
   std::vector<Stmt> setup{Bind::Make(slots, stack)};
   std::vector<Expr> values;
   for (size_t i = 0; i < buffers.size(); ++i) {

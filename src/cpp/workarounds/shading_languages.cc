@@ -1,5 +1,6 @@
 #include "workarounds/shading_languages.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <sstream>
@@ -14,8 +15,14 @@ using tir::DataType;
 using tir::Expr;
 using tir::Kind;
 
+// Through a name, as WGSL refuses a constant expression that is not finite.
+Expr FromBits(DataType dtype, const Expr& bits) {
+  const tir::Var name = tir::Var::Make("bits", bits.dtype());
+  return tir::Let::Make(name, tir::Opaque(bits), tir::ReinterpretAs(dtype, name));
+}
+
 template <typename Float, typename Bits>
-Expr ExactLiteral(const Expr& literal, DataType bits_type) {
+Expr ExactFloat(const Expr& literal, DataType bits_type) {
   const auto value = static_cast<Float>(literal.AsFloat().value_or(0));
   std::stringstream printed;
   printed << std::scientific << literal.AsFloat().value_or(0);
@@ -23,33 +30,57 @@ Expr ExactLiteral(const Expr& literal, DataType bits_type) {
   if (std::isfinite(value) && printed >> parsed && parsed == value) return literal;
   Bits bits = 0;
   std::memcpy(&bits, &value, sizeof bits);
-  // Through a name, as WGSL refuses a constant expression that is not finite.
-  const tir::Var name = tir::Var::Make("bits", bits_type);
-  return tir::Let::Make(name, tir::Opaque(tir::IntConstant(bits_type, bits)),
-                        tir::ReinterpretAs(literal.dtype(), name));
+  return FromBits(literal.dtype(), tir::IntConstant(bits_type, bits));
+}
+
+Expr ExactLiteral(const Expr& literal) {
+  const DataType dtype = literal.dtype();
+  const double value = literal.AsFloat().value_or(0);
+  if (dtype == DataType::Float(32)) return ExactFloat<float, uint32_t>(literal, DataType::UInt(32));
+  if (dtype == DataType::Float(64)) return ExactFloat<double, int64_t>(literal, DataType::Int(64));
+  if (dtype == DataType::Float(16) && !std::isfinite(value))
+    return tir::Cast(dtype, ExactLiteral(tir::FloatConstant(DataType::Float(32), value)));
+  // It is printed as the negation of a number that is too large.
+  if (dtype == DataType::Int(32) && literal.AsInt() == INT32_MIN)
+    return FromBits(dtype, tir::IntConstant(DataType::UInt(32), int64_t{1} << 31));
+  return literal;
+}
+
+bool ReducesAcross(const tir::Realize& realize, const std::vector<tir::Var>& threads) {
+  const std::vector<tir::IterVar> iterators = realize.block().iterators();
+  const std::vector<Expr> bindings = realize.bindings();
+  for (size_t i = 0; i < iterators.size(); ++i) {
+    const auto moves = [&](const tir::Var& thread) { return tir::Mentions(bindings[i], thread); };
+    if (!iterators[i].IsSpatial() && std::any_of(threads.begin(), threads.end(), moves))
+      return true;
+  }
+  return false;
 }
 
 // Unlike RewriteUpwards, this gives each use of a literal a name of its own.
-tir::Node RespellLiterals(const tir::Node& node) {
-  if (node.kind() == Kind::kFloatImm) {
-    const auto literal = node.To<Expr>();
-    if (literal.dtype() == DataType::Float(32))
-      return ExactLiteral<float, uint32_t>(literal, DataType::UInt(32));
-    if (literal.dtype() == DataType::Float(64))
-      return ExactLiteral<double, int64_t>(literal, DataType::Int(64));
+tir::Node RespellLiterals(const tir::Node& node, std::vector<tir::Var>& threads) {
+  if (node.kind() == Kind::kFloatImm || node.kind() == Kind::kIntImm)
+    return ExactLiteral(node.To<Expr>());
+  const auto loop = node.As<tir::For>();
+  if (loop && loop->loop_kind() == tir::LoopKind::kThreadBinding) threads.push_back(loop->var());
+  // TVM has yet to recognise such a reduction by the value that it starts from.
+  if (const auto realize = node.As<tir::Realize>(); realize && ReducesAcross(*realize, threads)) {
+    const tir::Block block = realize->block();
+    return realize->WithBlock(
+        block.WithBody(RespellLiterals(block.body(), threads).To<tir::Stmt>()));
   }
-  // TVM has yet to recognise a reduction by the value that it starts from.
-  const auto block = node.As<tir::Block>();
-  if (block && block->init())
-    return block->WithBody(RespellLiterals(block->body()).To<tir::Stmt>());
-  return tir::MapChildren(node, RespellLiterals);
+  return tir::MapChildren(
+      node, [&threads](const tir::Node& child) { return RespellLiterals(child, threads); });
 }
 
 bool IsWide(const Expr& expr) { return expr.dtype().WithLanes(1) == DataType::Int(64); }
 
 }  // namespace
 
-tir::Stmt WithExactLiterals(const tir::Stmt& code) { return RespellLiterals(code).To<tir::Stmt>(); }
+tir::Stmt WithExactLiterals(const tir::Stmt& code) {
+  std::vector<tir::Var> threads;
+  return RespellLiterals(code, threads).To<tir::Stmt>();
+}
 
 tir::Stmt WithNarrowIndices(const tir::Stmt& code) {
   const std::vector<tir::Var> own = tir::DefinitionsUnder(code);

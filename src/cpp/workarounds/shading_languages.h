@@ -5,8 +5,8 @@
 
 namespace padsched {
 
-// TVM prints a float with seven digits, and WGSL has no literal for infinity or NaN. Each literal
-// that this would change is spelt by its bits.
+// TVM prints a float with seven digits, and WGSL has no literal for infinity, NaN or the least
+// int32. Each literal that this would change is spelt by its bits.
 tir::Stmt WithExactLiterals(const tir::Stmt& code);
 
 // The same code with int32 for each int64, for a kernel in which all of those are known to fit.

@@ -8,7 +8,7 @@ import tvm_ffi
 from gpu import CUDA
 from stencils import filter_function, random_values
 from support import HOST, Guarded, assert_same_bits, call, pad_function, reference_pad
-from tvm import te, topi
+from tvm import relax, te, topi
 
 from bench.host_code import Compiled
 
@@ -46,6 +46,40 @@ def test_a_cpu_kernel_takes_any_element_as_the_first(function):
     arrays = [shifted(array, 1) for array in [*inputs, output]]
     kernel(*map(tvm_ffi.from_dlpack, arrays))
     assert_same_bits(arrays[-1], expected)
+
+
+def test_a_cut_function_takes_any_element_as_the_first():
+    kernel = tvm.compile(pad_function((16, 64), 1, "replicate"), HOST, tir_pipeline="padsched")
+    assert "i64 64) ]" not in kernel.mod.inspect_source()  # LLVM's assumption of alignment.
+    x = random_values((16, 64))
+    out = shifted(np.zeros((18, 66), "float32"), 1)
+    kernel(tvm_ffi.from_dlpack(shifted(x, 1)), tvm_ffi.from_dlpack(out))
+    assert_same_bits(out, reference_pad(x, [(1, 1)] * 2, "replicate"))
+
+
+def test_so_does_the_kernel_of_a_model_that_has_no_pad_itself():
+    builder, x = relax.BlockBuilder(), relax.Var("x", relax.TensorType((8, 32), "float32"))
+    with builder.function("main", [x]):
+        builder.emit_func_output([relax.op.nn.pad(x, [1] * 4, "reflect"), relax.op.add(x, x)])
+    built = tvm.compile(builder.finalize(), HOST, relax_pipeline="padsched")
+    values = random_values((8, 32))
+    run = relax.VirtualMachine(built, tvm.cpu())["main"]
+    assert_same_bits(run(tvm_ffi.from_dlpack(shifted(values, 1)))[1].numpy(), values + values)
+
+
+@pytest.mark.parametrize(
+    ("function", "target"),
+    [
+        (pad_function((8, 1001), 1, "reflect"), CUDA),
+        (pad_function((8, 64), 1, "reflect").without_attr("tirx.noalias"), HOST),
+        (filter_function((2, 16, 64), (9, 9)), HOST),
+    ],
+    ids=["alignment", "overlap", "sums"],
+)
+def test_what_is_kept_on_the_stack_parses_back(function, target):
+    script = padsched.optimize(function, target).script()
+    assert "tvm_stack_alloca" in script
+    assert "tvm_stack_alloca" in tvm.script.from_source(script).script()
 
 
 @pytest.mark.parametrize(

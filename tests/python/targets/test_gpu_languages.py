@@ -4,7 +4,7 @@ import numpy as np
 import padsched
 import pytest
 import tvm
-from devices import METAL, OPENCL, WEBGPU, LackingDeviceError, on_device
+from devices import METAL, OPENCL, WEBGPU, LackingDeviceError, on_device, require
 from gpu import CUDA, cuda_source, launches
 from gradients import grad_function, ordered_sum, padded_shape, random_dy
 from stencils import filter_function, random_values
@@ -17,7 +17,7 @@ from support import (
     random_bits,
     reference_pad,
 )
-from tvm import relax, te, tirx
+from tvm import relax, te, tirx, topi
 from tvm.s_tir import Schedule, ScheduleError, dlight
 
 WIDTHS = [(0, 0), (1, 2), (3, 1)]
@@ -66,6 +66,11 @@ def test_symbolic_sizes(target, mode, index):
     kernel = built(pad_function(symbols("nhw", index), WIDTHS, mode), target)
     for shape in [(3, 20, 33), (1, 1, 1), (2, 2, 3), (0, 4, 4), (5, 7, 1000)]:
         assert_pads(kernel, shape, WIDTHS, mode, "float32")
+
+
+def test_bytes_of_symbolic_size_in_a_grid_of_two_axes(opencl):
+    kernel = built(pad_function(symbols("nhw", "int32"), WIDTHS, "constant", "uint8"), opencl)
+    assert_pads(kernel, (2, 37, 301), WIDTHS, "constant", "uint8")
 
 
 def test_a_width_that_is_an_argument_may_be_negative(target):
@@ -120,7 +125,42 @@ def test_a_gradient(target, mode):
     )
 
 
-@pytest.mark.parametrize("fill", [1 / 3, -np.inf, float(np.finfo("float32").min)])
+def test_a_gradient_of_symbolic_size(target):
+    widths = [(3, 3), (1, 1)]
+    kernel = built(grad_function((*symbols("n"), 41), widths, "reflect"), target)
+    for shape in [(28, 39), (2, 39), (1, 39)]:
+        dy = random_dy(shape, widths)
+        assert_same_bits(call(kernel, [dy], shape, "float32"), ordered_sum(dy, widths, "reflect"))
+
+
+@pytest.mark.parametrize(("dtype", "fill"), [("float16", -np.inf), ("int32", -(2**31))])
+def test_a_fill_that_wgsl_has_no_literal_for(dtype, fill):
+    require(WEBGPU)
+    mod = padsched.optimize(pad_function((5, 6), 1, "constant", dtype, value=fill), WEBGPU)
+    x = random_values((5, 6), dtype)
+    check(on_device(mod, WEBGPU), [x], reference_pad(x, [(1, 1)] * 2, "constant", fill))
+
+
+@pytest.mark.parametrize("size", [3, 13, 71])
+def test_max_pooling_of_int32(target, size):
+    x = te.placeholder((1, 1, 9, 9), "int32", "x")
+    pooled = topi.nn.pool2d(x, (size, size), (1, 1), (1, 1), [size // 2] * 4, "max")
+    function, values = te.create_prim_func([x, pooled]), random_bits((1, 1, 9, 9), "int32")
+    expected = call(tvm.compile(function, "llvm"), [values], values.shape, "int32")
+    check(on_device(padsched.optimize(function, target), target), [values], expected)
+
+
+def test_a_condition_that_is_cast_to_int64_needs_no_int64(target):
+    x = te.placeholder((40,), name="x")
+    pad = padsched.ops.pad(x, 1, "reflect")
+    y = te.compute((42,), lambda i: tirx.Select((pad[i] > 0).astype("int64") > 0, pad[i], 2.0))
+    values = random_values((40,))
+    padded = np.pad(values, 1, "reflect")
+    mod = padsched.optimize(te.create_prim_func([x, y]), target)
+    check(on_device(mod, target), [values], np.where(padded > 0, padded, np.float32(2)))
+
+
+@pytest.mark.parametrize("fill", [1 / 3, -np.inf, -3.4028235e38])
 def test_a_fill_keeps_all_its_bits(target, fill):
     mod = padsched.optimize(pad_function((5, 6), 1, "constant", value=fill), target)
     x = random_values((5, 6))
@@ -170,6 +210,8 @@ def test_a_type_that_is_only_computed_in_is_refused_too():
         padsched.optimize(te.create_prim_func([x, wide]), WEBGPU)
     with pytest.raises(ScheduleError, match="it uses float64, which Metal"):
         padsched.optimize(pad_function((8, 8), 1, "reflect", "float64"), METAL)
+    with pytest.raises(ScheduleError, match="it uses int4, which OpenCL"):
+        padsched.optimize(pad_function((8, 8), 1, "reflect", "int4"), OPENCL)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "uint8"])

@@ -14,7 +14,7 @@ from padsched.meta_schedule._context import new_context
 from stencils import collect, correlate, filter_function, random_values, same_pad, stores
 from support import assert_same_bits, call, check, random_bits, reference_pad
 from tvm import te, tirx, topi
-from tvm.s_tir import Schedule
+from tvm.s_tir import Schedule, ScheduleError
 
 
 def has_tile(mod):
@@ -219,3 +219,12 @@ def test_the_pieces_of_a_pad_under_a_tile(target):
     values = random_values((32, 32))
     padded = np.pad(values, 1, "reflect")
     check(on_device(sch.mod, target), [values], padded[:-2, :-2] + padded[2:, 2:])
+
+
+def test_pieces_are_not_added_to_a_software_pipeline():
+    sch = Schedule(filter_function((32, 32)))
+    outer, _ = sch.split(sch.get_loops("out")[0], [None, 8])
+    sch.compute_at("pad", outer)
+    sch.annotate(outer, "software_pipeline_stage", [0, 1])
+    with pytest.raises(ScheduleError, match="software pipeline of loop `i0_0`"):
+        padsched.decompose_padding(sch, "pad")

@@ -76,8 +76,10 @@ Launch::Block Launch::SetGrid(const Expr& blocks, int64_t threads) {
   blocks_ = blocks;
   threads_ = threads;
   if (IsOneRow()) return {Symbol(column_), Cond()};
+  // TVM would merge the divisions that lead to the grid's y into one, which overflows 32 bits.
+  if (!blocks.AsConstant()) blocks_ = host_->Pass(blocks).value_or(blocks);
   const Expr number = Symbol(column_) + Symbol(row_) * RowWidth();
-  return {number, core::Less(number, blocks)};
+  return {number, core::Less(number, blocks_)};
 }
 
 ThreadWork Launch::OrdinaryWork(const Cond& holds, int vector_bytes, Registers& registers) const {

@@ -13,22 +13,40 @@ namespace {
 // Leaves room for the threads that a last, partial block has to spare.
 constexpr double kLargestNarrow = (int64_t{1} << 31) - (int64_t{1} << 20);
 
+struct Coordinate {
+  core::Expr value;
+  core::Facts facts;  // Where it is computed.
+};
+
 // Those that are computed where `sizes` holds.
-std::vector<core::Expr> Coordinates(const BlockAnalysis& analysis, const core::Cond& sizes) {
+std::vector<Coordinate> Coordinates(const BlockAnalysis& analysis, const core::Cond& sizes) {
   const core::Facts facts = analysis.facts.With(sizes);
-  const auto is_reached = [&](const core::Cond& guard) {
-    return sizes.IsTrue() || !facts.With(guard).IsContradictory();
+  std::vector<Coordinate> found;
+  const auto add = [&](const core::Expr& value, const core::Cond& guard) {
+    core::Facts there = facts.With(guard);
+    if (sizes.IsTrue() || !there.IsContradictory()) found.push_back({value, std::move(there)});
   };
-  std::vector<core::Expr> values;
-  for (const core::Iterator& axis : analysis.axes) values.push_back(axis.range.end);
-  for (const core::Site& site : analysis.survey.nest.sites) {
-    if (is_reached(site.guard)) values.push_back(site.value);
-  }
+  for (const core::Iterator& axis : analysis.axes) found.push_back({axis.range.end, facts});
+  for (const core::Site& site : analysis.survey.nest.sites) add(site.value, site.guard);
   for (const core::Access& access : analysis.survey.nest.accesses) {
-    if (!is_reached(access.guard)) continue;
-    for (const auto& index : access.indices) values.push_back(index.value_or(0));
+    for (const auto& index : access.indices) add(index.value_or(0), access.guard);
   }
-  return values;
+  return found;
+}
+
+// With each size up to `limit`, or up to what `facts` allow.
+bool IsNarrow(const core::Expr& value, const std::vector<core::Iterator>& iterators, int64_t limit,
+              const core::Facts* facts) {
+  const std::function<double(core::SymbolId)> bound = [&](core::SymbolId id) {
+    for (const core::Iterator& iterator : iterators) {
+      if (iterator.symbol == id) return core::PeakMagnitude(iterator.range.end, bound);
+    }
+    if (facts == nullptr) return static_cast<double>(limit);
+    const auto known = facts->Bounds(core::Expr::Symbol(id));
+    const int64_t most = std::max(-known.min.value_or(-limit), known.max.value_or(limit));
+    return static_cast<double>(std::min(most, limit));
+  };
+  return core::PeakMagnitude(value, bound) <= kLargestNarrow;
 }
 
 core::Cond HasNarrowCount(const std::vector<core::Expr>& sizes) {
@@ -63,14 +81,14 @@ void LimitOffsets(const BlockAnalysis& stage, GpuWidths& widths) {
 
 GpuWidths ChooseWidths(const std::vector<const BlockAnalysis*>& stages,
                        const core::Expr& row_length, const core::Cond& ordinary) {
-  std::vector<core::Expr> values{row_length};
+  std::vector<Coordinate> values{{row_length, {}}};
   std::vector<core::Iterator> iterators;
   GpuWidths widths;
   widths.symbols = row_length.Symbols();
   for (const BlockAnalysis* stage : stages) {
-    for (const core::Expr& value : Coordinates(*stage, ordinary)) values.push_back(value);
-    for (const core::Expr& value : Coordinates(*stage, core::Cond()))
-      widths.symbols.merge(value.Symbols());
+    for (const Coordinate& each : Coordinates(*stage, ordinary)) values.push_back(each);
+    for (const Coordinate& each : Coordinates(*stage, core::Cond()))
+      widths.symbols.merge(each.value.Symbols());
     LimitOffsets(*stage, widths);
     iterators.insert(iterators.end(), stage->axes.begin(), stage->axes.end());
     for (const tir::Sum& sum : tir::Collect<tir::Sum>(stage->body)) {
@@ -82,14 +100,10 @@ GpuWidths ChooseWidths(const std::vector<const BlockAnalysis*>& stages,
 
   for (const int bits : {28, 24, 20}) {
     const int64_t limit = int64_t{1} << bits;
-    const std::function<double(core::SymbolId)> bound = [&](core::SymbolId id) {
-      for (const core::Iterator& iterator : iterators) {
-        if (iterator.symbol == id) return core::PeakMagnitude(iterator.range.end, bound);
-      }
-      return static_cast<double>(limit);
-    };
-    const auto fits = [&bound](const core::Expr& value) {
-      return core::PeakMagnitude(value, bound) <= kLargestNarrow;
+    // A gradient multiplies by a size only where that is small.
+    const auto fits = [&](const Coordinate& each) {
+      return IsNarrow(each.value, iterators, limit, nullptr) ||
+             IsNarrow(each.value, iterators, limit, &each.facts);
     };
     if (!std::all_of(values.begin(), values.end(), fits)) continue;
     widths.narrow_coordinates = true;

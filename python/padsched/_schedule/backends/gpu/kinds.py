@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from tvm import DataType
 from tvm.relax.backend.cuda import pipeline
 from tvm.tirx import PrimFunc
 
@@ -36,13 +37,16 @@ class OpenCl(Gpu):
     target_kinds = ("opencl",)
     vector_lanes = 16
 
+    def has_type(self, dtype: str) -> bool:
+        return DataType(dtype).bits >= 8
+
 
 class Metal(Gpu):
     label = "Metal"
     target_kinds = ("metal",)
 
     def has_type(self, dtype: str) -> bool:
-        return dtype != "float64"
+        return DataType(dtype).bits >= 8 and dtype != "float64"
 
 
 class WebGpu(Gpu):
