@@ -7,8 +7,9 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 CPP_FILES := $(shell find include python src/cpp tests/cpp examples/cpp -name '*.cc' -o -name '*.h')
 LIBRARY_INPUTS := $(shell find cmake include src/cpp python -type f -not -name '*.pyc') CMakeLists.txt
+SLOW_TESTS := $(addprefix tests/python/,cuda_kernels models tuner) $(wildcard tests/python/project/test_bench*)
 
-.PHONY: demo test test-cpp test-python test-frameworks test-install fuzz lint format bench bench-cuda clean
+.PHONY: demo test test-cpp test-python test-slow test-frameworks test-install fuzz lint format bench bench-cuda clean
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -20,7 +21,10 @@ test-cpp: .venv/installed build/cpp/build.ninja
 	$(BIN)/ctest --test-dir build/cpp --output-on-failure --parallel 2
 
 test-python: .venv/with-test
-	$(PYTEST) --ignore tests/python/frameworks
+	$(PYTEST) $(addprefix --ignore ,tests/python/frameworks $(SLOW_TESTS))
+
+test-slow: .venv/with-test
+	$(PYTEST) $(SLOW_TESTS)
 
 test-frameworks: .venv/with-test
 	$(PYTEST) tests/python/frameworks
