@@ -119,12 +119,17 @@ def _run(program, is_touched, all_cases, seconds_per_stage=_PATIENT_SECONDS_PER_
     kernel = routes.build(program, is_touched)
     signal.setitimer(signal.ITIMER_PROF, 0)
     signal.setitimer(signal.ITIMER_VIRTUAL, _RUN_SECONDS)
-    return [
+    outputs = [
         output
         for inputs, expected in all_cases
         for at_end in (False, True)
         for output in _call(kernel, program, inputs, expected, at_end)
     ]
+    if program.route != "webgpu":
+        return outputs
+    # WGSL leaves the sign of a zero to the device.
+    pairs = zip(outputs, _expected(all_cases), strict=True)
+    return [np.where((got == 0) & (want == 0), want, got) for got, want in pairs]
 
 
 def _difference(outputs, expected):

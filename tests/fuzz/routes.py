@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import padsched
 import tvm
+from padsched._schedule.backends.gpu.stock_schedule import default_schedule
 from padsched.meta_schedule._context import new_context
 from tvm import relax, te
 from tvm.s_tir import Schedule
@@ -171,6 +172,10 @@ def _model_kernel(program, is_touched):
     return kernel
 
 
+def _by_tvms_rules(mod, route):
+    return tvm.IRModule({"main": default_schedule(mod["main"], _GPUS[route])})
+
+
 def _runnable(mod, route):
     """A module for the CPU. CUDA's threads run one after another, unless they share memory."""
     if route == "cuda":
@@ -189,8 +194,8 @@ def build(program, is_touched):
     if program.route == "relax":
         return _model_kernel(program, is_touched)
     mod = scheduled(program, is_touched)
-    if is_touched and program.route in _GPUS:
-        mod = _runnable(mod, program.route)
+    if program.route in _GPUS:
+        mod = _runnable(mod if is_touched else _by_tvms_rules(mod, program.route), program.route)
     kernel = tvm.compile(mod, target_of(program))
     if program.route != "c":
         return kernel

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from tvm.s_tir import ScheduleError
 from tvm.target import Target
 from tvm.tirx import PrimFunc, Stmt
 
@@ -78,13 +77,7 @@ def fold(function: PrimFunc, job: Job) -> PrimFunc:
 
 def check_types(function: PrimFunc, job: Job) -> PrimFunc:
     """After the fold, which may have done away with a buffer of a type that the target lacks."""
-    for stage in job.analyse(function).stages:
-        for dtype in ffi_api.data_types(stage.block):
-            if not job.backend.has_type(dtype):
-                raise ScheduleError(
-                    f"cannot optimize block `{stage.name}`: it uses {dtype}, "
-                    f"which {job.backend.label} does not have."
-                )
+    job.backend.check_types(stage.block for stage in job.analyse(function).stages)
     return function
 
 

@@ -210,6 +210,8 @@ def test_a_type_that_is_only_computed_in_is_refused_too():
         padsched.optimize(te.create_prim_func([x, wide]), WEBGPU)
     with pytest.raises(ScheduleError, match="it uses float64, which Metal"):
         padsched.optimize(pad_function((8, 8), 1, "reflect", "float64"), METAL)
+    with pytest.raises(ScheduleError, match="it uses bool, which WebGPU"):
+        padsched.optimize(te.create_prim_func([x, topi.greater(x, 0)]), WEBGPU)
     with pytest.raises(ScheduleError, match="it uses int4, which OpenCL"):
         padsched.optimize(pad_function((8, 8), 1, "reflect", "int4"), OPENCL)
 

@@ -77,7 +77,10 @@ class Gpu(Backend):
         return schedule_by_default(flow, target, decisions)
 
     def schedule_unpadded(self, function: PrimFunc, target: Target) -> PrimFunc:
-        return default_schedule(function, target)
+        scheduled = default_schedule(function, target)
+        # The innermost first, so that an error names it.
+        self.check_types(reversed(ffi_api.blocks(scheduled)[1:]))
+        return scheduled
 
     def prepare_to_cut(self, function: PrimFunc) -> PrimFunc:
         return ffi_api.make_branchless(function)

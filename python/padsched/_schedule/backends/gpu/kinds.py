@@ -10,6 +10,10 @@ from padsched._base import ffi_api
 from padsched._schedule.backends.gpu import Gpu
 
 
+def _fills_bytes(dtype: str) -> bool:
+    return int(DataType(dtype).bits) >= 8
+
+
 class Cuda(Gpu):
     label = "CUDA"
     target_kinds = ("cuda",)
@@ -38,7 +42,7 @@ class OpenCl(Gpu):
     vector_lanes = 16
 
     def has_type(self, dtype: str) -> bool:
-        return DataType(dtype).bits >= 8
+        return _fills_bytes(dtype)
 
 
 class Metal(Gpu):
@@ -46,7 +50,7 @@ class Metal(Gpu):
     target_kinds = ("metal",)
 
     def has_type(self, dtype: str) -> bool:
-        return DataType(dtype).bits >= 8 and dtype != "float64"
+        return _fills_bytes(dtype) and dtype != "float64"
 
 
 class WebGpu(Gpu):
