@@ -204,6 +204,23 @@ PROGRAMS = {
         before=(("transform_block_layout", 77074),),
         seed=203922,
     ),
+    "symbolic loops that TVM fuses and then cannot read": Program(
+        shape=(1, 2, 2, 5),
+        dtype="float32",
+        stages=(
+            Pad(
+                source=0,
+                widths=((0, 0), (0, 0), (18, "width"), (0, 0)),
+                mode="constant",
+                fill=-2.0,
+                spelling="ops",
+            ),
+            Window(source=1, spans=((1, 1, 1),) * 4, reducer="sum", is_weighted=False, filters=0),
+            Window(source=2, spans=((1, 1, 1),) * 4, reducer="sum", is_weighted=True, filters=8),
+        ),
+        route="cuda",
+        seed=50577,
+    ),
 }
 
 if __name__ == "__main__":

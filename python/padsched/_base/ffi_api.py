@@ -52,6 +52,7 @@ with_exact_literals: Callable[[PrimFunc], PrimFunc] = _function("with_exact_lite
 with_narrow_unsigned: Callable[[PrimFunc], PrimFunc] = _function("with_narrow_unsigned")
 with_unaligned_arguments: Callable[[PrimFunc], PrimFunc] = _function("with_unaligned_arguments")
 alignment_checks: Callable[[PrimFunc], Sequence[Stmt]] = _function("alignment_checks")
+can_plan_buffers: Callable[[PrimFunc], bool] = _function("can_plan_buffers")
 has_symbolic_shared_buffer: Callable[[PrimFunc], bool] = _function("has_symbolic_shared_buffer")
 restore_plain_loops: Callable[[PrimFunc], PrimFunc | None] = _function("restore_plain_loops")
 with_assertions: Callable[[PrimFunc, Sequence[Stmt]], PrimFunc] = _function("with_assertions")

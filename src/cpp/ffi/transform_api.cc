@@ -53,6 +53,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def("padsched.with_unaligned_arguments", WithUnalignedArguments)
       .def("padsched.alignment_checks", AlignmentChecks)
       .def("padsched.has_symbolic_shared_buffer", HasSymbolicSharedBuffer)
+      .def("padsched.can_plan_buffers", CanPlanBuffers)
       .def("padsched.restore_plain_loops", RestorePlainLoops)
       .def("padsched.with_assertions", WithAssertions)
       .def("padsched.with_fallback", WithFallback);

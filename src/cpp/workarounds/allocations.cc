@@ -97,6 +97,8 @@ bool HasSymbolicSharedBuffer(const tir::Function& function) {
   return has_one(function) && has_one(TryToPlan(function).value_or(function));
 }
 
+bool CanPlanBuffers(const tir::Function& function) { return TryToPlan(function).has_value(); }
+
 bool GrowsBuffer(const tir::Function& before, const tir::Function& after) {
   const auto planned = Allocates(before) ? TryToPlan(before) : std::nullopt;
   if (!planned) return false;

@@ -14,6 +14,9 @@ std::optional<tir::Function> TryToPlan(const tir::Function& function);
 // Whether lowering leaves a buffer in shared memory with a symbolic size, which does not compile.
 bool HasSymbolicSharedBuffer(const tir::Function& function);
 
+// Whether TVM's lowering gets as far as the sizes of the buffers.
+bool CanPlanBuffers(const tir::Function& function);
+
 // Describes a buffer that is larger in `after` than in `before`. Both come from PlanAllocations.
 // Symbolic sizes are compared at several values, small and large.
 std::optional<std::string> FindGrownBuffer(const tir::Function& before, const tir::Function& after);

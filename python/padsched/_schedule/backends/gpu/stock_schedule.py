@@ -57,7 +57,9 @@ def _bind_outer_loops(function: PrimFunc, name: str) -> PrimFunc:
             blocks, threads = sch.split(sch.fuse(*sch.get_loops(name)[:count]), [None, _THREADS])
             sch.bind(blocks, "blockIdx.x")
             sch.bind(threads, "threadIdx.x")
-            return sch.mod["main"]
+            # TVM cannot analyse some loops that it has fused from symbolic sizes.
+            if ffi_api.can_plan_buffers(sch.mod["main"]):
+                return Schedule(sch.mod).mod["main"]
     raise ScheduleError(
         f"cannot optimize block `{name}` for a GPU: TVM cannot spread its outer loop over threads. "
         "Pass the function unscheduled, or bind its loops before you set their policies."
