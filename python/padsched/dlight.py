@@ -27,6 +27,6 @@ class Pad(ScheduleRule):  # type: ignore[misc]
             return None
         flow = Dataflow(func)
         wanted = flow.connected_to_pads()
-        if not wanted or not backend.select(flow, wanted, backend.budget_for(flow, Choices())):
+        if not wanted or not backend.select(flow, wanted, Choices()):
             return None
         return Schedule(optimize_function(func, target, Decisions()))

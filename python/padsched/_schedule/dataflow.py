@@ -17,7 +17,6 @@ from padsched._primitives.partition import POLICY_KEY, Partition
 MOST_LIGHT_TERMS = 256
 _CACHE_BYTES = 256 * 1024
 _BRIEF_ITERATIONS = 32 * 1024
-_CODES = {policy.name: policy.value for policy in Partition}
 
 
 @mirrors("InputSummary")
@@ -161,17 +160,21 @@ class Dataflow:
     def producers(self, stage: Stage) -> list[Stage]:
         return [other for other in self.stages if other is not stage and stage.use_of(other)]
 
-    def _policies(self, stage: Stage) -> set[int]:
-        """Of its axes and its loops."""
+    def _loop_policies(self, stage: Stage) -> list[int]:
         loops = ffi_api.loops_around(self.function, stage.block)
-        codes = {int(loop.annotations.get(POLICY_KEY, Partition.AUTO.value)) for loop in loops}
-        return codes | {_CODES.get(name, -1) for name in ffi_api.axis_policies(stage.block)}
+        return [int(loop.annotations.get(POLICY_KEY, Partition.AUTO.value)) for loop in loops]
 
     def has_policies(self, stage: Stage) -> bool:
-        return bool(self._policies(stage) - {Partition.AUTO.value})
+        """Whether one of its axes or loops is not left at AUTO."""
+        if any(name != Partition.AUTO.name for name in ffi_api.axis_policies(stage.block)):
+            return True
+        return any(code != Partition.AUTO.value for code in self._loop_policies(stage))
 
     def insists_on_cuts(self, stage: Stage) -> bool:
-        return Partition.ALWAYS.value in self._policies(stage)
+        """Whether one of its axes or loops is marked ALWAYS."""
+        if Partition.ALWAYS.name in ffi_api.axis_policies(stage.block):
+            return True
+        return Partition.ALWAYS.value in self._loop_policies(stage)
 
     def is_output(self, stage: Stage) -> bool:
         kept = (*self.function.params, *self.shared)

@@ -48,11 +48,7 @@ def schedule_stages(
     function, backend = flow.function, backend_of(target)
     can_select = wanted and flow.can_schedule_pads()
     choices = choices or choices_of(function)
-    selected = (
-        backend.select(flow, set(wanted), backend.budget_for(flow, choices))
-        if can_select
-        else set()
-    )
+    selected = backend.select(flow, set(wanted), choices) if can_select else set()
     return _run(steps, function, Job(flow, target, backend, choices, decisions, selected))
 
 

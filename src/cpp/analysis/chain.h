@@ -14,6 +14,9 @@ inline const tir::Buffer& OutputOf(const BlockAnalysis& stage) {
 // It is unscheduled, with no policy, and its first iterators are the axes of its output.
 void CheckPlainStage(const BlockAnalysis& stage);
 
+// Those of `after` that load `sums`, which must be at its own iterators.
+std::vector<tir::Load> LoadsOfSums(const BlockAnalysis& after, const BlockAnalysis& sums);
+
 // They are such stages, and only the output of the last is used by anything else. Nothing can tell
 // if they run piece by piece in the place of the last.
 void CheckChain(const std::vector<BlockAnalysis>& stages);

@@ -230,6 +230,12 @@ Expr TruncMod(const Expr& a, const Expr& b) {
   return MakeAtom(Op::kTruncMod, a, b);
 }
 
+Expr Product(const std::vector<Expr>& factors) {
+  Expr product = 1;
+  for (const Expr& factor : factors) product = product * factor;
+  return product;
+}
+
 Expr Min(const Expr& a, const Expr& b) { return MinOrMax(Op::kMin, a, b); }
 
 Expr Max(const Expr& a, const Expr& b) { return MinOrMax(Op::kMax, a, b); }

@@ -142,6 +142,7 @@ Expr FloorMod(const Expr& a, const Expr& b);
 inline Expr CeilDiv(const Expr& a, int64_t b) { return FloorDiv(a + (b - 1), b); }
 Expr TruncDiv(const Expr& a, const Expr& b);
 Expr TruncMod(const Expr& a, const Expr& b);
+Expr Product(const std::vector<Expr>& factors);
 Expr Min(const Expr& a, const Expr& b);
 Expr Max(const Expr& a, const Expr& b);
 Expr Select(const Cond& cond, const Expr& a, const Expr& b);

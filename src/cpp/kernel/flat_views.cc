@@ -1,6 +1,6 @@
 #include "kernel/flat_views.h"
 
-#include <numeric>
+#include <algorithm>
 
 #include "tir/walk.h"
 
@@ -25,8 +25,7 @@ tir::Buffer FlatViews::ViewOf(const tir::Buffer& buffer, const std::vector<core:
   for (const auto& [source, view] : views_) {
     if (source.SameAs(buffer)) return view;
   }
-  const core::Expr size =
-      std::accumulate(shape.begin(), shape.end(), core::Expr(1), std::multiplies<>());
+  const core::Expr size = core::Product(shape);
   return views_.emplace_back(buffer, buffer.FlatView(translator_->Emit(size, size_type_))).second;
 }
 

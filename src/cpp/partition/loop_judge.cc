@@ -58,8 +58,6 @@ bool FitToInterior(core::Interval& range, const core::Interval& interior,
   return true;
 }
 
-}  // namespace
-
 // TVM puts a barrier between a write and a read of shared memory later, and a call may be one or
 // lower to one.
 bool MayHoldBarrier(const tir::Stmt& code) {
@@ -73,6 +71,8 @@ bool MayHoldBarrier(const tir::Stmt& code) {
           std::any_of(stores.begin(), stores.end(), is_shared)) ||
          std::any_of(calls.begin(), calls.end(), std::mem_fn(&tir::Call::MayWriteState));
 }
+
+}  // namespace
 
 bool IsBetweenBarriers(const tir::Stmt& code) {
   const tir::Kind kind = code.kind();

@@ -45,7 +45,6 @@ enum class CutForm : uint8_t {
   kTestWholeLoop,      // A vectorized or unrolled loop must keep its constant extent.
 };
 
-bool MayHoldBarrier(const tir::Stmt& code);
 // Whether a branch may be put around it.
 bool IsBetweenBarriers(const tir::Stmt& code);
 

@@ -221,6 +221,10 @@ bool Call::FoldsLiterals() const {
   return name == "ceil" || name == "log2" || name == "clz";
 }
 
+Binary Binary::Make(Kind kind, const Expr& a, int64_t b) {
+  return Make(kind, a, IntConstant(a.dtype(), b));
+}
+
 Let Let::Make(const Var& var, const Expr& value, const Expr& body) {
   return detail::Make<Let>("prim.Let", var, value, body);
 }

@@ -139,6 +139,7 @@ class Binary : public Expr {
   }
   // Folds nothing. The operands have one type.
   static Binary Make(Kind kind, const Expr& a, const Expr& b);
+  static Binary Make(Kind kind, const Expr& a, int64_t b);
 
   Expr a() const { return detail::Field<Expr>(*this, "a"); }
   Expr b() const { return detail::Field<Expr>(*this, "b"); }

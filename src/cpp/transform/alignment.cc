@@ -63,11 +63,10 @@ std::vector<tir::Stmt> AlignmentChecks(const tir::Function& function) {
   std::vector<tir::Stmt> checks{addresses.setup};
   for (size_t i = 0; i < arguments.size(); ++i) {
     const int bytes = widest[arguments[i].id()];
-    const tir::DataType dtype = addresses.values[i].dtype();
-    const tir::Expr excess = tir::Binary::Make(tir::Kind::kBitwiseAnd, addresses.values[i],
-                                               tir::IntConstant(dtype, bytes - 1));
+    const tir::Expr excess =
+        tir::Binary::Make(tir::Kind::kBitwiseAnd, addresses.values[i], bytes - 1);
     checks.push_back(tir::AssertValue(
-        tir::Binary::Make(tir::Kind::kEqual, excess, tir::IntConstant(dtype, 0)),
+        tir::Binary::Make(tir::Kind::kEqual, excess, 0),
         "the data of " + Quoted(arguments[i].name()) + " is not aligned to " +
             std::to_string(bytes) + " bytes, as the kernel's vectors need: pass a copy of it"));
   }

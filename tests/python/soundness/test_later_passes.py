@@ -141,16 +141,21 @@ def test_a_negation_is_not_folded_into_a_comparison():
     check(padsched.optimize(function, HOST), [np.full((4, 20), NAN, "f4")], np.ones((6, 22), bool))
 
 
+def built_as_c(function, folder):
+    path = str(folder / "kernel.so")
+    tvm.compile(padsched.optimize(function, "c"), "c").export_library(path)
+    return tvm.runtime.load_module(path)["main"]
+
+
 def test_a_float_blur_compiles_as_c(tmp_path):
     x = te.placeholder((30, 45), name="x")
     p = padsched.ops.pad(x, 1, "replicate")
     a, b = te.reduce_axis((0, 3), "a"), te.reduce_axis((0, 3), "b")
     blur = te.compute(x.shape, lambda i, j: te.sum(p[i + a, j + b], [a, b]))
-    mod = padsched.optimize(te.create_prim_func([x, blur]), "c")
-    tvm.compile(mod, "c").export_library(path := str(tmp_path / "kernel.so"))
+    kernel = built_as_c(te.create_prim_func([x, blur]), tmp_path)
     data = np.arange(30 * 45, dtype="float32").reshape(30, 45)
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(data, 1, "edge"), (3, 3))
-    result = call(tvm.runtime.load_module(path)["main"], [data], data.shape, "float32")
+    result = call(kernel, [data], data.shape, "float32")
     assert_same_bits(result, windows.sum((2, 3)))
 
 
@@ -159,11 +164,10 @@ def test_a_folded_byte_wraps_around_in_c(tmp_path):
     p = padsched.ops.pad(x, 1, "constant", 200)
     total = te.compute(x.shape, lambda i: p[i] + p[i + 2], "total")
     half = te.compute(x.shape, lambda i: total[i] >> tirx.const(1, "uint8"), "half")
-    mod = padsched.optimize(te.create_prim_func([x, half]), "c")
-    tvm.compile(mod, "c").export_library(path := str(tmp_path / "kernel.so"))
+    kernel = built_as_c(te.create_prim_func([x, half]), tmp_path)
     data = np.arange(100, 140, dtype="uint8")
     padded = np.pad(data, 1, constant_values=200)
-    result = call(tvm.runtime.load_module(path)["main"], [data], data.shape, "uint8")
+    result = call(kernel, [data], data.shape, "uint8")
     assert_same_bits(result, (padded[:-2] + padded[2:]) >> 1)
 
 

@@ -164,24 +164,32 @@ def test_tiles_compile_with_one_barrier(language):
         assert source.count("__syncthreads") + source.count("threadgroup_barrier") == 1
 
 
-def hand_tiled(size):
-    """A stencil whose block fills a tile of the pad. Returns it with its loops by role."""
+def under_a_shared_tile(size, tile):
+    """A stencil whose blocks each compute a tile of the pad, its inner block loop and its rows."""
     x = te.placeholder((size, size), name="x")
     pad = padsched.ops.pad(x, 1, "reflect")
     y = te.compute(x.shape, lambda i, j: pad[i, j] + pad[i + 2, j + 2], "y")
     sch = Schedule(te.create_prim_func([x, y]))
     i, j = sch.get_loops("y")
-    (io, ii), (jo, ji) = sch.split(i, [None, 16]), sch.split(j, [None, 16])
+    (io, ii), (jo, ji) = sch.split(i, [None, tile]), sch.split(j, [None, tile])
     sch.reorder(io, jo, ii, ji)
-    for loop, tag in {
-        io: "blockIdx.y",
-        jo: "blockIdx.x",
-        ii: "threadIdx.y",
-        ji: "threadIdx.x",
-    }.items():
+    for loop, tag in {io: "blockIdx.y", jo: "blockIdx.x", ji: "threadIdx.x"}.items():
         sch.bind(loop, tag)
     sch.set_scope("pad", 0, "shared")
     sch.compute_at("pad", jo)
+    return sch, jo, ii
+
+
+def check_stencil(mod, target, size):
+    x = random_values((size, size))
+    padded = np.pad(x, 1, "reflect")
+    check(on_device(mod, target), [x], padded[:-2, :-2] + padded[2:, 2:])
+
+
+def hand_tiled(size):
+    """Its threads share the work of filling the tile. Returns it with its loops by role."""
+    sch, jo, ii = under_a_shared_tile(size, 16)
+    sch.bind(ii, "threadIdx.y")
     fill, ty, tx = sch.split(sch.fuse(*sch.get_loops("pad")[2:]), [None, 16, 16])
     sch.bind(ty, "threadIdx.y")
     sch.bind(tx, "threadIdx.x")
@@ -198,27 +206,13 @@ def test_interior_blocks_fill_a_users_tile_with_no_boundary_logic(target, always
     fills = [str(store.value) for store in stores(mod, "pad_shared")]
     is_plain = [not any(word in fill for word in ("min", "max", "if_then")) for fill in fills]
     assert any(is_plain) and not all(is_plain)
-    x = random_values((128, 128))
-    padded = np.pad(x, 1, "reflect")
-    check(on_device(mod, target), [x], padded[:-2, :-2] + padded[2:, 2:])
+    check_stencil(mod, target, 128)
 
 
 def test_the_pieces_of_a_pad_under_a_tile(target):
-    x = te.placeholder((32, 32), name="x")
-    pad = padsched.ops.pad(x, 1, "reflect")
-    y = te.compute(x.shape, lambda i, j: pad[i, j] + pad[i + 2, j + 2], "y")
-    sch = Schedule(te.create_prim_func([x, y]))
-    i, j = sch.get_loops("y")
-    (io, ii), (jo, ji) = sch.split(i, [None, 8]), sch.split(j, [None, 8])
-    sch.reorder(io, jo, ii, ji)
-    for loop, tag in {io: "blockIdx.y", jo: "blockIdx.x", ji: "threadIdx.x"}.items():
-        sch.bind(loop, tag)
-    sch.set_scope("pad", 0, "shared")
-    sch.compute_at("pad", jo)
+    sch, _, _ = under_a_shared_tile(32, 8)
     padsched.decompose_padding(sch, "pad")
-    values = random_values((32, 32))
-    padded = np.pad(values, 1, "reflect")
-    check(on_device(sch.mod, target), [values], padded[:-2, :-2] + padded[2:, 2:])
+    check_stencil(sch.mod, target, 32)
 
 
 def test_pieces_are_not_added_to_a_software_pipeline():

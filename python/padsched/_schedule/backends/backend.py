@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
-from tvm.s_tir import SBlock, Schedule, ScheduleError
+from tvm.s_tir import SBlock, Schedule
 from tvm.s_tir.schedule import LoopRV
 from tvm.target import Target
 from tvm.tirx import PrimFunc
 
-from padsched._base import ffi_api
 from padsched._base.decisions import Decisions, Placement
 from padsched._schedule.budget import Budget
 from padsched._schedule.choices import Choices
@@ -62,22 +61,13 @@ class Backend:
     def machine(self, target: Target) -> Machine:
         return Machine()
 
-    def has_type(self, dtype: str) -> bool:
-        return True
-
     def check_types(self, blocks: Iterable[SBlock]) -> None:
-        for block in blocks:
-            for dtype in ffi_api.data_types(block):
-                if not self.has_type(dtype):
-                    raise ScheduleError(
-                        f"cannot optimize block `{block.name_hint}`: it uses {dtype}, "
-                        f"which {self.label} does not have."
-                    )
+        """Refuse a type that the target lacks."""
 
     def budget_for(self, flow: Dataflow, choices: Choices) -> Budget:
         return self.budget
 
-    def select(self, flow: Dataflow, wanted: set[str], budget: Budget) -> set[str]:
+    def select(self, flow: Dataflow, wanted: set[str], choices: Choices) -> set[str]:
         """The stages to fold and to offer to the rules, if the caller asks for `wanted`."""
         return wanted
 

@@ -18,27 +18,6 @@
 namespace padsched {
 namespace {
 
-// Those of `after` that load `sums`, which must be at its own iterators.
-std::vector<tir::Load> LoadsOfSums(const BlockAnalysis& after, const BlockAnalysis& sums) {
-  const size_t rank = OutputOf(sums).shape().size();
-  if (after.axes.size() != rank) throw Refusal("the last has other axes");
-  const core::Facts facts = after.facts.With(after.InDomain());
-  std::vector<tir::Load> loads;
-  for (const tir::Load& load : tir::Collect<tir::Load>(after.body)) {
-    if (!load.buffer().SameAs(OutputOf(sums))) continue;
-    for (size_t i = 0; i < rank; ++i) {
-      const auto index = after.translator->Lift(load.indices()[i]);
-      if (!index || after.axes[i].range.end != sums.axes[i].range.end ||
-          !facts.Proves(core::Equal(*index, after.axes[i].Value()))) {
-        throw Refusal("the last does not work element by element");
-      }
-    }
-    loads.push_back(load);
-  }
-  if (loads.empty()) throw Refusal("the last does not read the sums");
-  return loads;
-}
-
 class ConvolutionBuilder {
  public:
   ConvolutionBuilder(const std::vector<BlockAnalysis>& stages, size_t position,

@@ -12,10 +12,6 @@ using tir::Kind;
 constexpr tir::DataType kPassed = tir::DataType::Int(32);
 constexpr int kWordBits = 32;
 
-tir::Expr ShiftedRight(const tir::Expr& number, int bits) {
-  return tir::Binary::Make(Kind::kShiftRight, number, tir::IntConstant(number.dtype(), bits));
-}
-
 }  // namespace
 
 HostValues::HostValues(const std::set<core::SymbolId>& sizes, Translator& translator)
@@ -54,8 +50,9 @@ tir::Expr HostValues::Quotient(const core::Expr& value, const core::Expr& diviso
         core::TruncDiv(int64_t{1} << 62, core::Max(divisor, 1)) + 1, tir::DataType::Int(64));
     const tir::Var low =
         Define("reciprocal_low", tir::Cast(tir::DataType::UInt(kWordBits), reciprocal));
-    const tir::Var high = Define("reciprocal_high", tir::Cast(tir::DataType::UInt(kWordBits),
-                                                              ShiftedRight(reciprocal, kWordBits)));
+    const tir::Var high = Define(
+        "reciprocal_high", tir::Cast(tir::DataType::UInt(kWordBits),
+                                     tir::Binary::Make(Kind::kShiftRight, reciprocal, kWordBits)));
     halves = reciprocals_.emplace(divisor, std::pair(low, high)).first;
   }
   const tir::Expr dividend =
@@ -65,9 +62,9 @@ tir::Expr HostValues::Quotient(const core::Expr& value, const core::Expr& diviso
                              tir::Cast(tir::DataType::UInt(2 * kWordBits), half));
   };
   const auto& [low, high] = halves->second;
-  const tir::Expr upper =
-      tir::Binary::Make(Kind::kAdd, times(high), ShiftedRight(times(low), kWordBits));
-  return tir::Cast(kPassed, ShiftedRight(upper, 30));
+  const tir::Expr upper = tir::Binary::Make(
+      Kind::kAdd, times(high), tir::Binary::Make(Kind::kShiftRight, times(low), kWordBits));
+  return tir::Cast(kPassed, tir::Binary::Make(Kind::kShiftRight, upper, 30));
 }
 
 tir::Stmt HostValues::Then(const tir::Stmt& launch) const {

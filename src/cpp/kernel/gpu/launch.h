@@ -6,22 +6,17 @@
 // refuses sizes that are too large for it.
 #pragma once
 
-#include <numeric>
-
 #include "analysis/block_analysis.h"
 #include "kernel/gpu/limits.h"
 #include "kernel/gpu/thread.h"
 
 namespace padsched {
 
+using core::Product;
 using Exprs = std::vector<core::Expr>;
 
 constexpr tir::DataType kNarrowIndex = tir::DataType::Int(32);
 constexpr tir::DataType kWideIndex = tir::DataType::Int(64);
-
-inline core::Expr Product(const Exprs& factors) {
-  return std::accumulate(factors.begin(), factors.end(), core::Expr(1), std::multiplies<>());
-}
 
 // Takes a row-major position apart. It is not negative, and no count is zero.
 Exprs Digits(const core::Expr& position, const Exprs& counts, const IndexTypes& types,
@@ -71,7 +66,6 @@ class Launch {
   tir::Stmt Emit(const tir::Store& store, const ThreadWork& work, const Registers& registers) {
     return EmitThread(store, work, registers, views_);
   }
-  const FlatViews& views() const { return views_; }
 
   tir::Stmt If(const core::Cond& cond, const tir::Stmt& then_case,
                const std::optional<tir::Stmt>& else_case = std::nullopt) const;

@@ -5,6 +5,8 @@
 // with no boundary logic. The barrier stands under no condition, as WGSL and TVM both demand.
 #pragma once
 
+#include <numeric>
+
 #include "analysis/decisions.h"
 #include "kernel/gpu/launch.h"
 

@@ -33,10 +33,6 @@ int ElementsInWord(const FlatAccess& access) {
              : 0;
 }
 
-tir::Expr Apply(tir::Kind kind, const tir::Expr& value, int constant) {
-  return tir::Binary::Make(kind, value, tir::IntConstant(value.dtype(), constant));
-}
-
 tir::Expr Slot(int64_t position) { return tir::IntConstant(tir::DataType::Int(32), position); }
 
 }  // namespace
@@ -75,28 +71,29 @@ VectorMover::Staged VectorMover::LoadWords(const FlatAccess& first, int words) c
   const tir::Buffer array = arrays_->Array("words", word, words + 1);
   const auto held = [&array](int slot) { return tir::Load::Make(array, {Slot(slot)}); };
   const auto word_at = [&](int distance) {
-    return Apply(Kind::kShiftRight, translator_->Emit(first.offset + distance, offset_type_),
-                 count / 2);
+    return tir::Binary::Make(Kind::kShiftRight,
+                             translator_->Emit(first.offset + distance, offset_type_), count / 2);
   };
   std::vector<tir::Stmt> fill;
   for (int i = 0; i <= words; ++i) {
     // The extra word is the last element's, so that an aligned run reads none past its end.
     const tir::Expr index =
-        i < words ? Apply(Kind::kAdd, word_at(0), i) : word_at((words * count) - 1);
+        i < words ? tir::Binary::Make(Kind::kAdd, word_at(0), i) : word_at((words * count) - 1);
     fill.push_back(tir::Store::Make(array, {Slot(i)}, tir::Load::Make(view, {index})));
   }
-  const tir::Expr skipped = Apply(Kind::kBitwiseAnd, Index(first, 1), count - 1);
-  const tir::Expr shift = tir::Cast(pair, Apply(Kind::kMul, skipped, element.bits()));
+  const tir::Expr skipped = tir::Binary::Make(Kind::kBitwiseAnd, Index(first, 1), count - 1);
+  const tir::Expr shift = tir::Cast(pair, tir::Binary::Make(Kind::kMul, skipped, element.bits()));
   std::vector<tir::Expr> elements;
   for (int i = 0; i < words; ++i) {
     const tir::Expr both =
         tir::Binary::Make(Kind::kBitwiseOr, tir::Cast(pair, held(i)),
-                          Apply(Kind::kShiftLeft, tir::Cast(pair, held(i + 1)), 32));
+                          tir::Binary::Make(Kind::kShiftLeft, tir::Cast(pair, held(i + 1)), 32));
     fill.push_back(tir::Store::Make(
         array, {Slot(i)}, tir::Cast(word, tir::Binary::Make(Kind::kShiftRight, both, shift))));
     for (int j = 0; j < count; ++j) {
-      const tir::Expr bits = tir::Cast(tir::DataType::UInt(element.bits()),
-                                       Apply(Kind::kShiftRight, held(i), j * element.bits()));
+      const tir::Expr bits =
+          tir::Cast(tir::DataType::UInt(element.bits()),
+                    tir::Binary::Make(Kind::kShiftRight, held(i), int64_t{j} * element.bits()));
       elements.push_back(element.IsInteger() ? tir::Cast(element, bits)
                                              : tir::ReinterpretAs(element, bits));
     }

@@ -22,15 +22,16 @@ struct Coordinate {
 std::vector<Coordinate> Coordinates(const BlockAnalysis& analysis, const core::Cond& sizes) {
   const core::Facts facts = analysis.facts.With(sizes);
   std::vector<Coordinate> found;
-  const auto add = [&](const core::Expr& value, const core::Cond& guard) {
-    core::Facts there = facts.With(guard);
-    if (sizes.IsTrue() || !there.IsContradictory()) found.push_back({value, std::move(there)});
+  const auto add = [&](const std::vector<std::optional<core::Expr>>& values,
+                       const core::Cond& guard) {
+    const core::Facts there = facts.With(guard);
+    if (!sizes.IsTrue() && there.IsContradictory()) return;
+    for (const auto& value : values) found.push_back({value.value_or(0), there});
   };
   for (const core::Iterator& axis : analysis.axes) found.push_back({axis.range.end, facts});
-  for (const core::Site& site : analysis.survey.nest.sites) add(site.value, site.guard);
-  for (const core::Access& access : analysis.survey.nest.accesses) {
-    for (const auto& index : access.indices) add(index.value_or(0), access.guard);
-  }
+  for (const core::Site& site : analysis.survey.nest.sites) add({site.value}, site.guard);
+  for (const core::Access& access : analysis.survey.nest.accesses)
+    add(access.indices, access.guard);
   return found;
 }
 
@@ -51,9 +52,7 @@ bool IsNarrow(const core::Expr& value, const std::vector<core::Iterator>& iterat
 
 core::Cond HasNarrowCount(const std::vector<core::Expr>& sizes) {
   try {
-    core::Expr count = 1;
-    for (const core::Expr& size : sizes) count = count * size;
-    return core::GreaterEqual(static_cast<int64_t>(kLargestNarrow), count);
+    return core::GreaterEqual(static_cast<int64_t>(kLargestNarrow), core::Product(sizes));
   } catch (const core::Overflow&) {
     return core::Cond(false);
   }

@@ -216,21 +216,6 @@ class WindowBuilder {
   tir::Var corner_;  // and for that of its window in the tile.
 };
 
-void CheckReadsOwnElement(const BlockAnalysis& stage, const BlockAnalysis& producer) {
-  if (SizesOf(stage) != SizesOf(producer) || stage.site.block().init())
-    throw Refusal("the stage after the window has another shape");
-  const core::Facts facts = stage.facts.With(stage.InDomain());
-  for (size_t i = 0; i < stage.survey.buffers.size(); ++i) {
-    if (!stage.survey.buffers[i].SameAs(OutputOf(producer))) continue;
-    const auto& indices = stage.survey.nest.accesses[i].indices;
-    for (size_t axis = 0; axis < indices.size(); ++axis) {
-      const std::optional<Expr>& index = indices[axis];
-      if (!index || !facts.Proves(core::Equal(*index, stage.axes[axis].Value())))
-        throw Refusal("the stage after the window reads other elements than its own");
-    }
-  }
-}
-
 }  // namespace
 
 Kernel BuildWindowTiles(const std::vector<BlockAnalysis>& stages, size_t position,
@@ -241,7 +226,10 @@ Kernel BuildWindowTiles(const std::vector<BlockAnalysis>& stages, size_t positio
   if (!window || position > 1 || stages.size() > position + 2)
     throw Refusal("it is no sliding window");
   const WindowChain chain{position > 0 ? &stages.front() : nullptr, &stage, &stages.back()};
-  if (chain.last != &stage) CheckReadsOwnElement(*chain.last, stage);
+  if (chain.last != &stage) {
+    if (chain.last->site.block().init()) throw Refusal("the stage after the window is a reduction");
+    LoadsOfSums(*chain.last, stage);
+  }
   if (chain.source != nullptr &&
       (chain.source->site.block().init() || !OutputOf(*chain.source).SameAs(window->input) ||
        (chain.last != &stage && tir::Mentions(chain.last->body, window->input)))) {

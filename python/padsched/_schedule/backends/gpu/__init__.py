@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from tvm.relax.backend.gpu_generic import pipeline
-from tvm.s_tir import Schedule
+from tvm.s_tir import SBlock, Schedule, ScheduleError
 from tvm.s_tir.schedule import LoopRV
 from tvm.target import Target
 from tvm.tirx import PrimFunc
@@ -51,6 +51,18 @@ class Gpu(Backend):
         )
         return Machine(gpu=limits)
 
+    def has_type(self, dtype: str) -> bool:
+        return True
+
+    def check_types(self, blocks: Iterable[SBlock]) -> None:
+        for block in blocks:
+            for dtype in ffi_api.data_types(block):
+                if not self.has_type(dtype):
+                    raise ScheduleError(
+                        f"cannot optimize block `{block.name_hint}`: it uses {dtype}, "
+                        f"which {self.label} does not have."
+                    )
+
     def budget_for(self, flow: Dataflow, choices: Choices) -> Budget:
         # A policy is about the loops of a thread, which a kernel with tiles does not have.
         if choices.shared == Sharing.NEVER or any(map(flow.has_policies, flow.stages)):
@@ -59,8 +71,9 @@ class Gpu(Backend):
             return replace(self.budget, untiled_taps=1)
         return self.budget
 
-    def select(self, flow: Dataflow, wanted: set[str], budget: Budget) -> set[str]:
+    def select(self, flow: Dataflow, wanted: set[str], choices: Choices) -> set[str]:
         """Every stage needs a launch. TVM's rules tile a heavy consumer, and inline its pad."""
+        budget = self.budget_for(flow, choices)
         is_light = all((s.is_kernel or budget.tiles(s)) and s.spatial_extents for s in flow.stages)
         if is_light and not has_heavy_consumer(flow):
             return {stage.name for stage in flow.stages}

@@ -8,6 +8,7 @@ from tvm.s_tir import ScheduleError
 from tvm_ffi import Object
 
 from padsched._schedule.backends.backend import KernelRequest, Machine
+from padsched._schedule.backends.gpu.thread_kernel import block_threads, widest_access
 from padsched._schedule.choices import Choices, Sharing, Storage, storage_of
 from padsched._schedule.dataflow import Dataflow, Stage
 from padsched._schedule.kernel import (
@@ -18,17 +19,15 @@ from padsched._schedule.kernel import (
     build_window_tiles,
 )
 
-_THREADS = 128
-_VECTOR_BYTES = 16
 # Adjacent columns share the loads of their windows, and rows those of the weights.
 _COLUMNS = 4
 _ROWS = 2
 
 
 def _shape(stage: Stage, machine: Machine, choices: Choices) -> Object:
-    vector_bytes = min(choices.vector_bytes or _VECTOR_BYTES, _VECTOR_BYTES)
+    vector_bytes = widest_access(choices)
     shape: Object = GpuShape(
-        threads=min(choices.threads or _THREADS, machine.gpu.threads),
+        threads=block_threads(machine, choices),
         vector_bytes=vector_bytes,
         lanes=min(max(vector_bytes * 8 // stage.element_bits, 1), _COLUMNS),
         rows=choices.rows or _ROWS,

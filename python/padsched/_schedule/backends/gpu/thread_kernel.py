@@ -2,7 +2,8 @@
 
 from math import prod
 
-from padsched._schedule.backends.backend import KernelRequest
+from padsched._schedule.backends.backend import KernelRequest, Machine
+from padsched._schedule.choices import Choices
 from padsched._schedule.dataflow import Stage
 from padsched._schedule.kernel import WHOLE_STAGE, GpuShape, Kernel, build_gpu_kernel
 
@@ -22,6 +23,15 @@ _ENOUGH_THREADS = 2**17
 
 def _power_of_two_up_to(limit: int) -> int:
     return 1 << (max(limit, 1).bit_length() - 1)
+
+
+def block_threads(machine: Machine, choices: Choices) -> int:
+    return min(choices.threads or _THREADS, int(machine.gpu.threads))
+
+
+def widest_access(choices: Choices) -> int:
+    """In bytes."""
+    return min(choices.vector_bytes or _VECTOR_BYTES, _VECTOR_BYTES)
 
 
 def _default_lanes(stage: Stage, size: int | None) -> int:
@@ -47,8 +57,8 @@ def thread_kernel(request: KernelRequest) -> Kernel | None:
     if not choices.rows and size is not None:
         rows = min(rows, _power_of_two_up_to(size // (columns * _ENOUGH_THREADS)))
     shape = GpuShape(
-        threads=min(choices.threads or _THREADS, limits.threads),
-        vector_bytes=min(choices.vector_bytes or _VECTOR_BYTES, _VECTOR_BYTES),
+        threads=block_threads(request.machine, choices),
+        vector_bytes=widest_access(choices),
         lanes=lanes,
         rows=rows,
         is_stencil=taps > 1,
