@@ -269,8 +269,7 @@ def test_every_mode_and_dtype_compiles_with_no_local_memory():
         function = pad_function(shape, widths, MODES[i % len(MODES)], dtype)
         functions[f"pad_{dtype}"] = function.with_attr("global_symbol", f"pad_{dtype}")
     source = cuda_source(padsched.optimize(tvm.IRModule(functions), CUDA))
-    kernels = source.count("__global__") // 2
-    assert kernels >= len(functions)
+    kernels = len(functions) + math.ceil(len(functions) / 3)  # Symbolic sizes have two versions.
     assert local_memory_bytes(source, "sm_90", "sm_89") == [0] * (3 * 2 * kernels)
 
 

@@ -319,8 +319,9 @@ def test_the_cuda_pipeline_compiles(for_cuda):
     assert not any("pad" in name for kernel in kernels(lowered) for name in inner_buffers(kernel))
     (host,) = tvm.compile(mod, gpu.CUDA, relax_pipeline="padsched").mod.imports
     source = "\n".join(device.inspect_source() for device in host.imports)
-    # A kernel of symbolic size may have two versions.
-    assert len(kernels(lowered)) <= gpu.ptx(source).count(".entry ") <= 2 * len(kernels(lowered))
+    # A kernel of padsched's has two versions if its sizes are symbolic. The third is TVM's.
+    is_static = all(isinstance(n, tvm.tirx.IntImm) for n in mod["main"].params[0].ty.shape)
+    assert gpu.ptx(source).count(".entry ") == len(kernels(lowered)) + (0 if is_static else 2)
 
 
 @gpu.needs_gpu
