@@ -82,6 +82,24 @@ bool IsBetweenBarriers(const tir::Stmt& code) {
   return is_whole && !MayHoldBarrier(code);
 }
 
+std::optional<tir::Stmt> SimplerWhere(const core::Cond& test, const tir::Stmt& code,
+                                      const Scope& scope, Translator& translator) {
+  tir::Stmt resolved = Resolver(translator, scope.facts.With(test))(code);
+  // The resolver also respells code that `test` has no bearing on.
+  if (tir::StructurallyEqual(resolved, Resolver(translator, scope.facts)(code)))
+    return std::nullopt;
+  return resolved;
+}
+
+core::Cond GuardOf(const tir::Stmt& parent, const tir::Node& child, Translator& translator) {
+  if (const auto realize = parent.As<tir::Realize>())
+    return translator.Implied(realize->predicate(), true);
+  const auto branch = parent.As<tir::If>();
+  if (!branch || (branch->else_case() && branch->else_case()->SameAs(branch->then_case())))
+    return core::Cond();
+  return translator.Implied(branch->condition(), child.SameAs(branch->then_case()));
+}
+
 CutForm FormOf(const tir::For& loop, const LoopCut& cut) {
   if (!cut.ranges || !cut.coordinates.IsTrue()) return CutForm::kTestEachIteration;
   const tir::LoopKind kind = loop.loop_kind();
@@ -145,16 +163,26 @@ std::optional<std::string> LoopJudge::Obstacle(const tir::For& loop, const LoopC
   if (!translator_->LiftLoop(loop)) return "it has a step, or bounds that depend on data";
   if (!cut.Exists()) return "no boundary condition depends on it in a way that a cut can settle";
   if (!WouldEncloseBarrier(loop, cut, context)) return std::nullopt;
-  const core::Facts steady = context.scope.facts.With(cut.Steady());
-  bool gains = false;
-  tir::Walk(loop.body(), [&](const tir::Node& node) {
-    if (gains || !tir::IsStmt(node)) return false;
-    if (!IsBetweenBarriers(node.To<tir::Stmt>())) return true;
-    gains = !Resolver(*translator_, steady)(node.To<tir::Stmt>()).SameAs(node);
-    return false;
-  });
-  if (gains) return std::nullopt;
+  if (GainsBetweenBarriers(loop, cut.Steady(), context.scope)) return std::nullopt;
   return "a barrier could end up under a condition";
+}
+
+bool LoopJudge::GainsBetweenBarriers(const tir::Stmt& code, const core::Cond& steady,
+                                     Scope scope) const {
+  if (IsBetweenBarriers(code)) {
+    const core::Cond test = core::Simplify(steady, scope.facts);
+    return SimplerWhere(test, code, scope, *translator_).has_value();
+  }
+  if (const auto loop = code.As<tir::For>()) {
+    if (const auto iterator = translator_->LiftLoop(*loop)) scope = scope.Inside(*iterator);
+  }
+  bool gains = false;
+  tir::ForEachChild(code, [&](const tir::Node& child) {
+    if (gains || tir::IsExpr(child)) return;
+    gains = GainsBetweenBarriers(child.To<tir::Stmt>(), steady,
+                                 scope.Assuming(GuardOf(code, child, *translator_)));
+  });
+  return gains;
 }
 
 // TVM refuses a barrier under any branch, even one that all threads take alike.

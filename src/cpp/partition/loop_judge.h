@@ -47,6 +47,11 @@ enum class CutForm : uint8_t {
 
 // Whether a branch may be put around it.
 bool IsBetweenBarriers(const tir::Stmt& code);
+// `code` as it runs where `test` holds, if that is simpler than it is anywhere in `scope`.
+std::optional<tir::Stmt> SimplerWhere(const core::Cond& test, const tir::Stmt& code,
+                                      const Scope& scope, Translator& translator);
+// What holds in `child` because `parent` is a branch or has a predicate.
+core::Cond GuardOf(const tir::Stmt& parent, const tir::Node& child, Translator& translator);
 
 CutForm FormOf(const tir::For& loop, const LoopCut& cut);
 
@@ -74,6 +79,8 @@ class LoopJudge {
   bool Diverges(const tir::For& loop, const LoopCut& cut, const LoopContext& context) const;
   std::optional<std::string> Obstacle(const tir::For& loop, const LoopCut& cut,
                                       const LoopContext& context) const;
+  // Whether `steady` makes any statement between the barriers of `code` simpler.
+  bool GainsBetweenBarriers(const tir::Stmt& code, const core::Cond& steady, Scope scope) const;
   core::Verdict Weigh(const tir::For& loop, const LoopCut& cut, const LoopContext& context) const;
 
   const LoopNest* nest_;

@@ -57,7 +57,7 @@ class NestPartitioner {
     const tir::Node rebuilt = tir::Rebuild(stmt, [&](const tir::Node& child) -> tir::Node {
       if (tir::IsExpr(child)) return child;
       LoopContext here = inner;
-      here.scope = inner.scope.Assuming(Guard(stmt, child));
+      here.scope = inner.scope.Assuming(GuardOf(stmt, child, *translator_));
       const Emitted emitted = Visit(child.To<tir::Stmt>(), here);
       bodies = std::max(bodies, emitted.bodies);
       if (const auto bind = child.As<tir::Bind>())
@@ -70,15 +70,6 @@ class NestPartitioner {
   bool has_cut() const { return has_cut_; }
 
  private:
-  core::Cond Guard(const tir::Stmt& parent, const tir::Node& child) const {
-    if (const auto realize = parent.As<tir::Realize>())
-      return translator_->Implied(realize->predicate(), true);
-    const auto branch = parent.As<tir::If>();
-    if (!branch || (branch->else_case() && branch->else_case()->SameAs(branch->then_case())))
-      return core::Cond();
-    return translator_->Implied(branch->condition(), child.SameAs(branch->then_case()));
-  }
-
   // Other work has a steady state of its own, and so has logic that the nest's does not reach.
   Emitted VisitLoop(const tir::For& loop, LoopContext context) {
     const bool is_unreached =
@@ -142,13 +133,12 @@ class NestPartitioner {
   Emitted CutBetweenBarriers(const tir::Stmt& stmt, LoopContext context) {
     const core::Cond test =
         core::Simplify(std::exchange(context.postponed, core::Cond()), context.scope.facts);
+    const auto resolved = SimplerWhere(test, stmt, context.scope, *translator_);
+    if (!resolved) return Visit(stmt, context);
     LoopContext interior = context;
     interior.scope = context.scope.Assuming(test);
-    const tir::Stmt resolved = Resolver(*translator_, interior.scope.facts)(stmt);
-    if (tir::StructurallyEqual(resolved, Resolver(*translator_, context.scope.facts)(stmt)))
-      return Visit(stmt, context);
     context.in_edge = true;
-    const Emitted steady = Visit(resolved, interior);
+    const Emitted steady = Visit(*resolved, interior);
     const Emitted rest = Visit(stmt, context);
     return {tir::If::Make(translator_->Emit(test), tir::Duplicate(steady.code), rest.code),
             steady.bodies + rest.bodies};

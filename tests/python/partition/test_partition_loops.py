@@ -171,17 +171,33 @@ def test_thread_bound_loops_keep_their_launch(policy):
     assert policy == "auto" or len(steady_bodies(mod)) == 9
 
 
-def test_threads_are_split_between_the_barriers():
+def threads_that_share_weights():
     sch = s_tir.Schedule(filter_function((256,), (3,), unrolled=True))
     sch.compute_inline("pad")
     blocks, threads = sch.split(sch.get_loops("out")[0], [None, 64])
     sch.compute_at(sch.cache_read("out", 1, "shared"), threads)
     sch.bind(blocks, "blockIdx.x")
     sch.bind(threads, "threadIdx.x")
+    return sch, threads
+
+
+def test_threads_are_split_between_the_barriers():
+    sch, threads = threads_that_share_weights()
     padsched.partition(sch, threads, "always")
     mod = cut(sch.mod)
     assert any(map(is_steady, bodies(mod)))
     assert cuda_source(mod).count("__syncthreads") == 1
+
+
+def test_threads_are_not_split_around_a_statement_that_may_need_a_barrier():
+    sch, threads = threads_that_share_weights()
+    # The one statement with boundary logic now both reads and writes shared memory.
+    sch.reverse_compute_at(sch.cache_write("out", 0, "shared"), threads)
+    reason = "a barrier could end up under a condition"
+    assert {(d.is_cut, d.reason) for d in decisions(sch.mod).values()} == {(False, reason)}
+    padsched.partition(sch, threads, "always")
+    with pytest.raises(ScheduleError, match=reason):
+        cut(sch.mod)
 
 
 @pytest.mark.parametrize("policy", ["auto", WHERE_POSSIBLE])
