@@ -198,6 +198,14 @@ void Translator::InterpretUnsigned(const tir::Expr& expr, Meaning& result) {
   if (kind == Kind::kGreaterEqual) result.cond = !UnsignedLess(*a, *b);
 }
 
+core::Cond Translator::GuardOf(const tir::Node& parent, const tir::Node& child) {
+  if (const auto realize = parent.As<tir::Realize>()) return Implied(realize->predicate(), true);
+  const auto branch = parent.As<tir::If>();
+  if (!branch || (branch->else_case() && branch->else_case()->SameAs(branch->then_case())))
+    return core::Cond();
+  return Implied(branch->condition(), child.SameAs(branch->then_case()));
+}
+
 core::Cond Translator::Implied(const tir::Expr& condition, bool outcome) {
   if (const auto& cond = MeaningOf(condition).cond) return outcome ? *cond : !*cond;
   const Kind kind = condition.kind();

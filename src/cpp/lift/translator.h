@@ -33,6 +33,8 @@ class Translator {
   std::optional<core::Expr> Lift(const tir::Expr& expr) { return MeaningOf(expr).value; }
   // What must hold where `condition` has the given outcome. The parts about data are left out.
   core::Cond Implied(const tir::Expr& condition, bool outcome);
+  // What holds in `child` because `parent` is a branch or has a predicate.
+  core::Cond GuardOf(const tir::Node& parent, const tir::Node& child);
   std::optional<core::Iterator> LiftIterator(const tir::Var& var, const tir::Expr& min,
                                              const tir::Expr& extent);
   std::optional<core::Iterator> LiftLoop(const tir::For& loop);

@@ -91,15 +91,6 @@ std::optional<tir::Stmt> SimplerWhere(const core::Cond& test, const tir::Stmt& c
   return resolved;
 }
 
-core::Cond GuardOf(const tir::Stmt& parent, const tir::Node& child, Translator& translator) {
-  if (const auto realize = parent.As<tir::Realize>())
-    return translator.Implied(realize->predicate(), true);
-  const auto branch = parent.As<tir::If>();
-  if (!branch || (branch->else_case() && branch->else_case()->SameAs(branch->then_case())))
-    return core::Cond();
-  return translator.Implied(branch->condition(), child.SameAs(branch->then_case()));
-}
-
 CutForm FormOf(const tir::For& loop, const LoopCut& cut) {
   if (!cut.ranges || !cut.coordinates.IsTrue()) return CutForm::kTestEachIteration;
   const tir::LoopKind kind = loop.loop_kind();
@@ -180,7 +171,7 @@ bool LoopJudge::GainsBetweenBarriers(const tir::Stmt& code, const core::Cond& st
   tir::ForEachChild(code, [&](const tir::Node& child) {
     if (gains || tir::IsExpr(child)) return;
     gains = GainsBetweenBarriers(child.To<tir::Stmt>(), steady,
-                                 scope.Assuming(GuardOf(code, child, *translator_)));
+                                 scope.Assuming(translator_->GuardOf(code, child)));
   });
   return gains;
 }

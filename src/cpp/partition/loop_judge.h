@@ -50,8 +50,6 @@ bool IsBetweenBarriers(const tir::Stmt& code);
 // `code` as it runs where `test` holds, if that is simpler than it is anywhere in `scope`.
 std::optional<tir::Stmt> SimplerWhere(const core::Cond& test, const tir::Stmt& code,
                                       const Scope& scope, Translator& translator);
-// What holds in `child` because `parent` is a branch or has a predicate.
-core::Cond GuardOf(const tir::Stmt& parent, const tir::Node& child, Translator& translator);
 
 CutForm FormOf(const tir::For& loop, const LoopCut& cut);
 

@@ -57,7 +57,7 @@ class NestPartitioner {
     const tir::Node rebuilt = tir::Rebuild(stmt, [&](const tir::Node& child) -> tir::Node {
       if (tir::IsExpr(child)) return child;
       LoopContext here = inner;
-      here.scope = inner.scope.Assuming(GuardOf(stmt, child, *translator_));
+      here.scope = inner.scope.Assuming(translator_->GuardOf(stmt, child));
       const Emitted emitted = Visit(child.To<tir::Stmt>(), here);
       bodies = std::max(bodies, emitted.bodies);
       if (const auto bind = child.As<tir::Bind>())

@@ -48,13 +48,9 @@ class Rewriter {
       return body.SameAs(loop->body()) ? node : loop->WithBody(body);
     }
     if (const auto realize = node.As<tir::Realize>()) return VisitRealize(*realize, facts);
-    const auto branch = node.As<tir::If>();
-    const bool has_arms =
-        branch && !(branch->else_case() && branch->else_case()->SameAs(branch->then_case()));
     return tir::Rebuild(node, [&](const tir::Node& child) {
-      if (!has_arms || tir::IsExpr(child)) return Visit(child, facts);
-      return Visit(child, facts.With(translator_->Implied(branch->condition(),
-                                                          child.SameAs(branch->then_case()))));
+      if (tir::IsExpr(child)) return Visit(child, facts);
+      return Visit(child, facts.With(translator_->GuardOf(node, child)));
     });
   }
 

@@ -87,3 +87,9 @@ def random_bits(shape, dtype, seed=0):
     size = int(np.prod(shape)) * dtype.itemsize
     raw = rng.integers(0, 2 if dtype.kind == "b" else 256, size, np.uint8)
     return raw.view(dtype).reshape(shape)
+
+
+def built_as_c(function, folder):
+    path = str(folder / "kernel.so")
+    tvm.compile(padsched.optimize(function, "c"), "c").export_library(path)
+    return tvm.runtime.load_module(path)["main"]

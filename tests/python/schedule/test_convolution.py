@@ -9,7 +9,7 @@ import padsched
 import pytest
 import tvm
 from stencils import allocated_names, assert_equivalent, outcome, random_values
-from support import HOST, MODES, call
+from support import HOST, MODES, built_as_c, call
 from tvm import s_tir, te, topi
 from tvm.script import tirx as T
 
@@ -214,11 +214,7 @@ def test_an_input_that_is_overwritten_before_the_convolution():
 def test_the_c_target(tmp_path):
     layer = Layer(5, 7, [SAME_3] * 2, is_last=True)
     function = layer.function(1, symbols(2))
-    tvm.compile(padsched.optimize(function, "c"), "c").export_library(str(tmp_path / "layer.so"))
-    kernels = (
-        tvm.runtime.load_module(str(tmp_path / "layer.so"))["main"],
-        tvm.compile(function, "llvm"),
-    )
+    kernels = built_as_c(function, tmp_path), tvm.compile(function, "llvm")
     *shapes, out = layer.case(1, [6, 11])
     inputs = [whole_values(shape) for shape in shapes]
     np.testing.assert_array_equal(*(call(kernel, inputs, out, "float32") for kernel in kernels))

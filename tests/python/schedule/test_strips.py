@@ -8,7 +8,7 @@ import pytest
 import torch
 import tvm
 from stencils import allocated_names, assert_equivalent, correlate, random_values, same_pad
-from support import HOST, MODES, call
+from support import HOST, MODES, built_as_c, call
 from tvm import te
 from tvm.script import tirx as T
 
@@ -113,8 +113,7 @@ def test_the_pad_of_a_large_window_has_no_buffer_in_a_model():
 def test_the_c_target(tmp_path):
     x, a, b = arguments((2, te.var("h"), te.var("w")))
     function = te.create_prim_func([x, a, b, blurred(x, a, b, "reflect", "out")])
-    tvm.compile(padsched.optimize(function, "c"), "c").export_library(str(tmp_path / "blur.so"))
-    ours = tvm.runtime.load_module(str(tmp_path / "blur.so"))["main"]
+    ours = built_as_c(function, tmp_path)
     stock = tvm.compile(function, "llvm")
     for *shapes, out in cases():
         inputs = [whole_values(shape) for shape in shapes]

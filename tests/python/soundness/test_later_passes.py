@@ -5,7 +5,7 @@ import padsched
 import pytest
 import tvm
 from gpu import CUDA, cuda_source, on_cpu
-from support import HOST, assert_same_bits, call, check, numpy_dtype
+from support import HOST, assert_same_bits, built_as_c, call, check, numpy_dtype
 from tvm import te, tirx, topi
 from tvm.s_tir import Schedule
 from tvm.script import tirx as T
@@ -139,12 +139,6 @@ def test_a_negation_is_not_folded_into_a_comparison():
     is_small = te.compute(p.shape, lambda *i: p[i] < 2.0, "is_small")
     function = te.create_prim_func([x, te.compute(p.shape, lambda *i: tirx.Not(is_small[i]))])
     check(padsched.optimize(function, HOST), [np.full((4, 20), NAN, "f4")], np.ones((6, 22), bool))
-
-
-def built_as_c(function, folder):
-    path = str(folder / "kernel.so")
-    tvm.compile(padsched.optimize(function, "c"), "c").export_library(path)
-    return tvm.runtime.load_module(path)["main"]
 
 
 def test_a_float_blur_compiles_as_c(tmp_path):
