@@ -36,6 +36,15 @@ def _along_axes(extents, kind):
     return [extents.get(f"{kind}.{axis}", 1) for axis in "xyz"]
 
 
+def can_optimize(source: str) -> bool:
+    """PoCL 3.1's optimizer splits a thread's array of bytes, and misaligns the parts.
+
+    That is a crash only in an access of 16 bytes.
+    """
+    lengths = re.findall(r"^\s*u?char \w+\[(\d+)\];", source, flags=re.MULTILINE)
+    return all(int(length) < 16 for length in lengths)
+
+
 class _OpenCl:
     def __init__(self):
         # The tests run side by side, and a kernel's cache would outlive them.
@@ -49,14 +58,17 @@ class _OpenCl:
         self.queue = pyopencl.CommandQueue(self.context)
 
     @cache  # noqa: B019
-    def kernel(self, source, name):
+    def program(self, source):
         if "cl_khr_fp16" in source and "cl_khr_fp16" not in self.queue.device.extensions:
             raise LackingDeviceError("float16")
+        options = "-w" if can_optimize(source) else "-w -cl-opt-disable"
         # numpy rounds after each operation.
         source = f"#pragma OPENCL FP_CONTRACT OFF\n{source}"
-        # PoCL 3.1's optimizer splits a thread's array of bytes, and misaligns the parts.
-        program = self.cl.Program(self.context, source).build("-w -cl-opt-disable")
-        return self.cl.Kernel(program, name)
+        return self.cl.Program(self.context, source).build(options)
+
+    @cache  # noqa: B019
+    def kernel(self, source, name):
+        return self.cl.Kernel(self.program(source), name)
 
     def launch(self, source, name, arguments, extents):
         cl = self.cl
