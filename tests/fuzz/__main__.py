@@ -1,119 +1,126 @@
-"""Checks generated programs against numpy and stock TVM, and prints a small one for each fault."""
+"""Checks generated programs against their oracles, and prints a script for each fault."""
 
 import argparse
-import itertools
 import multiprocessing
 import os
+import signal
 import sys
 import time
-from collections import Counter
-from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
-from dataclasses import fields
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, wait
+from typing import Any
 
 from tests.fuzz import routes
-from tests.fuzz.check import check_all
-from tests.fuzz.generate import ROUTES, generate, host_cpus
-from tests.fuzz.program import Program
+from tests.fuzz.check import Checker
+from tests.fuzz.generate import FRAMEWORK_ROUTES, ROUTES, generate, host_cpus
+from tests.fuzz.report import counts, headline, script
 from tests.fuzz.shrink import shrink
-from tests.fuzz.stages import Pad
+from tests.fuzz.verdicts import KINDS
 
-_BATCH = 30
-_SCRIPT = """# seed {seed}: {symptom}. {detail}
-from math import inf, nan
-from tests.fuzz.check import check
-from tests.fuzz.program import Program
-from tests.fuzz.stages import *
-program = Program({arguments})
-print(program.function(), check(program))
-"""
+_PROGRESS_EVERY = 500
 
 
-def _script(program, verdict):
-    values = ((field, getattr(program, field.name)) for field in fields(program))
-    return _SCRIPT.format(
-        seed=program.seed,
-        symptom=verdict.symptom,
-        detail=" ".join(verdict.detail.split())[-300:],
-        arguments=", ".join(f"{f.name}={value!r}" for f, value in values if value != f.default),
-    )
+@dataclass(frozen=True)
+class _Result:
+    route: str
+    kind: str
 
 
-def _report(program, verdict, shown):
-    if verdict.kind == "slow":
-        return _script(program, verdict)  # Each step of shrinking would take the whole budget.
-    return _script(*shrink(program, verdict)) if verdict.kind in shown else ""
+def _work(options: argparse.Namespace, taken: Any, deadline: float, parent: Connection) -> None:
+    """Sends a `_Result` for each program, and text to print."""
+    os.setpgid(0, 0)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    with closing(Checker()) as checker:
+        while time.monotonic() < deadline:
+            with taken.get_lock():
+                number, taken.value = taken.value, taken.value + 1
+            if options.count is not None and number >= options.count:
+                return
+            program = generate(options.seed + number, host_cpus(), options.route)
+            verdict = checker.check(program)
+            parent.send(_Result(program.route, verdict.kind))
+            if verdict.kind in ("ours", "slow", *options.show):
+                parent.send(headline(program, verdict))
+                if options.shrink and verdict.kind in ("ours", "excused"):
+                    program, verdict = shrink(program, verdict)
+                parent.send(script(program, verdict))
 
 
-def _check_seeds(seeds, route, shown):
-    programs = [generate(seed, host_cpus(), route) for seed in seeds]
-    return [
-        (program.route, verdict.kind, _report(program, verdict, shown))
-        for program, verdict in zip(programs, check_all(programs), strict=True)
-    ]
+def _messages(options: argparse.Namespace) -> Iterator[_Result | str]:
+    """As they come, until the seeds or the time run out."""
+    context = multiprocessing.get_context("fork")
+    taken, deadline = context.Value("q", 0), time.monotonic() + options.minutes * 60
+    workers = {}
+    try:
+        for _ in range(options.jobs):
+            reader, writer = context.Pipe(duplex=False)
+            workers[reader] = context.Process(target=_work, args=(options, taken, deadline, writer))
+            workers[reader].start()
+            writer.close()
+        while workers:
+            for reader in wait(list(workers)):
+                try:
+                    yield reader.recv()
+                except EOFError:
+                    (worker := workers.pop(reader)).join()
+                    if worker.exitcode:
+                        raise RuntimeError("the generator itself failed") from None
+    finally:
+        for worker in filter(lambda worker: worker.pid, workers.values()):
+            worker.kill()
+            with suppress(ProcessLookupError):
+                os.killpg(worker.pid, signal.SIGKILL)
 
 
-def _results(seeds, options):
-    """In the order in which they finish, until the seeds or the time run out."""
-    deadline = time.monotonic() + options.minutes * 60
-    shown = ("ours", "tvm") if options.show_tvm else ("ours",)
-    with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("fork")) as pool:
-        running = set()
-        while time.monotonic() < deadline and (batch := list(itertools.islice(seeds, _BATCH))):
-            running.add(pool.submit(_check_seeds, batch, options.route, shown))
-            if len(running) == options.jobs:
-                done, running = wait(running, return_when=FIRST_COMPLETED)
-                yield from (result for future in done for result in future.result())
-        yield from (result for future in running for result in future.result())
-
-
-def _options():
+def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m tests.fuzz", description=__doc__)
     add = parser.add_argument
-    add(
-        "--seed",
-        type=int,
-        default=int(time.time()),
-        help="of the first program (default: the time)",
-    )
+    now = int(time.time())
+    add("--seed", type=int, default=now, help="of the first program (default: the time)")
     add("--count", type=int, help="stop after so many programs")
     add("--minutes", type=float, help="stop after so long (default: 10, without --count)")
     add("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="default: one for each core")
-    add("--route", choices=list(ROUTES), help="take only this way through padsched")
-    add("--show-tvm", action="store_true", help="print the programs that stock TVM gets wrong too")
+    add("--route", choices=list(ROUTES), action="append", help="take only the routes so named")
+    add("--no-frameworks", action="store_true", help="leave out the routes of torch and ONNX")
+    add("--no-shrink", dest="shrink", action="store_false", help="print programs as they are")
+    add("--show", choices=KINDS, action="append", default=[], help="print this verdict's too")
     options = parser.parse_args()
     if options.minutes is None:
         options.minutes = 10 if options.count is None else float("inf")
-    if options.seed < 0 or options.jobs < 1:
-        parser.error("--seed must be at least 0, and --jobs at least 1")
+    left_out = FRAMEWORK_ROUTES if options.no_frameworks else ()
+    options.route = [name for name in options.route or ROUTES if name not in left_out]
+    if options.seed < 0 or options.jobs < 1 or not options.route:
+        parser.error("--seed must be at least 0, --jobs at least 1, and a route must be left")
     return options
 
 
-def main():
+def main() -> int:
     options = _options()
+    for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(each, signal.default_int_handler)
     print(f"# from seed {options.seed}, on {', '.join(host_cpus())}", flush=True)
-    # Each program's process starts as a copy of this one, and so with LLVM already set up.
-    routes.build(
-        Program((9,), "float32", (Pad(0, ((1, 1),), "reflect"),), cpu=host_cpus()[0]), True
-    )
-    kinds, by_route = Counter(), Counter()
-
-    def summary():
-        counts = ", ".join(
-            f"{kinds[kind]} {kind}" for kind in ("right", "skipped", "slow", "tvm", "ours")
-        )
-        return f"# {kinds.total()} programs: {counts}"
-
-    seeds = itertools.islice(itertools.count(options.seed), options.count)
+    routes.warm_up()
+    kinds: Counter[str] = Counter()
+    by_route: dict[str, Counter[str]] = defaultdict(Counter)
     try:
-        for route, kind, report in _results(seeds, options):
-            kinds[kind] += 1
-            by_route[route] += 1
-            if report or kinds.total() % 500 == 0:
-                print(report or summary(), flush=True)
+        with closing(_messages(options)) as messages:
+            for message in messages:
+                if isinstance(message, str):
+                    print(message, flush=True)
+                    continue
+                kinds[message.kind] += 1
+                by_route[message.route][message.kind] += 1
+                if kinds.total() % _PROGRESS_EVERY == 0:
+                    print(f"# so far, {counts(kinds)}", flush=True)
     except KeyboardInterrupt:
         print("# interrupted")
-    print("# by route:", ", ".join(f"{count} {route}" for route, count in by_route.most_common()))
-    print(summary())
+    finally:
+        for route in filter(by_route.__contains__, ROUTES):
+            print(f"# {route}, {counts(by_route[route])}")
+        print(f"# {counts(kinds)}", flush=True)
     return 1 if kinds["ours"] else 0
 
 

@@ -1,198 +1,96 @@
-"""Runs a program in a process of its own, and says whose fault a wrong result is."""
+"""Gives a program its verdict: tries it with padsched, and without it only where that is needed."""
 
-import os
-import pickle
-import signal
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import replace
 
-import numpy as np
-import tvm
-from tvm.s_tir import ScheduleError
+from tests.fuzz.cases import Maker
+from tests.fuzz.model import Model
+from tests.fuzz.program import Program
+from tests.fuzz.sandbox import Sandbox
+from tests.fuzz.trial import Plan, route_module, run_trial
+from tests.fuzz.verdicts import UNCHECKED, Expected, Failure, Trial, Verdict, fault_of, judge
 
-from tests.fuzz import routes
-from tests.fuzz.memory import Fenced
-from tests.fuzz.stages import UnfitError
-from tests.python.helpers.devices import LackingDeviceError
-
-# Of processor time, for a build and for the runs that follow it.
-_BUILD_SECONDS_PER_STAGE = 2
-# A closer look at one program is about its values, and waits longer.
-_PATIENT_SECONDS_PER_STAGE = 6
-_RUN_SECONDS = 60
-# The documented errors for a policy that cannot be obeyed, and for a type that a target lacks.
-_REFUSALS = (
-    "policy is ALWAYS",
-    "which a later primitive replaced",
-    "before you set their policies",
-    "does not have",
-)
+# A route that is slow to set up has its own process, which the crashes of others do not end.
+_SET_UPS = {
+    "cuda": "pocl",
+    "opencl": "pocl",
+    "webgpu": "wgpu",
+    "export": "torch",
+    "compile": "torch",
+}
+# This bounds what caches and leaks can take.
+_TRIALS_PER_PROCESS = 1000
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """`kind` is "right", "tvm" or "ours", or else "skipped" or "slow" if nothing was run."""
-
-    kind: str
-    symptom: str = ""
-    detail: str = ""
-
-
-def _attempt(task):
-    try:
-        return task()
-    except Exception as error:
-        is_refused = isinstance(error, ScheduleError) and any(r in str(error) for r in _REFUSALS)
-        is_unchecked = isinstance(error, routes.UncheckedError)
-        is_skipped = is_refused or is_unchecked or LackingDeviceError.MARK in str(error)
-        return Verdict("skipped" if is_skipped else "ours", type(error).__name__, str(error))
+def _baselines(program: Program | Model) -> Iterator[Trial]:
+    """Each has a new process, since it may well write out of bounds."""
+    programs = [program]
+    if isinstance(program, Program) and program.after:
+        # A later step may undo an earlier one's fault in a block, and be refused for its pieces.
+        programs.append(replace(program, after=()))
+    for each in programs:
+        with Sandbox(program.threads) as sandbox:
+            yield run_trial(each, Maker.STOCK, sandbox)[0]
 
 
-def isolated(tasks):
-    """What each task returns, or the `Verdict` on how it failed. They share a process."""
-    reader, writer = os.pipe()
-    if (child := os.fork()) == 0:
-        try:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-            # TVM's handler allocates, and so never returns from a crash within `malloc`.
-            signal.signal(signal.SIGSEGV, signal.SIG_DFL)
-            with open(writer, "wb") as pipe:
-                for task in tasks:
-                    pickle.dump(_attempt(task), pipe)
-                    pipe.flush()
-        finally:
-            os._exit(0)
-    os.close(writer)
-    results = []
-    with open(reader, "rb") as pipe:
-        while pipe.peek():
-            results.append(pickle.load(pipe))
-    status = os.waitpid(child, 0)[1]
-    if len(results) == len(tasks):
-        return results
-    cause = signal.Signals(os.WTERMSIG(status)).name if os.WIFSIGNALED(status) else "an exit"
-    is_slow = cause == "SIGPROF"
-    results.append(
-        Verdict("slow", "its build passed its budget") if is_slow else Verdict("ours", cause)
-    )
-    return results + (isolated(tasks[len(results) :]) if tasks[len(results) :] else [])
+def _with_overlap(
+    program: Program, ours: Trial, plan: Plan, sandbox: Sandbox
+) -> tuple[Trial, list[list[Expected]]]:
+    """numpy does not say what arguments that overlap give. The function as written does."""
+    expected = plan.expected()
+    numbers = [number for number, call in enumerate(plan.calls) if call.overlaps]
+    first = numbers[0]
+    written, _ = run_trial(program, Maker.AS_WRITTEN, sandbox)
+    if len(written.calls) <= numbers[-1] or fault_of(Trial(written.calls[:first]), expected):
+        sandbox.close()
+        unchecked = Failure(f"call {first}", UNCHECKED, "the function as written fails")
+        return (ours if len(ours.calls) < first else Trial(ours.calls[:first], unchecked)), expected
+    for number in numbers:
+        expected[number] = list(map(Expected, written.calls[number]))
+    return ours, expected
 
 
-def cases(program):
-    """For each size at which the program is defined: its inputs, and numpy's outputs."""
-    found = []
-    for shape in (program.shape, *program.other_shapes):
-        try:
-            arrays, extras = program.arrays(shape)
-        except UnfitError:
-            continue
-        inputs = [arrays[0], *map(extras.get, program.extras)]
-        found.append((inputs, [arrays[n] for n in program.outputs]))
-    return found
+def _check_in(sandbox: Sandbox, program: Program | Model) -> Verdict:
+    ours, plan = run_trial(program, Maker.PADSCHED, sandbox)
+    expected = plan.expected()
+    if ours.calls and any(call.overlaps for call in plan.calls):
+        ours, expected = _with_overlap(program, ours, plan, sandbox)
+    # The oracle's own failure is the same in every trial, and is a fault of the generator.
+    return judge(ours, expected, _baselines(program) if plan.calls else ())
 
 
-def _shares_memory(program, x, output):
-    # Like TVM's own, our primitive takes arguments of different shapes to be different tensors.
-    is_one_tensor = (x.shape, x.dtype) == (output.shape, output.dtype)
-    return program.aliasing == "real" and (is_one_tensor or program.route != "decompose")
+def check(program: Program | Model) -> Verdict:
+    """In a process of its own."""
+    route_module(program.route)
+    with Sandbox(program.threads) as sandbox:
+        return _check_in(sandbox, program)
 
 
-def _call(kernel, program, inputs, expected, at_end):
-    values = [*inputs, *expected]
-    spaces = {n: Fenced(v.nbytes, at_end) for n, v in enumerate(values) if hasattr(v, "nbytes")}
-    if _shares_memory(program, values[0], values[-1]):
-        shared = Fenced(max(values[0].nbytes, values[-1].nbytes), at_end)
-        spaces[0] = spaces[len(values) - 1] = shared
-    arrays = {n: space.array_like(values[n]) for n, space in spaces.items()}
-    for n in arrays.keys() & range(len(inputs)):
-        arrays[n][...] = values[n]
-    kernel(
-        *(tvm.runtime.from_dlpack(arrays[n]) if n in arrays else v for n, v in enumerate(values))
-    )
-    assert all(space.is_intact() for space in spaces.values()), "a write went out of bounds"
-    return [arrays[n].copy() for n in range(len(inputs), len(values))]
+def _may_have_damaged_memory(program: Program | Model, verdict: Verdict) -> bool:
+    """A stock step that goes wrong may overrun a buffer on the heap."""
+    has_steps = isinstance(program, Program) and bool(program.before or program.after)
+    return verdict.kind == "ours" or (verdict.kind == "excused" and has_steps)
 
 
-def _run(program, is_touched, all_cases, seconds_per_stage=_PATIENT_SECONDS_PER_STAGE):
-    os.environ |= {"TVM_NUM_THREADS": str(program.threads), "TVM_BIND_THREADS": "0"}
-    signal.setitimer(signal.ITIMER_PROF, seconds_per_stage * len(program.stages))
-    kernel = routes.build(program, is_touched)
-    signal.setitimer(signal.ITIMER_PROF, 0)
-    signal.setitimer(signal.ITIMER_VIRTUAL, _RUN_SECONDS)
-    outputs = [
-        output
-        for inputs, expected in all_cases
-        for at_end in (False, True)
-        for output in _call(kernel, program, inputs, expected, at_end)
-    ]
-    if program.route != "webgpu":
-        return outputs
-    # WGSL leaves the sign of a zero to the device.
-    pairs = zip(outputs, _expected(all_cases), strict=True)
-    return [np.where((got == 0) & (want == 0), want, got) for got, want in pairs]
+class Checker:
+    """Checks programs in shared processes, which set up LLVM, a device or a framework once."""
 
+    def __init__(self) -> None:
+        self._sandboxes: dict[tuple[int, str], Sandbox] = {}
 
-def _difference(outputs, expected):
-    """None if they agree. Zeros must have the same sign, and any NaN is as good as another."""
-    if isinstance(outputs, Verdict):
-        return outputs
-    for got, want in zip(outputs, expected, strict=True):
-        same = got == want
-        if got.dtype.kind == "f":
-            same = (same & (np.signbit(got) == np.signbit(want))) | (np.isnan(got) & np.isnan(want))
-        if not same.all():
-            at = tuple(np.argwhere(~same)[0].tolist())
-            detail = f"{(~same).sum()} of {got.shape}: at {at}, {got[at]} and not {want[at]}"
-            return Verdict("ours", "wrong values", detail)
-    return None
+    def check(self, program: Program | Model) -> Verdict:
+        route_module(program.route)  # Here, so that each new process has it.
+        key = program.threads, _SET_UPS.get(program.route, "")
+        sandbox = self._sandboxes.setdefault(key, Sandbox(program.threads))
+        is_shared = sandbox.task_count > 0
+        verdict = _check_in(sandbox, program)
+        if _may_have_damaged_memory(program, verdict) or sandbox.task_count >= _TRIALS_PER_PROCESS:
+            sandbox.close()
+        if verdict.kind == "ours" and is_shared and (alone := check(program)).kind != "ours":
+            # Still a fault: a race, stray memory, or damage that an earlier program did.
+            return replace(verdict, detail=f"{verdict.detail} | on its own: {alone.kind}")
+        return verdict
 
-
-def _expected(all_cases):
-    return [output for _, outputs in all_cases for _ in range(2) for output in outputs]
-
-
-def _first_look(program):
-    all_cases = cases(program)
-    is_aliased = program.aliasing == "real"
-    expected = _run(program, False, all_cases) if is_aliased else _expected(all_cases)
-    outputs = _run(program, True, all_cases, _BUILD_SECONDS_PER_STAGE)
-    return _difference(outputs, expected) or Verdict("right")
-
-
-def check_all(programs):
-    """Those on as many threads share a process. Any that fails there is checked on its own."""
-    verdicts = {}
-    for threads in {program.threads for program in programs}:
-        batch = [program for program in programs if program.threads == threads]
-        looks = isolated([partial(_first_look, program) for program in batch])
-        for program, verdict in zip(batch, looks, strict=True):
-            verdicts[program.seed] = check(program) if verdict.kind == "ours" else verdict
-    return [verdicts[program.seed] for program in programs]
-
-
-def check(program):
-    all_cases = cases(program)
-    expected = _expected(all_cases)
-
-    def run(program, is_touched):
-        return isolated([partial(_run, program, is_touched, all_cases)])[0]
-
-    ours = run(program, True)
-    if program.aliasing != "real" and _difference(ours, expected) is None:
-        return Verdict("right")
-    if isinstance(ours, Verdict) and ours.kind != "ours":
-        return ours
-    stock = run(program, False)
-    if isinstance(stock, Verdict) and stock.kind == "slow":
-        return _difference(ours, expected) if program.aliasing != "real" else stock
-    if program.aliasing == "real" and not isinstance(stock, Verdict):
-        # numpy does not say what overlapping arguments give. The untouched program does.
-        fault = _difference(ours, stock)
-        if fault and _difference(run(replace(program, aliasing="unpromised"), False), expected):
-            return replace(fault, kind="tvm")
-        return fault or Verdict("right")
-    # A later step may undo an earlier one's fault in a whole block, and be refused for its pieces.
-    earlier = replace(program, after=())
-    if fault := _difference(stock, expected) or _difference(run(earlier, False), expected):
-        return replace(fault, kind="tvm")
-    return _difference(ours, expected)
+    def close(self) -> None:
+        for sandbox in self._sandboxes.values():
+            sandbox.close()

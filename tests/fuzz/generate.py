@@ -5,12 +5,17 @@ examples, at a compilation each, on small variations of earlier ones.
 """
 
 import random
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from tests.fuzz import formulas
+from tests.fuzz.cases import UnfitError
+from tests.fuzz.generate_model import generate_model
+from tests.fuzz.model import Model
 from tests.fuzz.program import Program
 from tests.fuzz.stages import (
     Compute,
@@ -20,34 +25,41 @@ from tests.fuzz.stages import (
     Patch,
     Resample,
     Transpose,
-    UnfitError,
     Window,
 )
 from tests.fuzz.steps import PLACING, SERIAL, STEPS
 
 _MODES = ["constant", "constant", "replicate", "reflect", "symmetric", "circular"]
 _DTYPES = ["float32"] * 6 + ["int32", "uint8"] * 2
-_DTYPES += ["float16", "float64", "int8", "int16", "uint16", "uint32", "int64"]
+_DTYPES += ["float16", "float64", "int8", "int16", "uint16", "uint32", "int64", "uint64"]
+_DTYPES += ["bfloat16"]
+_WIDER = {"bfloat16": "float32", "float16": "float32", "uint8": "int32", "int8": "int32"}
+_LACKING = {"c": ("float16", "bfloat16"), "opencl": ("float16", "bfloat16")}
 _WEBGPU_DTYPES = ("float16", "float32", "int32", "uint32")
 ROUTES = {
     "optimize": 36,
-    "cuda": 10,
-    "opencl": 2,
-    "webgpu": 2,
+    "cuda": 9,
+    "opencl": 1.5,
+    "webgpu": 1.5,
     "c": 1,
     "partition": 18,
     "decompose": 22,
     "branchless": 5,
     "tuned": 5,
     "relax": 3,
+    "onnx": 0.6,
+    "export": 0.35,
+    "compile": 0.15,
 }
+FRAMEWORK_ROUTES = ("onnx", "export", "compile")
+_TABLE_SHAPES = [(8, 8), (8, 8), (4, 4), (4, 4), (2, 2), (3, 5), (1, 4), (16, 16)]
 _SIZES = [1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 24, 33, 40]
 _MOST_ELEMENTS = 60_000
-_CHAIN_EVERY = 31
 _GPUS = ("cuda", "opencl", "webgpu")
 
 
-def host_cpus():
+@cache
+def host_cpus() -> list[str]:
     """One processor for each vector width that this machine can run."""
     flags = Path("/proc/cpuinfo").read_text().split()
     known = {"sse2": "x86-64", "avx2": "haswell", "avx512bw": "skylake-avx512"}
@@ -106,7 +118,8 @@ class _StageDrawer:
         may_weigh = reducer == "sum" and self.dtype == self.program.dtype
         is_weighted = may_weigh and rng.random() < 0.5
         filters = rng.choice([0, 0, 2, 4, 8]) if is_weighted and self.x.ndim > 1 else 0
-        return Window(self.source, tuple(spans), reducer, is_weighted, filters)
+        dtype = _WIDER.get(self.dtype, "") if rng.random() < 0.35 else ""
+        return Window(self.source, tuple(spans), reducer, is_weighted, filters, dtype)
 
     def compute(self):
         rng, spanned, taps = self.rng, self.some_axes(), []
@@ -123,18 +136,27 @@ class _StageDrawer:
         dtype = floats[0] if floats else next((d for d in dtypes if d != "bool"), "int32")
         if rng.random() < 0.2:
             dtype = rng.choice(["float32"] if floats else ["float32", "int32", "uint8", "int16"])
-        drawer = formulas.Drawer(rng, dtypes, dtype, self.program.is_wild)
+        drawer = formulas.Drawer(rng, dtypes, self.x.ndim, dtype, self.program.is_wild)
         depth = rng.choice([0, 1, 1, 2, 2, 3])
-        formula = drawer.test(depth // 2) if rng.random() < 0.15 else drawer.value(depth)
+        # Where arguments overlap, there are no values from which to work out a tolerance.
+        may_round = dtype.startswith("float") and self.program.aliasing != "real"
+        if rng.random() < 0.15:
+            formula = drawer.test(depth // 2)
+        elif may_round and rng.random() < 0.15:
+            formula = drawer.exponential()
+        else:
+            formula = drawer.value(depth)
+            formula = drawer.with_period(formula) if rng.random() < 0.25 else formula
         # TE would drop a load that is not used, and with it a stage.
-        used = sorted(_leaves(formula))
+        used = sorted({leaf[1] for leaf in formulas.leaves(formula) if leaf[0] in ("tap", "flag")})
         return Compute(tuple(taps[n] for n in used), _renumbered(formula, used), dtype)
 
     def resample(self):
         rng = self.rng
         scale, shift = rng.choice([1, 1, -1, -1, 2, -2]), rng.randint(-3, 9)
         axis, divisor = rng.choice(self.axes), rng.choice([1, 1, 2, 3])
-        return Resample(self.source, axis, scale, shift, divisor, rng.random() < 0.4)
+        period = rng.choice([0, 0, 0, 2, 3, 4, 8])
+        return Resample(self.source, axis, scale, shift, divisor, rng.random() < 0.4, period)
 
     def transpose(self):
         return Transpose(self.source, tuple(self.rng.sample(self.axes, len(self.axes))))
@@ -168,38 +190,30 @@ class _StageDrawer:
         }
         if self.dtype != "bool":
             weights[self.window] = 26
-        # The order of a gradient's sum is its own, so no term may round.
         if self.dtype in ("float32", "int32") and not self.program.is_wild:
             weights[self.gradient] = 4
         return (self.pad if must_pad else self.rng.choices(list(weights), weights.values())[0])()
 
 
-def _leaves(formula):
-    if formula[0] in ("tap", "flag", "literal"):
-        return set() if formula[0] == "literal" else {formula[1]}
-    return set().union(*map(_leaves, formula[1:]))
-
-
 def _renumbered(formula, used):
     name, *operands = formula
-    if name in ("tap", "flag", "literal"):
-        return formula if name == "literal" else (name, used.index(operands[0]))
+    if name in formulas.LEAVES:
+        return (name, used.index(operands[0])) if name in ("tap", "flag") else formula
     return (name, *(_renumbered(operand, used) for operand in operands))
 
 
-def _with_stages(rng, program):
+def _with_stages(rng: random.Random, program: Program) -> Program:
     count = rng.choice([1, 2, 2, 2, 3, 3, 3, 4, 5] if not program.symbolic else [1, 2, 2, 2, 3, 3])
     pad_at = rng.randrange(max(count - 1, 1))
-    arrays, _ = program.arrays(program.shape)
+    values = program.values(program.shape)
     while len(program.stages) < count:
-        stage = _StageDrawer(rng, program, arrays).stage(len(program.stages) == pad_at)
-        longer = replace(program, stages=(*program.stages, stage))
+        stage = _StageDrawer(rng, program, values.arrays).stage(len(program.stages) == pad_at)
         try:
-            values, _ = longer.arrays(program.shape)
+            longer = values.after(stage)
         except UnfitError:
             continue
-        if values[-1].size <= max(_MOST_ELEMENTS, arrays[0].size):
-            program, arrays = longer, values
+        if longer.arrays[-1].size <= max(_MOST_ELEMENTS, values.arrays[0].size):
+            program, values = replace(program, stages=(*program.stages, stage)), longer
     return replace(program, also_returned=tuple(n for n in range(1, count) if rng.random() < 0.1))
 
 
@@ -227,7 +241,7 @@ def _filter(rng, source, rank):
 def _dtype(rng, route, dtypes):
     if route == "webgpu":
         return rng.choice([dtype for dtype in dtypes if dtype in _WEBGPU_DTYPES])
-    return rng.choice([dtype for dtype in dtypes if (route, dtype) != ("c", "float16")])
+    return rng.choice([dtype for dtype in dtypes if dtype not in _LACKING.get(route, ())])
 
 
 def _long_rows(rng, seed, route):
@@ -258,13 +272,13 @@ def _filter_chain(rng, seed, cpus, route):
         rows = rng.choice([1, 3, 9, 47, 48, 49, 100, 150, 260])
         return (rng.choice([1, 2, 3]), rows, rng.choice([1, 5, 9, 20, 33, 70]))[-rank:]
 
-    stages = ()
-    for _ in range(rng.choice([1, 1, 2, 2, 3])):
+    stages, is_static = (), rng.random() < 0.5
+    # TVM's passes take many seconds over several GPU kernels of symbolic size.
+    for _ in range(rng.choice([1, 1, 2, 2, 3]) if is_static or route not in _GPUS else 1):
         stages += _filter(rng, len(stages), rank)
     if rng.random() < 0.3:
         taps = ((len(stages), (0,) * rank), (rng.randrange(len(stages)), (0,) * rank))
         stages += (Compute(taps, ("-", ("tap", 0), ("tap", 1)), dtype),)
-    is_static = rng.random() < 0.4
     large = rng.choice(
         [[(70_001,)], [(261, 257), (40, 2100)], [(2, 130, 301), (90, 33, 27)]][rank - 1]
     )
@@ -277,28 +291,48 @@ def _filter_chain(rng, seed, cpus, route):
         other_shapes=() if is_static else tuple((*shape[:-2], *sizes()[-2:]) for _ in range(6)),
         route=route,
         cpu=rng.choice(cpus),
-        llvm_level=rng.choice([0, 2]),
+        llvm_level=rng.choice([0, 3] if is_static else [0, 0, 0, 3]),
         threads=rng.choice([1, 2]),
         seed=seed,
     )
 
 
-def generate(seed, cpus, route=None):
-    rng = random.Random(seed)
-    if seed % _CHAIN_EVERY == 0 and route in (None, "optimize", "relax"):
-        return _filter_chain(rng, seed, cpus, route or rng.choice(["optimize"] * 4 + ["relax"]))
-    route = route or rng.choices(list(ROUTES), ROUTES.values())[0]
-    if route in _GPUS and rng.random() < 0.1:
-        return _filter_chain(rng, seed, cpus, route)
-    if route in ("cuda", "opencl") and rng.random() < 0.05:
-        return _long_rows(rng, seed, route)
+def _image_stencil(rng: random.Random, seed: int, cpus: Sequence[str], route: str) -> Program:
+    """A stencil with a periodic term, on rows long enough for LLVM's own vectorizer."""
+    dtype = _dtype(rng, route, ["float32", "uint8"] * 4 + _DTYPES)
+    width = rng.choice([64, 128, 256, 640, 1920]) + rng.choice([0, 0, 0, 1, 7])
+    shape = (*rng.choice([(), (), (2,)]), rng.choice([3, 8, 16, 21]), width)
+    outer, reach = (0,) * (len(shape) - 2), rng.choice([1, 1, 2])
+    pad = Pad(0, (*[(0, 0)] * len(outer), (reach, reach), (reach, reach)), rng.choice(_MODES))
+    offsets = [(*outer, *rng.choices(range(2 * reach + 1), k=2)) for _ in range(rng.randint(1, 3))]
+    offsets[-1] = (*offsets[-1][:-1], 2 * reach)
+    formula = ("tap", 0)
+    for number in range(1, len(offsets)):
+        formula = (rng.choice(["+", "+", "-", "max"]), formula, ("tap", number))
+    formula = formulas.Drawer(rng, [dtype], len(shape), dtype, False).with_period(formula)
+    is_static = route == "tuned" or rng.random() < 0.85
+    return Program(
+        shape,
+        dtype,
+        (pad, Compute(tuple((1, each) for each in offsets), formula, dtype)),
+        symbolic=() if is_static else (len(shape) - 2, len(shape) - 1),
+        other_shapes=() if is_static else ((*shape[:-2], 5, 9), (*shape[:-2], 2, 333)),
+        table_shape=rng.choice(_TABLE_SHAPES),
+        route=route,
+        cpu=rng.choice(cpus),
+        threads=rng.choice([1, 2]),
+        seed=seed,
+    )
+
+
+def _mixed_stages(rng: random.Random, seed: int, cpus: Sequence[str], route: str) -> Program:
     dtype = _dtype(rng, route, _DTYPES)
     shape = [rng.choice(_SIZES) for _ in range(rng.choice([1, 2, 2, 2, 3, 3, 4]))]
     if rng.random() < 0.15:
         shape[rng.randrange(len(shape))] = rng.choice([70, 130, 300])
     while np.prod(shape) > _MOST_ELEMENTS // 2:
         shape[rng.randrange(len(shape))] = rng.choice(_SIZES[:6])
-    is_static = route == "tuned" or rng.random() < 0.8
+    is_static = route == "tuned" or rng.random() < 0.85
     symbolic = () if is_static else tuple(sorted(set(rng.choices(range(len(shape)), k=2))))
     others = [
         tuple(rng.choice([*_SIZES, 70]) if a in symbolic else n for a, n in enumerate(shape))
@@ -312,10 +346,11 @@ def generate(seed, cpus, route=None):
         tuple(other for other in others if np.prod(other) <= _MOST_ELEMENTS),
         # WGSL promises nothing about NaN, infinities or the sign of zero.
         is_wild="float" in dtype and route != "webgpu" and rng.random() < 0.6,
+        table_shape=rng.choice(_TABLE_SHAPES),
         route=route,
         cpu=rng.choice(cpus),
         # LLVM's optimizer takes most of the time, and TVM's own passes run without it too.
-        llvm_level=rng.choice([0, 0, 0, 2]),
+        llvm_level=3 if rng.random() < (0.25 if is_static else 0.15) else 0,
         threads=rng.choice([1, 2]),
         seed=seed,
     )
@@ -327,3 +362,28 @@ def generate(seed, cpus, route=None):
         before = _steps(rng, names + PLACING, counts)
         program = replace(program, aliasing=aliasing, before=before, after=after)
     return _with_stages(rng, program)
+
+
+def _program(rng: random.Random, seed: int, cpus: Sequence[str], route: str) -> Program:
+    chain_share = {"optimize": 0.045, "relax": 0.1, **dict.fromkeys(_GPUS, 0.08)}.get(route, 0)
+    if rng.random() < chain_share:
+        return _filter_chain(rng, seed, cpus, route)
+    if route in ("cuda", "opencl") and rng.random() < 0.05:
+        return _long_rows(rng, seed, route)
+    if rng.random() < (0.08 if route == "optimize" else 0.03):
+        return _image_stencil(rng, seed, cpus, route)
+    return _mixed_stages(rng, seed, cpus, route)
+
+
+def generate(seed: int, cpus: Sequence[str], routes: Sequence[str] = (*ROUTES,)) -> Program | Model:
+    """A seed and a route name one program, whichever other routes were on offer."""
+    route = random.Random(f"route {seed}").choices(routes, [ROUTES[name] for name in routes])[0]
+    rng = random.Random(seed)
+    draw = generate_model if route in FRAMEWORK_ROUTES else _program
+    program = draw(rng, seed, cpus, route)
+    if route in _GPUS:
+        # LLVM's optimizer and TVM's threads are no part of what a GPU runs.
+        program = replace(program, llvm_level=0, threads=1)
+    # A tensor of OpenCL or WebGPU is a whole buffer of the device.
+    share = {"opencl": 0, "webgpu": 0, "cuda": 0.1}.get(route, 0.3)
+    return replace(program, is_misaligned=rng.random() < share)

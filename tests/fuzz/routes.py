@@ -1,20 +1,24 @@
-"""Each way through padsched, and the same program untouched. Both give a callable kernel."""
+"""Each way of a `Program` through padsched, and the same program untouched. numpy is the oracle."""
 
 import random
+import subprocess
 import tempfile
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import padsched
 import tvm
-from padsched._schedule.backends.gpu.stock_schedule import default_schedule
 from padsched.meta_schedule._context import new_context
-from tvm import relax, te
 from tvm.s_tir import Schedule
 from tvm.s_tir import meta_schedule as ms
 
-from tests.fuzz.stages import WEIGHTS_SHAPE, Pad, sources_of
+from tests.fuzz import plain_ops, relax_route, stock_gpu
+from tests.fuzz.cases import Case, EnterPhase, Kernel, Maker, UncheckedError, UnfitError
+from tests.fuzz.memory import as_argument
+from tests.fuzz.program import Program
+from tests.fuzz.stages import Pad
 from tests.fuzz.steps import apply_steps, leaf_blocks
+from tests.fuzz.verdicts import Expected
 from tests.python.helpers import devices
 from tests.python.helpers.gpu import CUDA, on_cpu
 
@@ -22,16 +26,32 @@ _WHERE_POSSIBLE = 3
 _GPUS = {"cuda": CUDA, "opencl": devices.OPENCL, "webgpu": devices.WEBGPU}
 
 
-class UncheckedError(Exception):
-    """The program compiles, but cannot run here."""
+def _open_device(kind: str) -> None:
+    try:
+        devices.device(kind)
+    except Exception as error:
+        raise UncheckedError(f"there is no {kind} device") from error
 
 
-def target_of(program):
-    if program.route == "c":
-        return tvm.target.Target("c")
-    return tvm.target.Target(
-        {"kind": "llvm", "mcpu": program.cpu, "num-cores": 2, "opt-level": program.llvm_level}
-    )
+def cases(program: Program) -> list[Case]:
+    """One for each size at which the program is defined."""
+    if program.route in ("opencl", "webgpu"):
+        _open_device(program.route)  # Now, since it would use up the budget of a build.
+    found = []
+    for shape in dict.fromkeys((program.shape, *program.other_shapes)):
+        try:
+            values = program.values(shape)
+        except UnfitError:
+            continue
+        # WGSL leaves the sign of a zero to the device.
+        is_signed = program.route != "webgpu"
+        outputs = [Expected(values.arrays[n], values.errors[n], is_signed) for n in program.outputs]
+        found.append(Case([values.arrays[0], *map(values.extras.get, program.extras)], outputs))
+    return found
+
+
+def target_of(program: Program) -> tvm.target.Target:
+    return tvm.target.Target("c") if program.route == "c" else relax_route.llvm_target(program)
 
 
 def _set_policies(sch, rng, share):
@@ -99,106 +119,64 @@ _ROUTES = {
 }
 
 
-def scheduled(program, is_touched):
-    sch = Schedule(program.function())
-    if is_touched and program.route in ("partition", "decompose"):
+def _scheduled(program: Program, maker: Maker, enter: EnterPhase) -> tvm.IRModule:
+    enter("definition")
+    sch = Schedule(program.function(plain_ops if maker is Maker.STOCK else padsched.ops))
+    if maker is Maker.PADSCHED and program.route in ("partition", "decompose"):
         _set_axis_policies(sch, random.Random(program.seed + 1))
+    enter("steps")
     sch = apply_steps(sch, program.before)
-    if not is_touched:
-        return apply_steps(sch, program.after).mod
-    with target_of(program):
-        return _ROUTES[program.route](sch, program, random.Random(program.seed))
+    enter("schedule")
+    if maker is Maker.PADSCHED:
+        with target_of(program):
+            return _ROUTES[program.route](sch, program, random.Random(program.seed))
+    mod = apply_steps(sch, program.after).mod
+    return stock_gpu.schedule(mod, _GPUS[program.route]) if program.route in _GPUS else mod
 
 
-def _overwrite(builder, tensor):
-    zeros = te.compute(
-        [int(size) for size in tensor.ty.shape], lambda *_: tvm.tirx.const(0, str(tensor.ty.dtype))
-    )
-    clear = builder.add_func(te.create_prim_func([zeros]).without_attr("global_symbol"), "clear")
-    return builder.emit(relax.call_tir_inplace(clear, (tensor,), [0], tensor.ty))
-
-
-def _emit_stage(builder, stage, tensors, weights):
-    is_operator = isinstance(stage, Pad) and stage.spelling == "ops" and stage.mode != "symmetric"
-    if is_operator and np.min(stage.widths) >= 0:
-        widths = np.ravel(stage.widths).tolist()
-        return builder.emit(relax.op.nn.pad(tensors[stage.source], widths, stage.mode, stage.fill))
-    sources = sorted(set(sources_of(stage)))
-    extras = [weights] if getattr(stage, "is_weighted", False) else []
-
-    def compute(*given):
-        return stage.tensor(dict(zip(sources, given, strict=False)), {"w": given[-1]}, "stage")
-
-    return builder.emit_te(compute, *(tensors[n] for n in sources), *extras)
-
-
-def model(program):
-    """Each stage is a call. Some tensors are overwritten in place after their last use."""
-    rng, builder = random.Random(program.seed), relax.BlockBuilder()
-    shape = [
-        tvm.tirx.Var(f"n{axis}", "int64") if axis in program.symbolic else size
-        for axis, size in enumerate(program.shape)
-    ]
-    tensors = [relax.Var("x", relax.TensorType(shape, program.dtype))]
-    weights = relax.Var("w", relax.TensorType(WEIGHTS_SHAPE, program.dtype))
-    last_use = {n: place for place, s in enumerate(program.stages) for n in sources_of(s)}
-    cleared = []
-    with builder.function("main", tensors + [weights] * len(program.extras)):
-        with builder.dataflow():
-            for place, stage in enumerate(program.stages):
-                tensors.append(_emit_stage(builder, stage, tensors, weights))
-                dead = {n for n in last_use if last_use[n] == place} - {0, *program.outputs}
-                if dead and not program.symbolic and rng.random() < 0.3:
-                    cleared.append(_overwrite(builder, tensors[min(dead)]))
-            results = builder.emit_output([*(tensors[n] for n in program.outputs), *cleared])
-        builder.emit_func_output(results)
-    return builder.finalize()
-
-
-def _model_kernel(program, is_touched):
-    target = target_of(program)
-    pipeline = (padsched.relax.pipeline if is_touched else relax.get_default_pipeline)(target)
-    vm = relax.VirtualMachine(
-        tvm.compile(model(program), target, relax_pipeline=pipeline), tvm.cpu()
-    )
-    count = len(program.outputs)
-
-    def kernel(*arguments):
-        for output, result in zip(
-            arguments[-count:], vm["main"](*arguments[:-count]), strict=False
-        ):
-            output.copyfrom(result)
-
-    return kernel
-
-
-def _by_tvms_rules(mod, route):
-    return tvm.IRModule({"main": default_schedule(mod["main"], _GPUS[route])})
-
-
-def _runnable(mod, route):
+def _runnable(mod: tvm.IRModule, route: str) -> tvm.IRModule:
     """A module for the CPU. CUDA's threads run one after another, unless they share memory."""
     if route == "cuda":
         if 'scope="shared' not in mod.script():
             return on_cpu(mod)
         tvm.compile(mod, CUDA)
+        if "bfloat16" in mod.script():
+            raise UncheckedError("OpenCL has no bfloat16")
         route = "opencl"
-    try:
-        devices.device(route)
-    except Exception as error:
-        raise UncheckedError(f"there is no {route} device") from error
+    _open_device(route)
     return devices.on_device(mod, _GPUS[route])
 
 
-def build(program, is_touched):
-    if program.route == "relax":
-        return _model_kernel(program, is_touched)
-    mod = scheduled(program, is_touched)
-    if program.route in _GPUS:
-        mod = _runnable(mod if is_touched else _by_tvms_rules(mod, program.route), program.route)
-    kernel = tvm.compile(mod, target_of(program))
-    if program.route != "c":
-        return kernel
+def _compiled(mod: tvm.IRModule, program: Program) -> Any:
+    built = tvm.compile(mod, target_of(program))
+    if program.route != "c" and program.llvm_level:
+        return built.jit()["main"]
     with tempfile.TemporaryDirectory() as folder:
-        kernel.export_library(path := str(Path(folder, "kernel.so")))
-        return tvm.runtime.load_module(path)["main"]
+        library, code = str(Path(folder, "kernel.so")), str(Path(folder, "kernel.o"))
+        if program.route == "c":
+            built.export_library(library)
+        else:
+            # TVM's JIT optimizes machine code at any opt-level, and takes three times as long.
+            built.mod.write_to_file(code)
+            subprocess.run(["ld", "-shared", code, "-o", library], check=True)
+        return tvm.runtime.load_module(library)["main"]
+
+
+def build(program: Program, maker: Maker, enter: EnterPhase) -> Kernel:
+    if program.route == "relax":
+        return relax_route.build(program, maker, enter)
+    mod = _scheduled(program, maker, enter)
+    enter("compile")
+    function = _compiled(_runnable(mod, program.route) if program.route in _GPUS else mod, program)
+
+    def kernel(inputs: list[Any], outputs: list[Any]) -> list[Any]:
+        function(*map(as_argument, (*inputs, *outputs)))
+        return outputs
+
+    return kernel
+
+
+def warm_up() -> None:
+    """Sets up LLVM, so that no forked process has to. It runs nothing, and so starts no thread."""
+    program = Program((9,), "float32", (Pad(0, ((1, 1),), "reflect"),), llvm_level=0)
+    tvm.compile(program.function(), target_of(program))

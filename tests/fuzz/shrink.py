@@ -1,9 +1,14 @@
 """Makes a failing program small, by dropping and simplifying its parts while it still fails."""
 
+from collections.abc import Iterator
 from dataclasses import MISSING, fields, replace
 
-from tests.fuzz.check import cases, check
+from tests.fuzz import routes
+from tests.fuzz.check import check
+from tests.fuzz.model import Model
+from tests.fuzz.program import Program
 from tests.fuzz.stages import Compute, Pad, Window
+from tests.fuzz.verdicts import Verdict
 
 _MOST_CHECKS = 50
 _TESTS = ("==", "!=", "<", "<=", ">", "not", "and", "or", "flag")
@@ -19,6 +24,8 @@ def _with(items, position, item):
 
 def _without_stage(program, position):
     """Its readers read its first source instead."""
+    if isinstance(program, Model):
+        return replace(program, stages=_without(program.stages, position))
     gone = program.stages[position]
     source = gone.taps[0][0] if isinstance(gone, Compute) else gone.source
 
@@ -54,11 +61,11 @@ def _simpler_stages(stage):
             yield replace(stage, spans=_with(stage.spans, axis, (1, 1, 1)))
 
 
-def _candidates(program):
+def _candidates(program: Program | Model) -> Iterator[Program | Model]:
     for position in reversed(range(len(program.stages) if len(program.stages) > 1 else 0)):
         yield _without_stage(program, position)
     for name in ("after", "before"):
-        steps = getattr(program, name)
+        steps = getattr(program, name, ())
         yield from (replace(program, **{name: _without(steps, n)}) for n in range(len(steps)))
     yield replace(program, symbolic=(), other_shapes=())
     for field in fields(program):
@@ -71,15 +78,21 @@ def _candidates(program):
         yield replace(program, shape=_with(program.shape, axis, max(size // 2, 1)))
 
 
-def _is_defined(program):
+def _is_defined(program: Program | Model) -> bool:
+    if isinstance(program, Model):
+        return program.is_defined(program.shape)
     try:
         program.function()
-        return bool(cases(program))
+        return bool(routes.cases(program))
     except Exception:  # A stage now reads a type that it cannot take.
         return False
 
 
-def shrink(program, verdict):
+def _nature(verdict: Verdict) -> tuple[str, str, bool]:
+    return verdict.kind, verdict.symptom, verdict.detail.endswith("stock: right")
+
+
+def shrink(program: Program | Model, verdict: Verdict) -> tuple[Program | Model, Verdict]:
     tried = {repr(program)}
     while len(tried) < _MOST_CHECKS:
         for candidate in _candidates(program):
@@ -87,7 +100,7 @@ def shrink(program, verdict):
                 continue
             tried.add(repr(candidate))
             found = check(candidate)
-            if (found.kind, found.symptom) == (verdict.kind, verdict.symptom):
+            if _nature(found) == _nature(verdict):
                 program, verdict = candidate, found
                 break
         else:

@@ -1,31 +1,25 @@
 """The stages of a program. Each is plain data, with its meaning in TE and in numpy.
 
 A stage names its sources by their place among the program's tensors, which all have one rank.
-`extras` holds the weights `w`, and the scalar parameters `width` and `fill`.
+`extras` holds the weights `w`, the table `t`, and the scalar parameters `width` and `fill`.
+In TE it also holds `ops`, which is `padsched.ops` or its stand-in for a baseline.
 """
 
 from dataclasses import dataclass
 from functools import reduce
 from itertools import product
+from typing import Any
 
+import ml_dtypes
 import numpy as np
-import padsched
 import tvm
 from tvm import te, tirx, topi
 
 from tests.fuzz import formulas
+from tests.fuzz.cases import require
 
 WEIGHTS_SHAPE = (8, 320)
 _NUMPY_MODES = {"replicate": "edge", "circular": "wrap"}
-
-
-class UnfitError(Exception):
-    """The program is not defined at these sizes."""
-
-
-def _require(condition):
-    if not condition:
-        raise UnfitError
 
 
 def _simplified(size):
@@ -46,11 +40,11 @@ class Pad:
     fill: object = 0
     spelling: str = "ops"
 
-    def tensor(self, tensors, extras, name):
+    def tensor(self, tensors: Any, extras: dict[str, Any], name: str) -> te.Tensor:
         x, widths = tensors[self.source], _resolved(self.widths, extras)
         fill = extras["fill"] if self.fill == "fill" else self.fill
         if self.spelling == "ops":
-            return padsched.ops.pad(x, widths, self.mode, fill, name)
+            return extras["ops"].pad(x, widths, self.mode, fill, name)
         before, after = map(list, zip(*widths, strict=True))
         if self.mode == "constant":
             fill = fill if self.fill == "fill" else tirx.const(fill, x.dtype)
@@ -59,11 +53,11 @@ class Pad:
             return topi.nn.mirror_pad(x, before, after, self.mode.upper(), name)
         return getattr(topi.nn, f"{self.mode}_pad")(x, before, after, name=name)
 
-    def array(self, arrays, extras):
+    def array(self, arrays: list[np.ndarray], extras: dict[str, Any]) -> np.ndarray:
         x, widths = arrays[self.source], _resolved(self.widths, extras)
         sizes = list(zip(x.shape, widths, strict=True))
-        _require(all(n + min(a, 0) + min(b, 0) > 0 for n, (a, b) in sizes))
-        _require(self.spelling == "ops" or all(max(pair) < n for n, pair in sizes))
+        require(all(n + min(a, 0) + min(b, 0) > 0 for n, (a, b) in sizes))
+        require(self.spelling == "ops" or all(max(pair) < n for n, pair in sizes))
         x = x[tuple(slice(max(-a, 0), n - max(-b, 0)) for n, (a, b) in sizes)]
         fill = extras["fill"] if self.fill == "fill" else self.fill
         options = {"constant_values": np.array(fill, x.dtype)} if self.mode == "constant" else {}
@@ -77,13 +71,15 @@ class Gradient:
     widths: tuple
     mode: str
 
-    def tensor(self, tensors, extras, name):
-        return padsched.ops.pad_grad(tensors[self.source], self.widths, self.mode, name=name)
+    def tensor(self, tensors: Any, extras: dict[str, Any], name: str) -> te.Tensor:
+        return extras["ops"].pad_grad(tensors[self.source], self.widths, self.mode, name=name)
 
-    def array(self, arrays, extras):
+    def array(self, arrays: list[np.ndarray], extras: dict[str, Any]) -> np.ndarray:
         dy = arrays[self.source]
         shape = [n - sum(pair) for n, pair in zip(dy.shape, self.widths, strict=True)]
-        _require(min(shape) > 0)
+        require(min(shape) > 0)
+        # The order of the sum is padsched's own, so no term may round.
+        require(dy.dtype.kind != "f" or ((np.abs(dy) < 2**12) & (dy * 128 % 1 == 0)).all())
         places = np.arange(np.prod(shape)).reshape(shape)
         total = np.full(places.size + 1, -0.0).astype(dy.dtype)
         np.add.at(total, Pad(0, self.widths, self.mode, -1).array([places], extras), dy)
@@ -95,6 +91,7 @@ class Window:
     """Reduces `(taps, stride, dilation)` on each axis, or all of an axis for None.
 
     With `filters`, it is a dense convolution: the first axis is summed, and becomes that long.
+    With `dtype`, each element and weight is cast to that type first.
     """
 
     source: int
@@ -102,6 +99,10 @@ class Window:
     reducer: str = "sum"
     is_weighted: bool = False
     filters: int = 0
+    dtype: str = ""
+
+    def tap_count(self, shape: tuple[int, ...]) -> int:
+        return int(np.prod([axis[1] for axis in self._geometry(shape)]))
 
     def _geometry(self, shape):
         """For each axis: the output's size, the taps, the stride and the dilation."""
@@ -113,12 +114,17 @@ class Window:
         return [(self.filters, shape[0], 0, 1), *axes[1:]] if self.filters else axes
 
     @staticmethod
+    def _read_by(tap: int, axis: tuple[int, int, int, int]) -> slice:
+        count, _, stride, dilation = axis
+        return slice(tap * dilation, tap * dilation + (count - 1) * stride + 1, stride or 1)
+
+    @staticmethod
     def _weight_number(axes, taps):
         return reduce(lambda n, pair: n * pair[0][1] + pair[1], zip(axes, taps, strict=True), 0)
 
-    def tensor(self, tensors, extras, name):
+    def tensor(self, tensors: Any, extras: dict[str, Any], name: str) -> te.Tensor:
         x = tensors[self.source]
-        axes = self._geometry(x.shape)
+        axes, dtype = self._geometry(x.shape), self.dtype or str(x.dtype)
         taps = [
             te.reduce_axis((0, count), "k") if not isinstance(count, int) or count > 1 else 0
             for _, count, _, _ in axes
@@ -127,28 +133,30 @@ class Window:
 
         def element(*at):
             value = x(*(i * a[2] + k * a[3] for i, k, a in zip(at, taps, axes, strict=True)))
+            value = value.astype(dtype)
             if self.is_weighted:
-                value *= extras["w"][at[0] if self.filters else 0, self._weight_number(axes, taps)]
+                row = at[0] if self.filters else 0
+                value *= extras["w"][row, self._weight_number(axes, taps)].astype(dtype)
             return getattr(te, self.reducer)(value, window or te.reduce_axis((0, 1)))
 
         return te.compute([axis[0] for axis in axes], element, name)
 
-    def array(self, arrays, extras):
+    def array(self, arrays: list[np.ndarray], extras: dict[str, Any]) -> np.ndarray:
         x = arrays[self.source]
-        axes = self._geometry(x.shape)
-        _require(all(axis[0] > 0 for axis in axes))
-        _require(not self.is_weighted or np.prod([a[1] for a in axes]) <= WEIGHTS_SHAPE[1])
-        limits = (np.finfo if x.dtype.kind == "f" else np.iinfo)(x.dtype)
+        x, axes = x.astype(self.dtype or x.dtype), self._geometry(x.shape)
+        require(all(axis[0] > 0 for axis in axes))
+        require(not self.is_weighted or self.tap_count(x.shape) <= WEIGHTS_SHAPE[1])
+        limits = (ml_dtypes.finfo if "float" in x.dtype.name else np.iinfo)(x.dtype)
         start = {"sum": 0, "min": limits.max, "max": limits.min}[self.reducer]
         total = np.full([axis[0] for axis in axes], start, x.dtype)
-        combine = formulas.OPERATIONS["+" if self.reducer == "sum" else self.reducer][1]
         for taps in product(*(range(axis[1]) for axis in axes)):
-            at = [np.arange(a[0]) * a[2] + k * a[3] for k, a in zip(taps, axes, strict=True)]
-            value = x[np.ix_(*at)]
+            value = x[tuple(map(self._read_by, taps, axes))]
             if self.is_weighted:
                 weights = extras["w"][: self.filters or 1, self._weight_number(axes, taps)]
-                value = value * weights.reshape(-1, *[1] * (x.ndim - 1))
-            total = combine(total, value)
+                value = value * weights.astype(x.dtype).reshape(-1, *[1] * (x.ndim - 1))
+            total = formulas.apply("+" if self.reducer == "sum" else self.reducer, total, value)
+        # In bfloat16, TVM's start is finite or not, as it is kept in float32 or stored.
+        require(x.dtype != ml_dtypes.bfloat16 or start == 0 or (total != start).all())
         return total
 
 
@@ -168,31 +176,36 @@ class Compute:
         known = ([n for n in axis if n is not None] or [3] for axis in zip(*sizes, strict=True))
         return [_simplified(reduce(smallest, axis)) for axis in known]
 
-    def tensor(self, tensors, extras, name):
+    def tensor(self, tensors: Any, extras: dict[str, Any], name: str) -> te.Tensor:
         def element(*at):
             taps = [
                 tensors[s](*(0 if o is None else i + o for i, o in zip(at, offsets, strict=True)))
                 for s, offsets in self.taps
             ]
-            return formulas.as_expression(self.formula, taps, self.dtype)
+            element = formulas.Element(taps, at, extras.get("t"))
+            return formulas.as_expression(self.formula, element, self.dtype)
 
         return te.compute(self._shape(tensors, tirx.min), element, name)
 
-    def array(self, arrays, extras):
+    def array(self, arrays: list[np.ndarray], extras: dict[str, Any]) -> np.ndarray:
         shape = self._shape(arrays, min)
-        _require(min(shape) > 0)
+        require(min(shape) > 0)
 
         def part(offsets):
             pairs = zip(offsets, shape, strict=True)
             return tuple(slice(1) if o is None else slice(o, o + n) for o, n in pairs)
 
         taps = [arrays[source][part(offsets)] for source, offsets in self.taps]
-        return np.broadcast_to(formulas.as_array(self.formula, taps, self.dtype), shape).copy()
+        element = formulas.Element(taps, np.indices(shape, sparse=True), extras["t"])
+        return np.broadcast_to(formulas.as_array(self.formula, element, self.dtype), shape).copy()
 
 
 @dataclass(frozen=True)
 class Resample:
-    """Position `i` of `axis` reads `(scale * i + shift) // divisor`, clamped or wrapped around."""
+    """Position `i` of `axis` reads `(scale * i + shift) // divisor`, clamped or wrapped around.
+
+    With a `period`, that index is first taken modulo it.
+    """
 
     source: int
     axis: int
@@ -200,12 +213,14 @@ class Resample:
     shift: int
     divisor: int
     wraps: bool
+    period: int = 0
 
     def _index(self, i, size, clamp):
         index = (self.scale * i + self.shift) // self.divisor
+        index = index % self.period if self.period else index
         return index % size if self.wraps else clamp(index, 0, size - 1)
 
-    def tensor(self, tensors, extras, name):
+    def tensor(self, tensors: Any, extras: dict[str, Any], name: str) -> te.Tensor:
         x, axis = tensors[self.source], self.axis
 
         def element(*at):
@@ -214,7 +229,7 @@ class Resample:
 
         return te.compute(x.shape, element, name)
 
-    def array(self, arrays, extras):
+    def array(self, arrays: list[np.ndarray], extras: dict[str, Any]) -> np.ndarray:
         x = arrays[self.source]
         size = x.shape[self.axis]
         return x.take(self._index(np.arange(size), size, np.clip), self.axis)
@@ -225,12 +240,12 @@ class Transpose:
     source: int
     order: tuple
 
-    def tensor(self, tensors, extras, name):
+    def tensor(self, tensors: Any, extras: dict[str, Any], name: str) -> te.Tensor:
         x, back = tensors[self.source], np.argsort(self.order)
         shape = [x.shape[axis] for axis in self.order]
         return te.compute(shape, lambda *at: x(*(at[axis] for axis in back)), name)
 
-    def array(self, arrays, extras):
+    def array(self, arrays: list[np.ndarray], extras: dict[str, Any]) -> np.ndarray:
         return arrays[self.source].transpose(self.order)
 
 
@@ -241,7 +256,7 @@ class Join:
     source: int
     axis: int
 
-    def tensor(self, tensors, extras, name):
+    def tensor(self, tensors: Any, extras: dict[str, Any], name: str) -> te.Tensor:
         x, axis = tensors[self.source], self.axis
         size = x.shape[axis]
 
@@ -251,7 +266,7 @@ class Join:
 
         return te.compute([*x.shape[:axis], 2 * size, *x.shape[axis + 1 :]], element, name)
 
-    def array(self, arrays, extras):
+    def array(self, arrays: list[np.ndarray], extras: dict[str, Any]) -> np.ndarray:
         x = arrays[self.source]
         return np.concatenate([x, np.flip(x, self.axis)], self.axis)
 
@@ -274,7 +289,7 @@ class Patch:
         inside = tirx.EQ(i, start) if length == 1 else tirx.all(i >= start, i < start + length)
         return tirx.likely(inside) if self.spelling == "likely" else inside
 
-    def tensor(self, tensors, extras, name):
+    def tensor(self, tensors: Any, extras: dict[str, Any], name: str) -> te.Tensor:
         x = tensors[self.source]
 
         def element(*at):
@@ -286,12 +301,15 @@ class Patch:
 
         return te.compute(x.shape, element, name)
 
-    def array(self, arrays, extras):
+    def array(self, arrays: list[np.ndarray], extras: dict[str, Any]) -> np.ndarray:
         x = arrays[self.source].copy()
         for start, length, value in self.bands:
             np.moveaxis(x, self.axis, 0)[start : start + length] = value
         return x
 
 
-def sources_of(stage):
+Stage = Pad | Gradient | Window | Compute | Resample | Transpose | Join | Patch
+
+
+def sources_of(stage: Stage) -> list[int]:
     return [source for source, _ in stage.taps] if isinstance(stage, Compute) else [stage.source]
