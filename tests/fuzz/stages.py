@@ -286,7 +286,8 @@ class Patch:
     def _is_in(self, i, start, length):
         if self.spelling == "unsigned":
             return (i - start).astype("uint32") < tirx.const(length, "uint32")
-        inside = tirx.EQ(i, start) if length == 1 else tirx.all(i >= start, i < start + length)
+        first = tirx.const(start, i.ty.dtype)
+        inside = tirx.EQ(i, first) if length == 1 else tirx.all(i >= start, i < start + length)
         return tirx.likely(inside) if self.spelling == "likely" else inside
 
     def tensor(self, tensors: Any, extras: dict[str, Any], name: str) -> te.Tensor:

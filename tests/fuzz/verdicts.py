@@ -114,7 +114,8 @@ def fault_of(
     failure = trial.failure
     if failure is None or failure.symptom in _WITHOUT_BLAME:
         return None
-    if stock.failure and _gist(stock.failure) == _gist(failure):
+    # A program that cannot even be defined is a fault of the generator, which nothing excuses.
+    if failure.phase != "definition" and stock.failure and _gist(stock.failure) == _gist(failure):
         return None
     return Verdict("ours", failure.symptom, f"{failure.phase}: {failure.message}")
 

@@ -60,6 +60,10 @@ VERDICTS = {
         returning(then=ERROR),
     ),
     "the same wrong shape": ("excused", returning([1.0]), returning([1.0])),
+    "an error in the definition": (
+        "ours",
+        *[returning(then=replace(ERROR, phase="definition"))] * 2,
+    ),
     "a right baseline": ("ours", returning(WRONG), returning(RIGHT, RIGHT)),
     "other wrong values": ("ours", returning(WRONG), returning(OTHER)),
     "one more wrong value": ("ours", returning([2.0, 5.0, np.nan]), returning(WRONG)),
