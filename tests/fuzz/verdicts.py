@@ -107,7 +107,10 @@ def fault_of(
     """The first thing that is wrong in `trial`, other than what is wrong alike in `stock`."""
     stock = stock or Trial()
     for number, (outputs, wanted) in enumerate(zip(trial.calls, expected, strict=False)):
-        theirs = stock.calls[number] if number < len(stock.calls) else [None] * len(outputs)
+        # If the baseline ended before this call, an earlier one on the same case stands in.
+        alike = [each for each, case in zip(stock.calls, expected, strict=False) if case is wanted]
+        stand_in = alike[0] if alike else [None] * len(outputs)
+        theirs = stock.calls[number] if number < len(stock.calls) else stand_in
         for got, want, other in zip(outputs, wanted, theirs, strict=True):
             if fault := _wrong_output(got, want, other):
                 return Verdict("ours", fault.symptom, f"call {number}: {fault.detail}")

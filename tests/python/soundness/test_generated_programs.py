@@ -59,6 +59,11 @@ VERDICTS = {
         returning(then=replace(ERROR, phase="schedule")),
         returning(then=ERROR),
     ),
+    "the same wrong values, where the baseline then crashes": (
+        "excused",
+        returning(WRONG, WRONG),
+        returning(WRONG, then=CRASH),
+    ),
     "the same wrong shape": ("excused", returning([1.0]), returning([1.0])),
     "an error in the definition": (
         "ours",
