@@ -16,6 +16,15 @@ def _is_aten(node: Any) -> bool:
     return getattr(node.target, "namespace", None) == "aten"
 
 
+def _is_literal(node: Any, module: Any) -> bool:
+    """As in `torch.tensor([1, 2])`. Any other tensor of the graph may change between calls."""
+    copy = torch.ops.aten.lift_fresh_copy.default
+    if node.op != "get_attr" or any(user.target is not copy for user in node.users):
+        return False
+    # One from `torch.from_numpy` is copied in the same way, but its memory is the array's.
+    return bool(operator.attrgetter(node.target)(module).untyped_storage().resizable())
+
+
 def _may_reach_the_caller(node: Any) -> bool:
     """Itself or as a view, which the caller could then overwrite."""
     for user in node.users:
@@ -46,7 +55,8 @@ def fold_constants(module: Any) -> None:
     constants: dict[Any, None] = {}
     for node in graph.nodes:
         is_pure = (_is_aten(node) or node.target is operator.getitem) and not keeps_its_place(node)
-        if node.op == "get_attr" or (is_pure and all(s in constants for s in node.all_input_nodes)):
+        is_computed = is_pure and all(source in constants for source in node.all_input_nodes)
+        if is_computed or _is_literal(node, module):
             constants[node] = None
     for node in [node for node in constants if any(user not in constants for user in node.users)]:
         if node.op != "get_attr" and _is_small(value_of(node)) and not _may_reach_the_caller(node):

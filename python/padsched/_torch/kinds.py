@@ -51,6 +51,12 @@ def _is_plain(tensor: Any) -> bool:
     return all(_hint(size) > 0 for size in tensor.shape)
 
 
+def _fits(fill: float, dtype: Any) -> bool:
+    """torch wraps or refuses any other."""
+    limits = (torch.finfo if dtype.is_floating_point else torch.iinfo)(dtype)
+    return bool(limits.min <= fill <= limits.max or not isfinite(fill))
+
+
 def _pad_kind(name: str, arguments: list[Any], result: Any) -> Kind | None:
     if result.dtype not in (_MOVED if name in PADS else _FLOATS):
         return None
@@ -60,8 +66,7 @@ def _pad_kind(name: str, arguments: list[Any], result: Any) -> Kind | None:
     fill = arguments[2] if PADS[name] == "constant" else 0
     is_whole = isinstance(fill, int) or (isinstance(fill, float) and fill.is_integer())
     is_exact = is_whole or (isinstance(fill, float) and result.dtype in _FLOATS)
-    is_in_range = result.dtype.is_floating_point or (is_whole and fill >= 0)
-    return Kind.PAD if is_exact and is_in_range else None
+    return Kind.PAD if is_exact and _fits(fill, result.dtype) else None
 
 
 def _is_elementwise(name: str, arguments: list[Any]) -> bool:

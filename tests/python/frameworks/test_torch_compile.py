@@ -5,6 +5,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -238,9 +239,41 @@ def test_a_pad_is_stored_before_windows_of_dynamic_size(backend):
     assert backend.fates == ["stored"]
 
 
+@pytest.mark.parametrize("is_array", [False, True])
+def test_a_captured_tensor_is_read_at_each_call(backend, is_array):
+    array = np.ones((1, 1, 3), "float32")
+    weight = torch.from_numpy(array) if is_array else torch.ones(1, 1, 3)
+
+    @torch._dynamo.nonstrict_trace
+    def smooth(x):
+        return F.conv1d(x, (torch.from_numpy(array) if is_array else weight) / 3)
+
+    compiled = backend.compile(lambda x: smooth(F.pad(x, (1, 1), "reflect")))
+    assert_close(compiled(torch.ones(1, 1, 8)), torch.ones(1, 1, 8))
+    weight.mul_(5)
+    assert_close(compiled(torch.ones(1, 1, 8)), torch.full((1, 1, 8), 5.0))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fill", "is_taken"),
+    [(torch.uint8, 255, True), (torch.uint8, 300, False), (torch.int8, -128, True)],
+)
+def test_a_region_takes_only_a_fill_that_its_type_holds(backend, dtype, fill, is_taken):
+    compiled, x = (
+        backend.compile(lambda x: F.pad(x, (1, 1), value=fill)),
+        torch.ones(4, dtype=dtype),
+    )
+    if is_taken:
+        assert compiled(x).tolist() == [fill, 1, 1, 1, 1, fill]
+    else:
+        with pytest.raises(RuntimeError, match="overflow"):
+            compiled(x)
+    assert bool(backend.regions) == is_taken
+
+
 def test_constants_are_computed_once_unless_the_caller_gets_them(backend):
     def function(x):
-        weight = torch.arange(3.0).exp().expand(2, 1, 3)
+        weight = torch.tensor([0.0, 1.0, 2.0]).exp().expand(2, 1, 3)
         return F.conv1d(F.pad(x, (1, 1), "reflect"), weight, groups=2), torch.ones(4)[1:]
 
     compiled, x = backend.compile(function), torch.rand(1, 2, 9)
