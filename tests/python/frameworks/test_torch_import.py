@@ -1,11 +1,14 @@
 """`padsched.relax.from_exported_program`, on what real models do around their pads."""
 
+import math
+
 import numpy as np
 import padsched
 import pytest
 import torch
 import torch.nn.functional as F
 from relax_support import fates, kernels, lower, pads, runner
+from tvm import relax
 
 aten = torch.ops.aten
 MODES = ["reflect", "replicate", "circular", "constant"]
@@ -215,3 +218,81 @@ def test_the_memory_of_a_view_is_not_reused_while_it_is_needed():
 
     mod = imported(function, torch.rand(1, 2, 9), axes=(2,))
     assert_same(mod, function, *images((9,), (20,)), tolerance=1e-5)
+
+
+@pytest.mark.parametrize(
+    "width",
+    [
+        lambda h, w: math.floor(w / 4 + h / 4),
+        lambda h, w: math.ceil(w / 3 + h / 3),
+        lambda h, w: math.ceil(w / h) + math.trunc((10 - h) / 4),
+        lambda h, w: round(h / 2) + w**2 // 50,
+    ],
+)
+def test_arithmetic_on_sizes_is_torchs(width):
+    def function(x):
+        return F.pad(x, (0, width(*x.shape[2:])))
+
+    mod = imported(function, torch.rand(1, 2, 21, 30), axes=(2, 3))
+    assert_same(mod, function, *images((21, 30), (5, 7), (7, 11), (14, 13)))
+
+
+def test_a_size_may_be_an_operand():
+    def function(x):
+        return (x * (x.shape[2] / 2)).clamp(max=x.shape[2] / 3) - x.shape[2]
+
+    mod = imported(function, torch.rand(1, 2, 9), axes=(2,))
+    assert_same(mod, function, *images((9,), (4,)), tolerance=1e-6)
+
+
+def test_sizes_at_which_the_model_takes_another_path_are_refused():
+    def function(x):
+        return F.pad(x, (0, 1), "reflect") if x.shape[2] % 2 else x
+
+    mod = imported(function, torch.rand(1, 2, 9), axes=(2,))
+    assert_same(mod, function, *images((9,), (5,)))
+    with pytest.raises(AssertionError, match=r"exported only for sizes with `Ne\(Mod"):
+        runner(mod)(np.ones((1, 2, 8), "float32"))
+
+
+def test_a_size_that_the_export_fixed_is_fixed():
+    mod = imported(
+        lambda x: F.pad(x, (0, int(math.sqrt(x.shape[2])))), torch.rand(1, 2, 9), axes=(2,)
+    )
+    assert [int(size) for size in mod["main"].params[0].ty.shape.values] == [1, 2, 9]
+
+
+@pytest.mark.parametrize("wrong", [lambda size: size - 1, lambda size: size // 2 * 2])
+def test_a_wrong_shape_names_its_node(wrong):
+    def convert(node, importer):
+        x = importer.env[node.args[0]]
+        end = wrong(x.ty.shape.values[0])
+        return importer.block_builder.emit(relax.op.strided_slice(x, [0], [0], [end]))
+
+    sizes = (({0: torch.export.Dim.AUTO},),)
+    program = torch.export.export(Calling(torch.exp), (torch.rand(8),), dynamic_shapes=sizes)
+    with pytest.raises(ValueError, match=r"exp.default `exp`: TVM gives .* but torch gives"):
+        padsched.relax.from_exported_program(program, custom_convert_map={"exp.default": convert})
+
+
+NONFINITE = {
+    "pools": lambda x: [F.max_pool2d(x, 3, 1), -F.max_pool2d(-x, 7, 1, 3), F.max_pool3d(x, 2)],
+    "indices": lambda x: F.max_pool2d(x, 3, 2, 1, ceil_mode=True, return_indices=True),
+    "activations": lambda x: [x.relu(), F.relu6(x), F.hardswish(x), F.elu(x), F.softshrink(x)],
+    "bounds": lambda x: [x.maximum(x.flip(3)), x.minimum(x.flip(2)), x.clamp(0, 1), x.clamp(x[0])],
+    "reductions": lambda x: [x.amax((2, 3)), x.amin(1), x.max(), *x.max(3), x.argmin(2)],
+    "tests": lambda x: [x.isfinite(), x.isinf(), x.isnan(), x != x, x != 0, x.nan_to_num()],
+    "literals": lambda x: [x.maximum(torch.full((1,), -math.inf)), torch.full_like(x, math.inf)],
+}
+
+
+@pytest.mark.parametrize("kind", NONFINITE)
+def test_nan_and_infinity_go_through_as_in_torch(kind):
+    def function(x):
+        return NONFINITE[kind](F.pad(x, (1, 1, 1, 1), "reflect"))
+
+    x = torch.randn(1, 2, 7, 20)
+    x[0, 0, 2, 2:4], x[0, 1, :3, :3], x[0, 1, 5, 9] = math.nan, -math.inf, math.inf
+    results = runner(imported(function, x))(x.numpy())
+    for result, expected in zip(results, function(x), strict=True):
+        torch.testing.assert_close(torch.tensor(result), expected, equal_nan=True)

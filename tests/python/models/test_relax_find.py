@@ -58,14 +58,14 @@ def test_a_called_pad_is_found(form, shape):
     relax.analysis.well_formed(found)
 
 
-@pytest.mark.parametrize("form", ["reflect by branches", "circular"])
-def test_onnxs_pads_crop_first(form):
+@pytest.mark.parametrize(("form", "size"), [("reflect by branches", 5), ("circular", "n")])
+def test_onnxs_pads_crop_first(form, size):
     x, widths = random(5), [(-2, 3)]
     expected = reference_pad(x, widths, form.split()[0])
-    assert_same_bits(runner(topi_model(form, [5], [-2], [3]))(x), expected)
+    assert_same_bits(runner(topi_model(form, [size], [-2], [3]))(x), expected)
 
 
-@pytest.mark.parametrize("form", ["constant", "replicate", "reflect"])
+@pytest.mark.parametrize("form", ["constant", "replicate", "reflect", "circular"])
 def test_a_called_pad_that_crops_keeps_its_values(form):
     mod, x = topi_model(form, (4, 5), [-1, -3], [0, 4]), random(4, 5)
     assert "call_tir" not in operators(FindPads()(mod))

@@ -1,6 +1,5 @@
 """Turns every form in which an importer leaves a pad into `relax.nn.pad`."""
 
-import warnings
 from typing import Any
 
 import tvm
@@ -30,6 +29,14 @@ def _refuse_stray_reads(name: str, function: PrimFunc) -> None:
             ffi_api.check_reads(function, block)
     except ScheduleError as error:
         raise ScheduleError(f"function `{name}`: {error}") from error
+
+
+def _axis_of_lost_widths(sizes: list[Any], pad: Pad) -> int | None:
+    """TVM reduces a wrap's offset by a fixed size: on 5 elements, (3, -2) is also (-2, 3)."""
+    pairs = enumerate(zip(sizes, pad.axes, strict=True))
+    return next(
+        (n for n, (size, axis) in pairs if as_int(size) and axis.grows and axis.crops), None
+    )
 
 
 @mutator
@@ -68,8 +75,6 @@ class _Finder(Rewriter):
         callee, arguments = call.args[:2]
         is_global = isinstance(callee, tvm.ir.GlobalVar) and isinstance(arguments, relax.Tuple)
         pad = self._functions.get(callee.name_hint) if is_global else None
-        if is_global and callee.name_hint in self._functions:
-            self._warn_of_cropped_wrap(callee, pad)
         if pad is None or not pad.grows or not arguments.fields:
             return None
         x = arguments.fields[0]
@@ -79,19 +84,22 @@ class _Finder(Rewriter):
         growths = [as_int(after - before) for before, after in zip(sizes, padded, strict=True)]
         if growths != [axis.before + axis.after for axis in pad.axes]:
             return None
-        if ffi_api.blocks(self.mod[callee])[1].name_hint in _MEANT_TO_CROP_FIRST:
+        block = ffi_api.blocks(self.mod[callee])[1].name_hint
+        if block == _WRAP and (axis := _axis_of_lost_widths(sizes, pad)) is not None:
+            if self._is_from_onnx(callee):
+                raise ValueError(
+                    f"`{callee.name_hint}` is an ONNX wrap that crops one side of axis {axis}, and"
+                    " TVM's importer has lost which side. Import the model with"
+                    " `padsched.relax.from_onnx`"
+                )
+        elif block in _MEANT_TO_CROP_FIRST:
             return self._cropped_first(x, pad)
         return build_pad(self.builder_, x, pad)
 
-    def _warn_of_cropped_wrap(self, callee: tvm.ir.GlobalVar, pad: Pad | None) -> None:
-        is_wrap = any(block.name_hint == _WRAP for block in ffi_api.blocks(self.mod[callee]))
-        if is_wrap and pad is not None and any(axis.crops for axis in pad.axes):
-            warnings.warn(
-                f"`{callee.name_hint}` is a wrap that seems to crop. Its widths cannot be told"
-                " from TOPI's function, so its values may not be ONNX's. Import the model with"
-                " `padsched.relax.from_onnx`",
-                stacklevel=1,
-            )
+    def _is_from_onnx(self, callee: tvm.ir.GlobalVar) -> bool:
+        """By the marks that TVM's importer leaves. Any other caller gets what it wrote."""
+        is_imported = "num_input" in self.mod[self.function_name].attrs
+        return is_imported and bool(callee.name_hint.startswith("circular_pad"))
 
     def _cropped_first(self, x: Any, pad: Pad) -> Any:
         uncropped = Pad(tuple(axis.uncropped() for axis in pad.axes), pad.fill)

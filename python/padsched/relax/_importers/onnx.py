@@ -13,10 +13,12 @@ def from_onnx(
     keep_params_in_input: bool = False,
     sanitize_input_names: bool = True,
 ) -> IRModule:
-    """TVM's `from_onnx`, with the same options, but padsched converts each Pad.
+    """TVM's `from_onnx`, with the same options, but padsched converts each Pad and `auto_pad`.
 
-    Its pads, value and axes may be constants, be computed from shapes, or be inputs of the model.
-    Raises `ValueError`, naming the node, for a Pad that is not well formed.
+    A Pad's operands may be constants, be computed from shapes, or be inputs of the model.
+
+    Each error names its node. It is a `ValueError` if the node is not well formed or TVM gives it
+    another shape than ONNX does, and a `NotImplementedError` if TVM cannot convert it.
     """
     import onnx
 

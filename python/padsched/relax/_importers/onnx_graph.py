@@ -1,26 +1,44 @@
-"""TVM's importer of ONNX graphs, with Pad converted here."""
+"""TVM's importer of ONNX graphs, with sizes worked out here and every shape checked."""
 
+from collections.abc import Callable
+from functools import cached_property, partial
+from math import inf, nan, prod
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-import tvm
-from tvm import relax, te, tirx
-from tvm.relax.frontend.onnx.onnx_frontend import ONNXGraphImporter
+from onnx import numpy_helper
+from tvm import relax, tirx
+from tvm.relax.frontend.onnx.onnx_frontend import ONNXGraphImporter, onnx_input
 
 from padsched.relax._graph import shape_of, static_shape_of
-from padsched.relax._importers.onnx_sizes import Sizes
-from padsched.relax._importers.pads import emit_pad
-from padsched.relax._lowering import Widths, with_named_sizes
+from padsched.relax._importers import onnx_pads, onnx_sizes, onnx_views, onnx_windows
+from padsched.relax._importers.onnx_inference import inferred_shapes
+from padsched.relax._importers.onnx_sizes import MOST_ELEMENTS, dtype_of, is_small, is_symbolic
+from padsched.relax._importers.scalars import as_tensor
+from padsched.relax._importers.shapes import Sample, check_shape, naming_node, with_common_sizes
+from padsched.relax._lowering import with_named_sizes
 
-_MODES = {"constant": "constant", "edge": "replicate", "reflect": "reflect", "wrap": "circular"}
-# The places of `pads` and `axes` among the inputs.
-_SIZE_INPUTS = (1, 3)
+# Each with the inputs that it takes as arrays, if they are known. It gives None for TVM's own.
+_TAKING_SIZES: dict[str, tuple[Callable[..., Any], tuple[int, ...]]] = {
+    "ConstantOfShape": (onnx_views.filled, (0,)),
+    "Expand": (onnx_views.expanded, (1,)),
+    "Pad": (onnx_pads.pad, (1, 3)),
+    "Reshape": (onnx_views.reshaped, (1,)),
+    "Slice": (onnx_views.sliced, (1, 2, 3, 4)),
+}
+_WINDOWS: dict[str, Callable[..., Any]] = {
+    "AveragePool": onnx_windows.average_pool,
+    "Conv": onnx_windows.convolution,
+    "ConvTranspose": onnx_windows.transposed_convolution,
+    "LpPool": onnx_windows.norm_pool,
+    "MaxPool": onnx_windows.max_pool,
+}
 _SUMS = ("Conv", "ConvTranspose", "Gemm", "MatMul", "AveragePool", "GlobalAveragePool")
-
-
-def _is_pad(node: Any) -> bool:
-    return bool(node.op_type == "Pad" and node.domain in ("", "ai.onnx"))
+_JOINING = ("Add", "Concat", "Div", "Max", "Mean", "Min", "Mul", "Sub", "Sum", "Where")
+# The first size of each sample, and the step to the next size. They cover equal sizes with many
+# factors, and the remainders by a small stride.
+_SAMPLES = ((960, 0), (257, 4), (262, 4), (271, 6))
 
 
 def _inputs_within(node: Any) -> set[str]:
@@ -30,143 +48,176 @@ def _inputs_within(node: Any) -> set[str]:
     return {*node.input, *(out.name for graph in graphs for out in graph.output)}.union(*inner)
 
 
-def _known_widths(pads: Any, axes: Any, rank: int) -> Widths:
-    numbers = list(range(rank)) if axes is None else [int(axis) for axis in axes]
-    if len(pads) != 2 * len(numbers):
-        raise ValueError(f"it has {len(pads)} pads for {len(numbers)} axes")
-    if len({axis % rank for axis in numbers if -rank <= axis < rank}) != len(numbers):
-        raise ValueError(f"{numbers} are not distinct axes of a tensor of rank {rank}")
-    widths: Widths = [(0, 0)] * rank
-    for place, axis in enumerate(numbers):
-        widths[axis] = pads[place], pads[place + len(numbers)]
-    return widths
-
-
-def _checked_widths(pads: Any, axes: Any, shape: list[Any], parts: Any) -> Any:
-    """Stores, for each axis, what is added before it, what is cropped there, and its new size."""
-    rank, count, zero = len(shape), int(axes.shape[0]), tirx.const(0, "int64")
-
-    def require(test: Any, message: str) -> Any:
-        # TVM's wrapper names the first two the other way round.
-        return tirx.AssertStmt(test, tvm.ir.StringImm("ValueError"), [tvm.ir.StringImm(message)])
-
-    in_range = (tirx.all(axes[k] >= -rank, axes[k] < rank) for k in range(count))
-    steps = [require(test, f"a Pad has an axis outside rank {rank}") for test in in_range]
-    for axis, size in enumerate(shape):
-        named = [axes[k] % rank == axis for k in range(count)]
-        times = sum((test.astype("int64") for test in named), zero)
-        steps.append(require(times <= 1, f"a Pad names axis {axis} twice"))
-        before, after = (
-            sum((tirx.Select(named[k], pads[first + k], zero) for k in range(count)), zero)
-            for first in (0, count)
-        )
-        result = size + before + after
-        steps.append(require(result >= 0, f"a Pad crops more than all of axis {axis}"))
-        for part, value in enumerate((tirx.max(before, zero), tirx.max(-before, zero), result)):
-            steps.append(tirx.BufferStore(parts, value, [tirx.const(3 * axis + part, "int64")]))
-    return tirx.SeqStmt(steps)
-
-
-def _run_time_widths(builder: relax.BlockBuilder, x: Any, pads: Any, axes: Any) -> Widths:
-    """They are made of three sizes for each axis, since TVM takes no size to be negative."""
-    rank = x.ty.ndim
-    known_axes = np.arange(rank) if axes is None else axes
-    if isinstance(known_axes, np.ndarray):
-        numbers = [int(axis) for axis in known_axes]
-        axes = relax.const(numbers, "int64")
-    else:
-        numbers = list(range(rank))
-    if isinstance(pads, np.ndarray):
-        pads = builder.emit(relax.op.shape_to_tensor(relax.ShapeExpr(list(pads))))
-    lengths = static_shape_of(pads), static_shape_of(axes)
-    if lengths[0] is None or lengths[1] is None or lengths[0] != [2 * lengths[1][0]]:
-        raise ValueError("the lengths of its pads and axes must be fixed, with two pads an axis")
-
-    def widths(pads: te.Tensor, axes: te.Tensor, shape: list[Any]) -> te.Tensor:
-        def body(inputs: Any, outputs: Any) -> Any:
-            return _checked_widths(inputs[0], inputs[1], shape, outputs[0])
-
-        extent = tirx.const(3 * rank, "int64")
-        return te.extern([[extent]], [pads, axes], body, dtype="int64", name="widths")
-
-    sizes = [tirx.Var(f"width{i}", "int64") for i in range(3 * rank)]
-    shape = builder.emit(relax.op.tensor_to_shape(builder.emit_te(widths, pads, axes, shape_of(x))))
-    builder.match_cast(shape, relax.ShapeType(sizes))
-    padded = {axis % rank for axis in numbers}
-    found: Widths = [(0, 0)] * rank
-    for axis in padded:
-        adds, crops, result = sizes[3 * axis : 3 * axis + 3]
-        found[axis] = adds - crops, result - x.ty.shape.values[axis] - adds + crops
-    return found
+def _needed(graph: Any) -> tuple[list[Any], set[str]]:
+    """The nodes and the tensors that the outputs depend on."""
+    wanted, nodes = {output.name for output in graph.output}, []
+    for node in reversed(graph.node):
+        if not wanted.isdisjoint(node.output):
+            nodes.append(node)
+            wanted |= _inputs_within(node)
+    return nodes[::-1], wanted
 
 
 class Importer(ONNXGraphImporter):  # type: ignore[misc]
+    _nodes: dict[str, Any]
+
+    def __init__(self, *options: Any) -> None:
+        super().__init__(*options)
+        # A known value joins `_nodes` only when an operator takes it as data.
+        self._known: dict[str, np.ndarray] = {}
+        # What is known from parameters that the caller may replace, each with its node. It may
+        # serve as a size, and is computed anew as data.
+        self._from_parameters: dict[str, Any] = {}
+
+    def _parse_graph_input(self, graph: Any) -> None:
+        """TVM would take all sizes that have no name to be equal."""
+        inputs = [type(each).FromString(each.SerializeToString()) for each in graph.input]
+        for place, each in enumerate(inputs):
+            for axis, size in enumerate(each.type.tensor_type.shape.dim):
+                if size.dim_value <= 0 and not size.dim_param:
+                    size.dim_param = f"input{place}_axis{axis}"
+        super()._parse_graph_input(SimpleNamespace(input=inputs))
+
+    @cached_property
+    def _samples(self) -> list[Sample]:
+        sizes = (size for x in self._inputs.values() for size in shape_of(x) or ())
+        symbols = dict.fromkeys(var for n in sizes for var in tirx.analysis.undefined_vars(n))
+        samples = _SAMPLES if symbols else _SAMPLES[:1]
+        return [{n: first + i * step for i, n in enumerate(symbols)} for first, step in samples]
+
     def _construct_nodes(self, graph: Any) -> None:
-        sizes = Sizes(graph)
-        for node in self._needed(graph, sizes):
-            if not _is_pad(node):
-                super()._construct_nodes(SimpleNamespace(node=[node]))
-                continue
-            inputs = [self._input(node, place, sizes) for place in range(len(node.input))]
-            try:
-                self._nodes[node.output[0]] = self._pad(inputs, self._parse_attr(node.attribute))
-            except ValueError as error:
-                raise ValueError(f"Pad `{node.name or node.output[0]}`: {error}") from error
+        for tensor in graph.initializer:
+            if tensor.name not in self._nodes:  # Of a branch.
+                self._nodes[tensor.name] = relax.const(self._parse_array(tensor))
+            if prod(tensor.dims) <= MOST_ELEMENTS and is_small(
+                value := numpy_helper.to_array(tensor)
+            ):
+                self._known[tensor.name] = value
+                if isinstance(self._nodes[tensor.name], relax.Var):
+                    self._from_parameters[tensor.name] = None
+        nodes, used = _needed(graph)
+        for node in nodes:
+            with naming_node(f"{node.op_type} `{node.name or node.output[0]}`"):
+                if not self._work_out(node):
+                    self._convert(node)
+                    self._check(node, used)
+        for output in graph.output:
+            self._tensor(output.name)
 
-    def _convert_operator(self, op_name: str, inputs: Any, attrs: Any, opset: int) -> Any:
-        if op_name == "Pad":  # From a branch of an If.
-            return self._pad(list(inputs), attrs)
-        if op_name in _SUMS and inputs[0].ty.dtype == "float16":
-            # TVM would add in float16, where a total soon stops growing.
-            for place, x in enumerate(list(inputs)):
-                inputs[place] = x if x is None else self.bb.emit(relax.op.astype(x, "float32"))
-            total = super()._convert_operator(op_name, inputs, attrs, opset)
-            return relax.op.astype(self.bb.emit(total), "float16")
-        return super()._convert_operator(op_name, inputs, attrs, opset)
+    def _convert_subgraph(self, builder: relax.BlockBuilder, graph: Any) -> Any:
+        scope = self._nodes, self._known, self._from_parameters
+        self._nodes, self._known, self._from_parameters = map(dict, scope)
+        self._construct_nodes(graph)
+        results = [self._nodes[output.name] for output in graph.output]
+        self._nodes, self._known, self._from_parameters = scope
+        return results[0] if len(results) == 1 else relax.Tuple(results)
 
-    @staticmethod
-    def _needed(graph: Any, sizes: Sizes) -> list[Any]:
-        """Without the nodes that only work out widths, many of which TVM cannot convert."""
-        wanted, nodes = {output.name for output in graph.output}, []
-        for node in reversed(graph.node):
-            if wanted.isdisjoint(node.output):
-                continue
-            nodes.append(node)
-            if not _is_pad(node):
-                wanted |= _inputs_within(node)
-                continue
-            for place, name in enumerate(node.input):
-                is_size = place in _SIZE_INPUTS and sizes.has(name)
-                wanted |= sizes.measured(name) if is_size else {name}
-        return nodes[::-1]
+    def _work_out(self, node: Any) -> bool:
+        """Whether its outputs are known without running the model."""
+        inputs = [self._known.get(name) for name in node.input]
+        is_known = all(name in self._known for name in node.input if name)
+        results = None
+        if node.op_type == "Constant":
+            results = onnx_sizes.by_reference(node, [], self.opset)
+            if not is_small(results[0]):
+                self._nodes[node.output[0]] = relax.const(results[0], str(results[0].dtype))
+                return True
+        elif node.op_type in ("Shape", "Size"):
+            results = self._measured(node)
+        elif is_known and onnx_sizes.can_evaluate(node) and self._stays_small(node, inputs):
+            results = onnx_sizes.evaluate(node, inputs, self.opset)
+            if results and any(name in self._from_parameters for name in node.input):
+                self._from_parameters.update(dict.fromkeys(node.output, node))
+        self._known.update(zip(node.output, results or (), strict=False))
+        return results is not None
 
-    def _shape_of(self, name: str) -> Any:
+    def _stays_small(self, node: Any, inputs: list[Any]) -> bool:
+        shapes = inferred_shapes(node, inputs, self.opset, self._samples[0]).values()
+        return all(prod(size or 1 for size in shape) <= MOST_ELEMENTS for shape in shapes)
+
+    def _measured(self, node: Any) -> list[np.ndarray] | None:
+        (name,) = node.input
+        if name in self._known:
+            return onnx_sizes.by_reference(node, [np.empty(self._known[name].shape)], self.opset)
+        if getattr(self._nodes[name].ty, "ndim", -1) < 0:
+            return None
         self._nodes[name] = with_named_sizes(self.bb, self._nodes[name])
-        return shape_of(self._nodes[name])
+        sizes, bounds = shape_of(self._nodes[name]) or [], self._parse_attr(node.attribute)
+        if node.op_type == "Size":
+            return [onnx_sizes.gathered([prod(sizes, start=tirx.const(1, "int64"))], (), "int64")]
+        sizes = sizes[bounds.get("start") : bounds.get("end")]
+        return [onnx_sizes.gathered(sizes, [len(sizes)], "int64")]
 
-    def _input(self, node: Any, place: int, sizes: Sizes) -> Any:
-        name = node.input[place]
-        if place in _SIZE_INPUTS and sizes.has(name):
-            return sizes.value(name, self._shape_of)
+    def _tensor(self, name: str) -> Any:
+        if name and name not in self._nodes:
+            value = self._known[name]
+            if name in self._from_parameters:
+                self._convert(self._from_parameters[name])
+            elif is_symbolic(value):
+                self._nodes[name] = as_tensor(self.bb, [*value.flat], value.shape, dtype_of(value))
+            else:
+                self._nodes[name] = relax.const(value, dtype_of(value))
         return self._nodes[name] if name else None
 
-    def _pad(self, inputs: list[Any], attrs: dict[str, Any]) -> Any:
-        x, *rest = [*inputs, None, None, None][:4]
-        pads, fill, axes = (
-            each.value.numpy() if isinstance(each, tvm.ir.GenericConst) else each for each in rest
+    def _convert(self, node: Any) -> None:
+        attributes = self._parse_attr(node.attribute)
+        if node.op_type == "NonMaxSuppression":
+            raise NotImplementedError("TVM gives it a row for every box that it might select")
+        if node.op_type == "If" and self._is_settled(node.input[0]):
+            branch = "then_branch" if self._known[node.input[0]] else "else_branch"
+            return self._inline(node, attributes[branch])
+        if node.op_type in _TAKING_SIZES:
+            convert, places = _TAKING_SIZES[node.op_type]
+            inputs = onnx_input(
+                self._known[name] if place in places and name in self._known else self._tensor(name)
+                for place, name in enumerate(node.input)
+            )
+            if (result := convert(self.bb, inputs, attributes)) is not None:
+                self._nodes[node.output[0]] = self.bb.normalize(result)
+                return None
+        for name in node.input:
+            self._tensor(name)
+        super()._construct_nodes(SimpleNamespace(node=[node]))
+
+    def _is_settled(self, name: str) -> bool:
+        is_fixed = name in self._known and name not in self._from_parameters
+        return is_fixed and not is_symbolic(self._known[name])
+
+    def _inline(self, node: Any, branch: Any) -> None:
+        self._construct_nodes(branch)
+        for name, output in zip(node.output, branch.output, strict=True):
+            for table in (self._nodes, self._known, self._from_parameters):
+                if output.name in table:
+                    table[name] = table[output.name]
+
+    def _check(self, node: Any, used: set[str]) -> None:
+        inputs = [self._known.get(name, self._nodes.get(name)) for name in node.input]
+        values = (self._nodes.get(name) for name in [*node.input, *node.output])
+        is_static = not any(map(is_symbolic, inputs)) and all(
+            static_shape_of(value) is not None for value in values if isinstance(value, relax.Expr)
         )
-        mode = attrs.get("mode", b"constant").decode()
-        if mode not in _MODES:
-            raise ValueError(f"unknown mode {mode!r}. Modes: {', '.join(_MODES)}")
-        x = with_named_sizes(self.bb, x)
-        if pads is None:
-            pads = np.array(attrs.get("pads", attrs.get("paddings")))
-        if isinstance(pads, np.ndarray) and not isinstance(axes, relax.Expr):
-            widths = _known_widths(pads.tolist(), axes, x.ty.ndim)
-        else:
-            widths = _run_time_widths(self.bb, x, pads, axes)
-        if fill is None or mode != "constant":
-            fill = attrs.get("value", 0)
-        elif isinstance(fill, np.ndarray):
-            fill = fill.item() if fill.size else 0
-        return emit_pad(self.bb, x, widths, _MODES[mode], fill, crops_first=mode != "constant")
+        for sample in [{}] if is_static else self._samples:
+            for name, shape in inferred_shapes(node, inputs, self.opset, sample).items():
+                if name in used and all(size is None or size >= 0 for size in shape):
+                    check_shape(self._nodes.get(name), shape, sample, "ONNX")
+
+    def _convert_operator(self, op_name: str, inputs: Any, attrs: Any, opset: int) -> Any:
+        if op_name in _SUMS and inputs[0].ty.dtype == "float16":
+            # TVM would add in float16, where a total soon stops growing.
+            wide = (x if x is None else self.bb.emit(relax.op.astype(x, "float32")) for x in inputs)
+            total = self._convert_operator(op_name, onnx_input(wide), attrs, opset)
+            return self.bb.normalize(relax.op.astype(total, "float16"))
+        if op_name == "IsInf":  # TVM ignores the attributes.
+            signs = (1, "detect_positive"), (-1, "detect_negative")
+            wanted = (sign * inf if attrs.get(name, 1) else nan for sign, name in signs)
+            tests = (relax.op.equal(inputs[0], relax.const(n, inputs[0].ty.dtype)) for n in wanted)
+            return self.bb.normalize(relax.op.logical_or(*tests))
+        if op_name in _JOINING:
+            inputs = with_common_sizes(self.bb, list(inputs), attrs.get("axis"))
+        stock = partial(self._as_stock, op_name)
+        if op_name in _WINDOWS:
+            return self.bb.normalize(_WINDOWS[op_name](self.bb, inputs, attrs, stock))
+        return stock(inputs, attrs)
+
+    def _as_stock(self, op_name: str, inputs: Any, attrs: Any) -> Any:
+        return super()._convert_operator(op_name, onnx_input(inputs), attrs, self.opset)

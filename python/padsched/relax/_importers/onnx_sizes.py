@@ -1,154 +1,169 @@
-"""Works out the small integer tensors of an ONNX graph that depend on constants and shapes alone.
+"""Works out the small tensors of an ONNX graph that depend on constants and shapes alone.
 
-Their elements are Python integers, or TVM's expressions where a size is symbolic.
+ONNX's reference evaluator does the work. A tensor that holds a symbolic size is an array of TVM's
+expressions: the evaluator then moves its elements, and only the arithmetic is spelt out here.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
+from math import prod
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import helper
+from onnx.reference import ReferenceEvaluator
 from tvm import tirx
 
-from padsched.relax._graph import as_int
+from padsched.relax._importers.scalars import cast, maximum, minimum, simplified, truncated_quotient
 
-_WIDE_INTEGERS = (TensorProto.INT32, TensorProto.INT64)
+# Anything larger is data, and is left to TVM.
+MOST_ELEMENTS = 256
+
+_MOVES = (
+    *("Concat", "Expand", "Flatten", "Gather", "GatherElements", "Identity", "Reshape", "Slice"),
+    *("Split", "Squeeze", "Tile", "Transpose", "Unsqueeze"),
+)
+_FILLS = ("ConstantOfShape", "Range")
 
 
-def _elementwise(combine: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *arrays, **_: reduce(np.frompyfunc(combine, 2, 1), arrays)
+def _is_float(expr: Any) -> bool:
+    return "float" in str(expr.ty.dtype)
 
 
-def _quotient(a: Any, b: Any) -> Any:
-    return tirx.truncdiv(*(tirx.const(n, "int64") if isinstance(n, int) else n for n in (a, b)))
+def _dtype(number: int) -> str:
+    return str(helper.tensor_dtype_to_np_dtype(number))
 
 
 def _remainder(a: Any, b: Any, fmod: int = 0) -> Any:
-    return a - _elementwise(_quotient)(a, b) * b if fmod else _elementwise(operator.mod)(a, b)
+    if _is_float(a):
+        return a - tirx.trunc(a / b) * b
+    return a - truncated_quotient(a, b) * b if fmod else tirx.floormod(a, b)
 
 
-def _slice(data: Any, starts: Any, ends: Any, axes: Any = None, steps: Any = None) -> Any:
-    parts = [slice(None)] * data.ndim
-    for place, (start, end) in enumerate(zip(starts, ends, strict=True)):
-        step = 1 if steps is None else int(steps[place])
-        parts[place if axes is None else int(axes[place])] = slice(int(start), int(end), step)
-    return data[tuple(parts)]
+def _clipped(x: Any, low: Any = None, high: Any = None, **attributes: float) -> Any:
+    low, high = attributes.get("min", low), attributes.get("max", high)
+    x = x if low is None else maximum(x, low)
+    return x if high is None else minimum(x, high)
 
 
-def _reshape(data: Any, shape: Any, allowzero: int = 0) -> Any:
-    sizes = [int(size) for size in shape]
-    return data.reshape([n if n or allowzero else data.shape[i] for i, n in enumerate(sizes)])
-
-
-def _ints(values: Any) -> Any:
-    return None if values is None else tuple(map(int, np.ravel(values)))
-
-
-_OPERATORS: dict[str, Callable[..., Any]] = {
-    "Add": _elementwise(operator.add),
-    "Sub": _elementwise(operator.sub),
-    "Mul": _elementwise(operator.mul),
-    "Div": _elementwise(_quotient),
-    "Max": _elementwise(lambda a, b: tirx.max(a + tirx.const(0, "int64"), b)),
-    "Min": _elementwise(lambda a, b: tirx.min(a + tirx.const(0, "int64"), b)),
+_ELEMENTWISE: dict[str, Callable[..., Any]] = {
+    "Abs": lambda x: maximum(x, -x),
+    "Add": operator.add,
+    "And": tirx.all,
+    "Cast": lambda x, to, **_: cast(x, _dtype(to)),
+    "CastLike": lambda x, like, **_: cast(x, str(like.ty.dtype)),
+    "Ceil": tirx.ceil,
+    "Clip": _clipped,
+    "Div": lambda a, b: a / b if _is_float(a) else truncated_quotient(a, b),
+    "Equal": tirx.EQ,
+    "Floor": tirx.floor,
+    "Greater": tirx.GT,
+    "GreaterOrEqual": tirx.GE,
+    "Less": tirx.LT,
+    "LessOrEqual": tirx.LE,
+    "Max": maximum,
+    "Min": minimum,
     "Mod": _remainder,
+    "Mul": operator.mul,
     "Neg": operator.neg,
-    "Identity": lambda data: data,
-    "Cast": lambda data, **_: data,
-    "Concat": lambda *parts, axis: np.concatenate(parts, axis),
-    "ConstantOfShape": lambda shape, value: np.full(_ints(shape), value.item(), object),
-    "Gather": lambda data, indices, axis=0: np.take(data, indices.astype(int), axis),
-    "Reshape": _reshape,
-    "Slice": _slice,
-    "Squeeze": lambda data, axes=None: np.squeeze(data, _ints(axes)),
-    "Transpose": lambda data, perm=None: np.transpose(data, perm),
-    "Unsqueeze": lambda data, axes: np.expand_dims(data, _ints(axes)),
+    "Not": tirx.Not,
+    "Or": tirx.any,
+    "Reciprocal": lambda x: 1 / x,
+    "Relu": lambda x: maximum(x, 0),
+    "Sign": lambda x: (x > 0).astype(x.ty.dtype) - (x < 0).astype(x.ty.dtype),
+    "Sub": operator.sub,
+    "Sum": lambda *terms: reduce(operator.add, terms),
+    "Where": tirx.Select,
+    "Xor": tirx.NE,
 }
-# Of each operator, the inputs that give positions or shapes, and so must be plain numbers.
-_FIRST_PLAIN_INPUT = {
-    "ConstantOfShape": 0,
-    **dict.fromkeys(("Gather", "Reshape", "Slice", "Squeeze", "Unsqueeze"), 1),
-}
+_REDUCTIONS = {"ReduceMax": "Max", "ReduceMin": "Min", "ReduceProd": "Mul", "ReduceSum": "Add"}
+_OF_NUMBERS = (*_MOVES, *_FILLS, *_ELEMENTWISE, *_REDUCTIONS, "Pow", "Round", "Sqrt")
 
 
-def _attributes(node: Any) -> dict[str, Any]:
-    values = {each.name: helper.get_attribute_value(each) for each in node.attribute}
-    return {
-        name: numpy_helper.to_array(value) if isinstance(value, TensorProto) else value
-        for name, value in values.items()
-    }
+def is_symbolic(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype == object
 
 
-def _settled(values: Any) -> Any:
-    settle = np.frompyfunc(lambda value: value if as_int(value) is None else as_int(value), 1, 1)
-    return np.asarray(settle(values), object)
+def dtype_of(value: np.ndarray) -> str:
+    return str(value.flat[0].ty.dtype if is_symbolic(value) else value.dtype)
 
 
-class Sizes:
-    def __init__(self, graph: Any) -> None:
-        self._initializers = {tensor.name: tensor for tensor in graph.initializer}
-        self._makers = {name: node for node in graph.node for name in node.output}
-        self._is_size: dict[str, bool] = {}
-        self._is_constant: dict[str, bool] = {}
-        self._values: dict[str, Any] = {}
-        for name, tensor in self._initializers.items():
-            self._is_size[name] = self._is_constant[name] = tensor.data_type in _WIDE_INTEGERS
-        for node in graph.node:
-            self._classify(node)
+def is_small(value: Any) -> bool:
+    is_plain = value.dtype.kind in "biuf" and value.dtype.isbuiltin == 1
+    return bool(is_plain and value.size <= MOST_ELEMENTS)
 
-    def _classify(self, node: Any) -> None:
-        inputs, kind = [name for name in node.input if name], node.op_type
-        if kind not in (*_OPERATORS, "Constant", "Shape") or node.domain not in ("", "ai.onnx"):
-            return
-        is_size = kind == "Shape" or all(map(self.has, inputs))
-        if kind in ("Constant", "ConstantOfShape"):
-            given = [each for each in node.attribute if each.name.startswith("value")]
-            is_size &= any(
-                each.name.startswith("value_int") or each.t.data_type in _WIDE_INTEGERS
-                for each in given
-            )
-        elif kind == "Cast":
-            is_size &= _attributes(node)["to"] in _WIDE_INTEGERS
-        plain = inputs[_FIRST_PLAIN_INPUT.get(kind, len(inputs)) :]
-        is_size &= all(self._is_constant.get(name, False) for name in plain)
-        self._is_size[node.output[0]] = is_size
-        # The shape of a list of sizes is a constant.
-        known = self.has if kind == "Shape" else self._is_constant.get
-        self._is_constant[node.output[0]] = is_size and all(map(known, inputs))
 
-    def has(self, name: str) -> bool:
-        return self._is_size.get(name, False)
+def gathered(elements: Iterable[Any], shape: Sequence[int], dtype: str) -> np.ndarray:
+    """An array of numbers, unless an element depends on a symbolic size."""
+    found = [each if _is_float(each) else simplified(each) for each in elements]
+    if all(isinstance(each, tirx.IntImm | tirx.FloatImm) for each in found):
+        return np.array([each.value for each in found], dtype).reshape(shape)
+    return np.fromiter(found, object, len(found)).reshape(shape)
 
-    def measured(self, name: str) -> set[str]:
-        """The tensors whose shapes `name` is worked out from."""
-        seen: set[str] = set()
-        found, pending = set(), [name]
-        while pending:
-            node = self._makers.get(pending.pop())
-            inputs = set(filter(None, node.input)) - seen if node else set()
-            seen |= inputs
-            found |= {each for each in inputs if not self.has(each)}
-            pending += filter(self.has, inputs)
-        return found
 
-    def value(self, name: str, shape_of: Callable[[str], list[Any]]) -> Any:
-        if name not in self._values:
-            self._values[name] = _settled(self._computed(name, shape_of))
-        return self._values[name]
+def _expressions(value: np.ndarray) -> list[Any]:
+    if is_symbolic(value):
+        return list(value.flat)
+    return [tirx.const(number.item(), str(value.dtype)) for number in value.flat]
 
-    def _computed(self, name: str, shape_of: Callable[[str], list[Any]]) -> Any:
-        if name in self._initializers:
-            return numpy_helper.to_array(self._initializers[name]).astype(object)
-        node = self._makers[name]
-        attributes = _attributes(node)
-        if node.op_type == "Constant":
-            return np.array(*attributes.values()).astype(object)
-        if node.op_type == "Shape":
-            (x,) = node.input
-            shape = self.value(x, shape_of).shape if self.has(x) else shape_of(x)
-            sizes = np.fromiter(shape, object, len(shape))
-            return sizes[attributes.get("start") : attributes.get("end")]
-        inputs = [self.value(each, shape_of) if each else None for each in node.input]
-        return _OPERATORS[node.op_type](*inputs, **attributes)
+
+def by_reference(node: Any, inputs: Sequence[Any], opset: int) -> list[np.ndarray]:
+    # The same name may stand for two inputs, which `_moved` tells apart.
+    names = [f"input{place}" if name else "" for place, name in enumerate(node.input)]
+    alone = helper.make_node(node.op_type, names, node.output)
+    alone.attribute.extend(node.attribute)
+    feeds = {name: value for name, value in zip(names, inputs, strict=True) if name}
+    value = helper.make_empty_tensor_value_info
+    graph = helper.make_graph([alone], "node", [*map(value, feeds)], [*map(value, node.output)])
+    evaluator = ReferenceEvaluator(graph, opsets={"": opset})
+    with np.errstate(all="ignore"):
+        return [np.asarray(result) for result in evaluator.run(None, feeds)]
+
+
+def _moved(node: Any, inputs: list[Any], opset: int) -> list[np.ndarray] | None:
+    """The evaluator moves the numbers of the elements."""
+    count = len(inputs) if node.op_type == "Concat" else 1
+    if any(map(is_symbolic, inputs[count:])):
+        return None
+    elements: list[Any] = []
+    numbers = []
+    for value in inputs[:count]:
+        numbers.append(len(elements) + np.arange(value.size).reshape(value.shape))
+        elements += _expressions(value)
+    results = by_reference(node, [*numbers, *inputs[count:]], opset)
+    dtype = dtype_of(inputs[0])
+    return [gathered((elements[n] for n in each.flat), each.shape, dtype) for each in results]
+
+
+def _elementwise(node: Any, inputs: list[Any]) -> np.ndarray | None:
+    if node.op_type == "CastLike":
+        inputs = [inputs[0], np.zeros((), dtype_of(inputs[1]))]
+    shape = np.broadcast_shapes(*(value.shape for value in inputs if value is not None))
+    columns = (
+        [None] * prod(shape) if value is None else _expressions(np.broadcast_to(value, shape))
+        for value in inputs
+    )
+    attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
+    found = [_ELEMENTWISE[node.op_type](*row, **attributes) for row in zip(*columns, strict=True)]
+    return gathered(found, shape, str(found[0].ty.dtype)) if found else None
+
+
+def evaluate(node: Any, inputs: list[Any], opset: int) -> list[np.ndarray] | None:
+    """The node's outputs, or None if they can only be had at run time."""
+    if not any(map(is_symbolic, inputs)):
+        return by_reference(node, inputs, opset)
+    if node.op_type in _MOVES:
+        return _moved(node, inputs, opset)
+    if node.op_type in _ELEMENTWISE:
+        result = _elementwise(node, inputs)
+        return None if result is None else [result]
+    if node.op_type in _REDUCTIONS and not any(map(is_symbolic, inputs[1:])):
+        (like,) = by_reference(node, [np.ones(inputs[0].shape), *inputs[1:]], opset)
+        total = reduce(_ELEMENTWISE[_REDUCTIONS[node.op_type]], inputs[0].flat)
+        return [gathered([total], like.shape, dtype_of(inputs[0]))] if like.size == 1 else None
+    return None
+
+
+def can_evaluate(node: Any) -> bool:
+    return node.op_type in _OF_NUMBERS

@@ -3,22 +3,21 @@
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
-from math import isnan
+from math import isfinite
+from operator import eq, mul
 from typing import Any
 
-from tvm import IRModule, relax, tirx
+import tvm
+from tvm import IRModule, relax
 
 from padsched.relax._graph import as_int, shape_of, static_shape_of
-from padsched.relax._importers import torch_operators
+from padsched.relax._importers import torch_nonfinite, torch_operators
 from padsched.relax._importers.pads import emit_pad
+from padsched.relax._importers.scalars import as_tensor
 from padsched.relax._importers.torch_edges import match_cat
 from padsched.relax._importers.torch_pads import PAD_OPERATORS, emit_torch_pad
 
-_KEPT_WHOLE = (*PAD_OPERATORS, "im2col.default", "unfold.default")
-
-
-class _MissingOperatorError(NotImplementedError, AssertionError):
-    """TVM's importer raises the second."""
+_KEPT_WHOLE = (*PAD_OPERATORS, "im2col.default", "isfinite.default", "unfold.default")
 
 
 def all_arguments(node: Any) -> list[Any]:
@@ -56,14 +55,21 @@ def _convolution(node: Any, importer: Any) -> Any:
 
 
 def _full(node: Any, importer: Any) -> Any:
-    """TVM cannot lower a fill with NaN, though it can broadcast one."""
+    """TVM cannot fill with NaN, an infinity or a quotient of sizes, but it can broadcast one."""
+    builder, dtype = importer.block_builder, torch_operators.dtype_of(node)
+    *like, fill = importer.retrieve_args(node)[:2]
     is_like = node.target.__name__ == "full_like.default"
-    like, fill = importer.retrieve_args(node)[:2]
-    if not (isinstance(fill, float) and isnan(fill)):
+    if tvm.ir.is_prim_expr(fill):
+        value = as_tensor(builder, [fill], (), dtype)
+    elif not like or (isinstance(fill, float) and not isfinite(fill)):
+        value = relax.const(fill, dtype)
+    else:
         return importer._full_like(node) if is_like else importer._full(node)
-    shape = shape_of(like) if is_like else list(like)
-    dtype = str(node.meta["val"].dtype).removeprefix("torch.")
-    return importer.block_builder.emit(relax.op.broadcast_to(relax.const(fill, dtype), shape))
+    if not like:
+        return builder.emit(value)
+    return builder.emit(
+        relax.op.broadcast_to(value, shape_of(like[0]) if is_like else list(like[0]))
+    )
 
 
 def _slice(node: Any, importer: Any) -> Any:
@@ -100,44 +106,69 @@ def _view(node: Any, importer: Any) -> Any:
     return importer._reshape(node)
 
 
-def _on_sizes(combine: Callable[..., Any], node: Any, importer: Any) -> Any:
-    return combine(*importer.retrieve_args(node))
+def _unequal(node: Any, importer: Any) -> Any:
+    """TVM's `!=` is false for a NaN, and it takes `x == x` to be true."""
+    builder, (a, b) = importer.block_builder, importer.retrieve_args(node)
+    if a is b:
+        return torch_nonfinite.is_nan(builder, a)
+    return builder.emit(relax.op.logical_not(importer._binary_op(relax.op.equal, eq)(node)))
 
 
-def _conversions() -> dict[str, Callable[[Any, Any], Any]]:
-    # A quotient of sizes stays a pair until it is rounded.
-    on_sizes: dict[str, Callable[..., Any]] = {
-        "sym_max": tirx.max,
-        "sym_min": tirx.min,
-        "sym_sum": lambda *terms: sum(terms[0] if isinstance(terms[0], list | tuple) else terms),
-        "truediv": lambda a, b: (a, b),
-        "ceil": lambda quotient: -(-quotient[0] // quotient[1]),
-        "floor": lambda quotient: quotient[0] // quotient[1],
-    }
-    return {
-        **dict.fromkeys(PAD_OPERATORS, _pad),
-        **{name: partial(_on_sizes, combine) for name, combine in on_sizes.items()},
-        "cat.default": _cat,
-        "convolution.default": _convolution,
-        "full.default": _full,
-        "full_like.default": _full,
-        "im2col.default": _calling(torch_operators.patches),
-        "min.dim": _calling(torch_operators.least),
-        "slice.Tensor": _slice,
-        "unfold.default": _calling(torch_operators.unfold),
-        "view.default": _view,
-    }
+def _equal(node: Any, importer: Any) -> Any:
+    if node.args[0] is node.args[1]:
+        return importer.block_builder.emit(relax.op.logical_not(_unequal(node, importer)))
+    return importer._binary_op(relax.op.equal, eq)(node)
 
 
-def _refuse_missing(program: Any, conversions: dict[str, Any]) -> None:
-    from tvm.relax.frontend.torch.exported_program_translator import ExportedProgramImporter
+def _product(node: Any, importer: Any) -> Any:
+    """TVM takes `x * 0` to be zero, unless the zero has an axis."""
+    x, factor = importer.retrieve_args(node)
+    if isinstance(factor, int | float) and factor == 0 and x.ty.ndim > 0:
+        zero = relax.const([0], x.ty.dtype)
+        return importer.block_builder.emit(relax.op.multiply(x, zero))
+    return importer._binary_op(relax.op.multiply, mul)(node)
 
-    used = {node.target.__name__ for node in program.graph.nodes if node.op == "call_function"}
-    if missing := sorted(used - {*conversions, *ExportedProgramImporter().convert_map}):
-        raise _MissingOperatorError(
-            f"TVM cannot import these operators: {', '.join(missing)}."
-            ' `torch.compile(model, backend="padsched")` leaves them to torch, and runs any model'
-        )
+
+def _norm(node: Any, importer: Any) -> Any:
+    x, order, axes, keeps, dtype = _arguments(node, importer)
+    if isfinite(order) or dtype is not None:
+        return importer._norm(node)
+    builder = importer.block_builder
+    sizes = builder.emit(relax.op.abs(x))
+    return torch_nonfinite.extreme_values(order > 0, builder, node, sizes, axes, keeps)
+
+
+def _average_pool(node: Any, importer: Any) -> Any:
+    if all_arguments(node)[6] is not None:
+        raise NotImplementedError("TVM has no `divisor_override`")
+    is_flat = node.target.__name__ == "avg_pool2d.default"
+    return importer._avg_pool2d(node) if is_flat else importer._avg_pool3d(node)
+
+
+def _with_node(emit: Callable[..., Any], node: Any, importer: Any) -> Any:
+    return emit(importer.block_builder, node, *_arguments(node, importer))
+
+
+_CONVERSIONS: dict[str, Callable[[Any, Any], Any]] = {
+    **dict.fromkeys(PAD_OPERATORS, _pad),
+    **{name: partial(_with_node, emit) for name, emit in torch_nonfinite.CONVERSIONS.items()},
+    "avg_pool2d.default": _average_pool,
+    "avg_pool3d.default": _average_pool,
+    "cat.default": _cat,
+    "convolution.default": _convolution,
+    "eq.Tensor": _equal,
+    "full.default": _full,
+    "full_like.default": _full,
+    "im2col.default": _calling(torch_operators.patches),
+    "linalg_vector_norm.default": _norm,
+    "mul.Tensor": _product,
+    "ne.Scalar": _unequal,
+    "ne.Tensor": _unequal,
+    "scalar_tensor.default": _full,
+    "slice.Tensor": _slice,
+    "unfold.default": _calling(torch_operators.unfold),
+    "view.default": _view,
+}
 
 
 def from_exported_program(
@@ -148,10 +179,12 @@ def from_exported_program(
     TVM's own importer lets torch break pads into gathers and scatters first, and then cannot
     import a replicate or circular pad of a dynamic size. Here the widths may depend on sizes too.
 
-    Raises `NotImplementedError`, with their names, for operators that have no conversion.
+    Raises `NotImplementedError`, with their names, for operators that have no conversion, and
+    `ValueError`, naming the node, if TVM gives a value another shape than torch does.
     """
     import torch
-    from tvm.relax.frontend.torch import from_exported_program as import_program
+
+    from padsched.relax._importers.torch_graph import Importer
 
     tensors = [*exported_program.state_dict.values(), *exported_program.constants.values()]
     # torch cannot decompose a program with sparse tensors.
@@ -161,8 +194,5 @@ def from_exported_program(
         for operator in [each for each in table if each.__name__ in _KEPT_WHOLE]:
             table.pop(operator)
         exported_program = exported_program.run_decompositions(table)
-    conversions = _conversions() | (options.pop("custom_convert_map", None) or {})
-    _refuse_missing(exported_program, conversions)
-    return import_program(
-        exported_program, run_ep_decomposition=False, custom_convert_map=conversions, **options
-    )
+    conversions = _CONVERSIONS | (options.pop("custom_convert_map", None) or {})
+    return Importer(conversions).run(exported_program, **options)

@@ -1,7 +1,5 @@
 """Conversions that TVM's torch importer lacks, or gets wrong, in models that pad."""
 
-from collections.abc import Callable
-from math import inf
 from typing import Any
 
 from tvm import relax, te, tirx
@@ -10,7 +8,11 @@ from padsched.relax._graph import as_int
 from padsched.relax._importers.pads import emit_pad
 
 
-def _per_axis(values: Any, rank: int) -> list[Any]:
+def dtype_of(node: Any) -> str:
+    return str(node.meta["val"].dtype).removeprefix("torch.")
+
+
+def per_axis(values: Any, rank: int) -> list[Any]:
     return list(values) * (rank // len(values))
 
 
@@ -29,9 +31,9 @@ def convolution(
     """TVM's sums and returns float32, whatever it is given."""
     rank, dtype = x.ty.ndim - 2, str(x.ty.dtype)
     total = "float32" if dtype in ("float16", "bfloat16") else dtype
-    extra = {"output_padding": _per_axis(output_padding, rank)} if is_transposed else {}
+    extra = {"output_padding": per_axis(output_padding, rank)} if is_transposed else {}
     operator = getattr(relax.op.nn, f"conv{rank}d" + "_transpose" * is_transposed)
-    steps = (_per_axis(values, rank) for values in (stride, padding, dilation))
+    steps = (per_axis(values, rank) for values in (stride, padding, dilation))
     named = dict(zip(("strides", "padding", "dilation"), steps, strict=True))
     y = builder.emit(operator(x, weight, groups=groups, out_dtype=total, **named, **extra))
     if bias is not None:
@@ -58,7 +60,7 @@ def patches(
 ) -> Any:
     """`im2col`, which is `F.unfold`."""
     window, dilation, padding, stride = (
-        _per_axis(v, 2) for v in (window, dilation, padding, stride)
+        per_axis(v, 2) for v in (window, dilation, padding, stride)
     )
     widths = [(0, 0)] * (x.ty.ndim - 2) + [(width, width) for width in padding]
 
@@ -77,43 +79,6 @@ def patches(
     *batch, channels, _, _, rows, columns = found.ty.shape.values
     shape = [*batch, channels * window[0] * window[1], rows * columns]
     return builder.emit(relax.op.reshape(found, shape))
-
-
-def _reduced(data: te.Tensor, axis: int, keeps: bool, total: Callable[..., Any]) -> te.Tensor:
-    """`total` takes an element, its position on the axis, and the result's position."""
-    position = te.reduce_axis((0, data.shape[axis]))
-    shape = [*data.shape[:axis], *[1] * keeps, *data.shape[axis + 1 :]]
-    return te.compute(
-        shape, lambda *at: total(data[(*at[:axis], position, *at[axis + keeps :])], position, at)
-    )
-
-
-def least(builder: relax.BlockBuilder, x: Any, axis: int, keeps: bool) -> Any:
-    """`min.dim`: the values and their first positions. NaN is less than any number."""
-    if x.ty.ndim == 0:
-        return relax.Tuple([x, relax.const(0, "int64")])
-    axis, is_float = axis % x.ty.ndim, "float" in str(x.ty.dtype)
-
-    def or_nan(test: Any, value: Any) -> Any:
-        return tirx.any(test, tirx.isnan(value.astype("float32"))) if is_float else test
-
-    smallest = te.comm_reducer(
-        lambda a, b: tirx.Select(or_nan(b < a, b), b, a),
-        lambda dtype: tirx.const(inf, dtype) if is_float else tirx.max_value(dtype),
-    )
-
-    def values(data: te.Tensor) -> te.Tensor:
-        return _reduced(data, axis, keeps, lambda value, k, _: smallest(value, axis=k))
-
-    def positions(data: te.Tensor, found: te.Tensor) -> te.Tensor:
-        def first(value: Any, k: Any, at: Any) -> Any:
-            is_it, end = or_nan(value <= found[at], value), data.shape[axis].astype("int64")
-            return te.min(tirx.Select(is_it, k.var.astype("int64"), end), axis=k)
-
-        return _reduced(data, axis, keeps, first)
-
-    found = builder.emit_te(values, x, primfunc_name_hint="min")
-    return relax.Tuple([found, builder.emit_te(positions, x, found, primfunc_name_hint="argmin")])
 
 
 def worked_out(sizes: Any, old_sizes: Any) -> list[Any]:
