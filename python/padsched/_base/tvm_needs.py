@@ -186,7 +186,10 @@ NEEDS = _Needs(
         "tvm.support.popen_pool": "PopenPoolExecutor StatusKind",
         "tvm.target": "Target",
         "tvm.te": "Tensor comm_reducer",
-        "tvm.tirx": "FloorDiv For IntImm PrimFunc Stmt const max min register_tir_pipeline",
+        "tvm.tirx": (
+            "Add FloorDiv For IntImm Max Min PrimFunc Stmt Sub abs const floordiv max min "
+            "register_tir_pipeline"
+        ),
         "tvm.transform": "Pass",
     },
 )

@@ -10,12 +10,11 @@ from math import inf, isnan
 from typing import Any
 
 from tvm import relax, te, tirx
+from tvm.relax import op
 
 from padsched.relax._importers import extremes
 from padsched.relax._importers.extremes import Window
 from padsched.relax._importers.torch_operators import dtype_of, per_axis
-
-op = relax.op
 
 
 def _typed(builder: relax.BlockBuilder, x: Any, dtype: str) -> Any:
