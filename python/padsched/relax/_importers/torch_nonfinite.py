@@ -1,16 +1,16 @@
 """Converts the ATen operators in which TVM's importer would lose a NaN, or fail on an infinity.
 
-TVM's `max` and `min` return either operand of a NaN. An operator whose other operand is a number
-compares and selects instead, and so stays a Relax operator that has a gradient.
+TVM's `max` and `min` return either operand of a NaN. So these compare and select, in one stage
+that reads its input once: a `relax.where` would keep its test in a buffer of its own.
 """
 
 from collections.abc import Callable
 from functools import partial
 from math import inf, isnan
+from operator import gt, lt
 from typing import Any
 
 from tvm import relax, te, tirx
-from tvm.relax import op
 
 from padsched.relax._importers import extremes
 from padsched.relax._importers.extremes import Window
@@ -20,7 +20,7 @@ from padsched.relax._importers.torch_operators import dtype_of, per_axis
 def _typed(builder: relax.BlockBuilder, x: Any, dtype: str) -> Any:
     if not isinstance(x, relax.Expr):
         return relax.const(x, dtype)
-    return x if x.ty.dtype == dtype else builder.emit(op.astype(x, dtype))
+    return x if x.ty.dtype == dtype else builder.emit(relax.op.astype(x, dtype))
 
 
 def _each(builder: relax.BlockBuilder, x: Any, function: Callable[[Any], Any], name: str) -> Any:
@@ -40,11 +40,14 @@ def _bounded(builder: relax.BlockBuilder, x: Any, bound: Any, is_max: bool) -> A
         return x
     other = _typed(builder, bound, str(x.ty.dtype))
     if "float" not in str(x.ty.dtype):
-        return builder.emit((op.maximum if is_max else op.minimum)(x, other))
-    is_beaten = (op.less if is_max else op.greater)(x, other)
-    if not isinstance(bound, int | float) or isnan(bound):
-        is_beaten = op.logical_or(is_beaten, is_nan(builder, other))
-    return builder.emit(op.where(is_beaten, other, x))
+        return builder.emit((relax.op.maximum if is_max else relax.op.minimum)(x, other))
+    if isinstance(bound, int | float) and not isnan(bound):
+        limit, is_beaten = tirx.const(float(bound), x.ty.dtype), lt if is_max else gt
+        return _each(builder, x, lambda v: tirx.Select(is_beaten(v, limit), limit, v), "clamp")
+    is_beaten = (relax.op.less if is_max else relax.op.greater)(x, other)
+    return builder.emit(
+        relax.op.where(relax.op.logical_or(is_beaten, is_nan(builder, other)), other, x)
+    )
 
 
 def _clamp(
@@ -59,17 +62,16 @@ def _at_most(builder: relax.BlockBuilder, node: Any, x: Any, high: Any) -> Any:
     return _clamp(builder, node, x, None, high)
 
 
-def _relu(builder: relax.BlockBuilder, node: Any, x: Any) -> Any:
-    zero = relax.const(0, dtype_of(node))
-    return builder.emit(op.where(op.less_equal(x, zero), zero, x))
-
-
 def _elu(
     builder: relax.BlockBuilder, node: Any, x: Any, alpha: float, scale: float, inner: float
 ) -> Any:
     zero, one, *factors = (relax.const(n, x.ty.dtype) for n in (0, 1, alpha * scale, scale, inner))
-    below = op.multiply(op.subtract(op.exp(op.multiply(x, factors[2])), one), factors[0])
-    return builder.emit(op.where(op.greater(x, zero), op.multiply(x, factors[1]), below))
+    below = relax.op.multiply(
+        relax.op.subtract(relax.op.exp(relax.op.multiply(x, factors[2])), one), factors[0]
+    )
+    return builder.emit(
+        relax.op.where(relax.op.greater(x, zero), relax.op.multiply(x, factors[1]), below)
+    )
 
 
 def _axes(x: Any, given: Any) -> list[int]:
@@ -141,7 +143,7 @@ CONVERSIONS: dict[str, Callable[..., Any]] = {
     "isfinite.default": partial(_testing, lambda value: tirx.abs(value) < _infinity(value)),
     "isinf.default": partial(_testing, lambda value: tirx.abs(value) >= _infinity(value)),
     "isnan.default": partial(_testing, extremes.is_nan),
-    "relu.default": _relu,
+    "relu.default": partial(_clamp, low=0),
     "relu6.default": partial(_clamp, low=0, high=6),
     **{
         name.format(kind): partial(convert, kind == "max")
