@@ -37,6 +37,17 @@ if(NOT padsched_TVM_COMPILER_LIBRARY)
   return()
 endif()
 
+# Another ABI of tvm-ffi would crash the program. Importing padsched checks that, and TVM too.
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -c "import padsched"
+  RESULT_VARIABLE _padsched_status
+  ERROR_VARIABLE _padsched_error)
+if(NOT _padsched_status EQUAL 0)
+  set(padsched_FOUND FALSE)
+  set(padsched_NOT_FOUND_MESSAGE "${_padsched_error}")
+  return()
+endif()
+
 # tvm-ffi's package cannot be loaded twice.
 if(NOT TARGET tvm_ffi::shared)
   find_dependency(tvm_ffi CONFIG PATHS "${_padsched_tvm_ffi}" NO_DEFAULT_PATH)

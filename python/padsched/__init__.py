@@ -5,6 +5,7 @@ from padsched._base import library  # noqa: F401
 
 # isort: split
 from padsched import dlight, meta_schedule, ops, relax, transform
+from padsched._base.target import host_target
 from padsched._explain import explain
 from padsched._primitives.decompose import Pieces, can_decompose_padding, decompose_padding
 from padsched._primitives.partition import Partition, disallow_partitioning, partition
@@ -21,6 +22,7 @@ __all__ = [
     "disallow_partitioning",
     "dlight",
     "explain",
+    "host_target",
     "meta_schedule",
     "ops",
     "optimize",

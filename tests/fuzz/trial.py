@@ -28,6 +28,7 @@ _REFUSALS = (
     "which a later primitive replaced",
     "before you set their policies",
     "replaces an axis that has a policy",
+    "so loses its policy",
     "does not have",
 )
 _MODULES = {"export": "torch_routes", "compile": "torch_routes", "onnx": "onnx_route"}

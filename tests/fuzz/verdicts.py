@@ -117,8 +117,9 @@ def fault_of(
     failure = trial.failure
     if failure is None or failure.symptom in _WITHOUT_BLAME:
         return None
-    # A program that cannot even be defined is a fault of the generator, which nothing excuses.
-    if failure.phase != "definition" and stock.failure and _gist(stock.failure) == _gist(failure):
+    # Unless TVM's folding throws, a program that cannot be defined is a fault of the generator.
+    is_excusable = failure.phase != "definition" or failure.symptom == "InternalError"
+    if is_excusable and stock.failure and _gist(stock.failure) == _gist(failure):
         return None
     return Verdict("ours", failure.symptom, f"{failure.phase}: {failure.message}")
 

@@ -6,7 +6,6 @@ from importlib import import_module, util
 from pathlib import Path
 from types import ModuleType
 
-from padsched._base.threads import settle_thread_count
 from padsched._base.tvm_build import stamp_libraries
 from padsched._base.tvm_needs import find_missing
 
@@ -89,4 +88,3 @@ def _load() -> None:
 
 
 _load()
-settle_thread_count()

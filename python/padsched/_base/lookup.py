@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import tvm_ffi
 from tvm import IRModule
 from tvm.error import InternalError
 from tvm.s_tir import SBlock, Schedule, ScheduleError
 from tvm.s_tir.schedule import SBlockRV
-from tvm.tirx import PrimFunc
+from tvm.tirx import For, PrimFunc, Stmt
 
 from padsched._base import ffi_api
 
@@ -26,6 +27,12 @@ def prim_funcs(mod: IRModule) -> Iterator[tuple[str, PrimFunc]]:
     for global_var, function in mod.functions_items():
         if isinstance(function, PrimFunc):
             yield global_var.name_hint, function
+
+
+def loops_in(code: Stmt) -> list[For]:
+    loops: list[For] = []
+    tvm_ffi.structural_walk(code, (For, loops.append))
+    return loops
 
 
 def as_module(func_or_mod: object) -> IRModule:

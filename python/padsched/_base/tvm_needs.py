@@ -50,7 +50,7 @@ NEEDS = _Needs(
         "ir.Range": "min extent",
         "ir.StringImm": "value",
         "ir.TensorLoad": "source indices",
-        "ir.TensorRegion": "source",
+        "ir.TensorRegion": "source region",
         "ir.Var": "name",
         **dict.fromkeys(_BINARY, "a b"),
         "prim.BitwiseNot": "",
@@ -58,6 +58,7 @@ NEEDS = _Needs(
         "prim.Cast": "value",
         "prim.Let": "var value body",
         "prim.Not": "a",
+        "prim.Ramp": "stride",
         "prim.Select": "condition true_value false_value",
         "prim.Shuffle": "vectors",
         "s_tir.Instruction": "kind inputs attrs",
@@ -99,8 +100,9 @@ NEEDS = _Needs(
     functions=[
         *_prefixed(
             "ir",
-            "BaseFuncWithAttr Call FloatImm GetOp IRModule IntImm Module_FromExpr OpGetAttr "
-            "PointerType PrimType Range_from_min_extent StringImm Var",
+            "BaseFuncWithAttr Call FloatImm GetOp IRModule IntImm Module_FromExpr "
+            "Module_GetGlobalVar Module_UpdateFunction OpGetAttr PointerType PrimType "
+            "Range_from_min_extent StringImm Var",
         ),
         "node.TVMScriptPrinterScript",
         *_BINARY,
@@ -132,6 +134,7 @@ NEEDS = _Needs(
     operators={
         "prim.if_then_else": "TCallEffectKind",
         "prim.likely": "TCallEffectKind TVectorizable",
+        "tirx.call_extern": "",
         "tirx.call_pure_extern": "TCallEffectKind",
         "tirx.reinterpret": "",
         "tirx.tvm_stack_alloca": "",
@@ -156,7 +159,6 @@ NEEDS = _Needs(
         "tvm.relax.backend.cuda.pipeline": "",
         "tvm.relax.backend.gpu_generic.pipeline": "",
         "tvm.relax.expr_functor": "PyExprMutator mutator",
-        "tvm.relax.op": "register_gradient",
         "tvm.relax.op.nn": "conv1d conv2d conv3d",
         "tvm.runtime": "Module Tensor",
         "tvm.s_tir": "SBlock SBlockRealize Schedule ScheduleError",
@@ -184,10 +186,10 @@ NEEDS = _Needs(
         "tvm.s_tir.schedule": "Instruction InstructionKind LoopRV SBlockRV Trace",
         "tvm.s_tir.transform": "RemoveWeightLayoutRewriteBlock",
         "tvm.support.popen_pool": "PopenPoolExecutor StatusKind",
-        "tvm.target": "Target",
+        "tvm.target": "Target codegen",
         "tvm.te": "Tensor comm_reducer",
         "tvm.tirx": (
-            "Add FloorDiv For IntImm Max Min PrimFunc Stmt Sub abs const floordiv max min "
+            "Add FloorDiv For ForKind IntImm Max Min PrimFunc Stmt Sub abs const floordiv max min "
             "register_tir_pipeline"
         ),
         "tvm.transform": "Pass",

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from tvm import IRModule, tirx
+import tvm_ffi
+from tvm import IRModule, s_tir, tirx
+from tvm.ir.transform import Sequential
 from tvm.s_tir import meta_schedule as ms
 from tvm.s_tir.meta_schedule.tune_context import _normalize_mod
 
@@ -10,6 +12,9 @@ IS_SCHEDULED = "tirx.is_scheduled"
 NO_ALIAS = "tirx.noalias"
 # Asks TVM to work out the regions that a block reads and writes.
 DETECT_REGIONS = {"tirx.script_parsing_detect_access": tirx.const(3, "int32")}
+# The Relax pass that groups calls into kernels, and the mark of a function that it leaves alone.
+GROUPING_PASS = "FuseOps"
+OP_PATTERN, OPAQUE_PATTERN = "op_pattern", 8
 # The last of the Relax passes that settle which kernels there are.
 LAST_FUSION_PASS = "FuseTIR"
 # The one that turns a reshape or a copy into a view.
@@ -17,6 +22,34 @@ VIEW_PASS = "RewriteDataflowReshape"
 
 # By kind of instruction, the attribute that a trace stores as serialized IR.
 SERIALIZED_ATTRIBUTE = {"TransformLayout": 2, "TransformBlockLayout": 0}
+
+
+def host_cpu_features() -> dict[str, bool]:
+    """Each feature that LLVM can detect, and whether this machine has it."""
+    found = tvm_ffi.get_global_func("tvm.codegen.llvm.GetHostCPUFeatures")()
+    return {str(name): bool(is_present) for name, is_present in found.items()}
+
+
+def with_vector_accesses(function: tirx.PrimFunc) -> tirx.PrimFunc:
+    """As far into TVM's lowering as the pass that turns a vectorized loop into vectors."""
+    steps = s_tir.transform
+    passes = [
+        steps.CanonicalizeLoop(),
+        steps.LowerCrossThreadReduction(),
+        steps.LowerInitBlock(),
+        steps.PlanAndUpdateBufferAllocationLocation(),
+        steps.ConvertBlocksToOpaque(),
+        steps.LiftThreadBinding(),
+        steps.CompactBufferAllocation(),
+        steps.LowerAutoCopy(),
+        steps.UnifyThreadBinding(),
+        steps.LowerMatchBuffer(),
+        steps.StmtSimplify(),
+        steps.LowerOpaqueBlock(),
+        tirx.transform.FlattenBuffer(),
+        tirx.transform.VectorizeLoop(),
+    ]
+    return Sequential(passes)(IRModule({"main": function}))["main"]
 
 
 def as_workload(function: tirx.PrimFunc) -> IRModule:

@@ -6,21 +6,9 @@ from tvm.tirx import PrimFunc
 from padsched._base import ffi_api
 from padsched._base.decisions import Decisions
 from padsched._base.records import received
-from padsched._base.tvm_version import IS_SCHEDULED
 from padsched._schedule.backends import backend_of
 from padsched._schedule.choices import choices_of
-
-# Once cut, an edge looks like any other loop, and its directives are spent.
-_IS_CUT = "padsched.is_cut"
-
-
-def is_cut(function: PrimFunc) -> bool:
-    return _IS_CUT in function.attrs
-
-
-def marked_as_scheduled(function: PrimFunc) -> PrimFunc:
-    """Cut, and closed to TVM's default schedules too."""
-    return function.with_attr(_IS_CUT, True).with_attr(IS_SCHEDULED, True)
+from padsched._schedule.marks import is_cut
 
 
 def partition_loops(function: PrimFunc, target: Target, decisions: Decisions) -> PrimFunc:

@@ -115,6 +115,15 @@ class Stage:
         """Whether it reads single elements of an input of its own size, across that one's rows."""
         return any(use.is_transposed and use.steady_taps * use.reuse == 1 for use in self.inputs)
 
+    @property
+    def is_crop(self) -> bool:
+        """Whether it copies a box of one input, whose axes of one element it may repeat."""
+        if not (self.is_move and len(self.inputs) == 1):
+            return False
+        use = self.inputs[0]
+        is_plain = not (use.is_gathered or use.is_transposed) and use.stride <= 1
+        return is_plain and len(use.buffer.shape) == len(self.extents)
+
     @cached_property
     def divides_by_sizes(self) -> bool:
         """As a reshape of symbolic size does, to find each element."""

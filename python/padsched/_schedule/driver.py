@@ -14,8 +14,9 @@ from padsched._base.lookup import as_module, prim_funcs
 from padsched._base.target import as_target
 from padsched._schedule.backends import backend_of, require_schedules
 from padsched._schedule.choices import Choices, Scheduler, check_choices, choices_of, scheduler_of
-from padsched._schedule.cutting import is_cut, partition_loops
+from padsched._schedule.cutting import partition_loops
 from padsched._schedule.dataflow import Dataflow
+from padsched._schedule.marks import is_cut
 from padsched._schedule.steps import (
     STEPS,
     STEPS_AFTER_SECTIONS,
@@ -103,8 +104,11 @@ def cut_function(function: PrimFunc, target: Target, decisions: Decisions) -> Pr
     if scheduler_of(function) is not None:
         return optimize_function(function, target, decisions)
     cut = partition_loops(function, target, decisions)
-    # LLVM vectorizes a cut interior, where the loop as written may have taken any pointer.
-    return cut if cut.same_as(function) else ffi_api.with_unaligned_arguments(cut)
+    if cut.same_as(function):
+        return function
+    # A cut interior is vectorized, where the loop as written may have taken any pointer.
+    backend = backend_of(target)
+    return ffi_api.with_unaligned_arguments(cut if backend.is_host else backend.finish(cut, target))
 
 
 def optimize(func_or_mod: PrimFunc | IRModule, target: Any) -> IRModule:

@@ -11,10 +11,11 @@ from padsched._base.decisions import Decisions, Placement
 from padsched._base.tvm_version import NO_ALIAS
 from padsched._schedule.backends.backend import Backend, KernelRequest
 from padsched._schedule.choices import Choices
-from padsched._schedule.cutting import marked_as_scheduled, partition_loops
+from padsched._schedule.cutting import partition_loops
 from padsched._schedule.dataflow import Dataflow
 from padsched._schedule.folding import fold_pads
 from padsched._schedule.kernel import Chain, Kernel, install
+from padsched._schedule.marks import marked_as_scheduled
 
 
 @dataclass
@@ -77,7 +78,7 @@ def fold(function: PrimFunc, job: Job) -> PrimFunc:
 
 def check_types(function: PrimFunc, job: Job) -> PrimFunc:
     """After the fold, which may have done away with a buffer of a type that the target lacks."""
-    job.backend.check_types(stage.block for stage in job.analyse(function).stages)
+    job.backend.check_types(job.analyse(function).stages, job.target)
     return function
 
 
@@ -153,6 +154,14 @@ def keep_values_exact(function: PrimFunc, job: Job) -> PrimFunc:
     return ffi_api.keep_values_exact(function)
 
 
+def fit_offsets(function: PrimFunc, job: Job) -> PrimFunc:
+    """For int32 sizes. A GPU is slower with wide offsets, so its stock loops check instead."""
+    if job.backend.is_host:
+        function = ffi_api.with_wide_offsets(function)
+    job.assertions = [*job.assertions, *ffi_api.overflow_checks(function)]
+    return function
+
+
 def guard_overlap(function: PrimFunc, job: Job) -> PrimFunc:
     if job.as_written is None:
         return function
@@ -164,7 +173,7 @@ def check_sizes(function: PrimFunc, job: Job) -> PrimFunc:
 
 
 def finish(function: PrimFunc, job: Job) -> PrimFunc:
-    return job.backend.finish(function)
+    return job.backend.finish(function, job.target)
 
 
 def mark(function: PrimFunc, job: Job) -> PrimFunc:
@@ -181,15 +190,16 @@ STEPS = (
     install_kernels,
     cut,
     keep_values_exact,
+    fit_offsets,
     guard_overlap,
     check_sizes,
     finish,
     mark,
 )
 # For a long function: those that each of its sections takes, and then the whole.
-STEPS_OF_SECTION = (fold, build_kernels, schedule_rest, install_kernels)
-STEPS_AFTER_SECTIONS = (keep_values_exact, check_sizes, finish, mark)
+STEPS_OF_SECTION = (fold, check_types, build_kernels, schedule_rest, install_kernels)
+STEPS_AFTER_SECTIONS = (keep_values_exact, fit_offsets, check_sizes, finish, mark)
 # For a function of a padded model that has no pad itself.
-STEPS_BETWEEN_PADS = (fold, share_out, keep_values_exact, finish, mark)
+STEPS_BETWEEN_PADS = (fold, check_types, share_out, keep_values_exact, finish, mark)
 # For a function whose loops TVM's rules have tuned.
 STEPS_AFTER_TUNING = (cut, finish, mark)

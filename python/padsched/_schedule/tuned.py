@@ -12,8 +12,8 @@ from tvm.tirx import PrimFunc
 from padsched._base.decisions import Decisions
 from padsched._base.target import as_target
 from padsched._base.tvm_version import as_workload
-from padsched._schedule.cutting import marked_as_scheduled
 from padsched._schedule.driver import cut_function
+from padsched._schedule.marks import marked_as_scheduled
 
 _MACHINE_ATTRS = ("mtriple", "mcpu", "mattr", "arch")
 

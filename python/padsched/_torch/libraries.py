@@ -11,17 +11,12 @@ from typing import Any
 import tvm
 from torch._inductor.runtime.cache_dir_utils import cache_dir
 from tvm import IRModule
-from tvm.target import Target
 
+from padsched._base.target import host_target
 from padsched._base.tvm_build import tvm_digest
 from padsched.relax import pipeline
 
 _LAUNCHER = Path(__file__).with_name("openmp_launch.cc")
-
-
-@cache
-def host_target() -> Target:
-    return Target({"kind": "llvm", "mcpu": tvm.target.codegen.llvm_get_system_cpu()})
 
 
 @cache

@@ -12,7 +12,8 @@ import tvm_ffi
 from tvm import relax
 
 from padsched._torch.kinds import value_of
-from padsched._torch.libraries import host_target, load_library
+from padsched._base.target import host_target
+from padsched._torch.libraries import load_library
 from padsched._torch.lowering import Signature, lower_region
 from padsched._torch.race import Run, conditions, least_seconds
 from padsched.relax._explain import explain_pads

@@ -28,8 +28,8 @@ from padsched._schedule.choices import (
     Storage,
     scheduler_of,
 )
-from padsched._schedule.cutting import is_cut
 from padsched._schedule.dataflow import Dataflow, Stage
+from padsched._schedule.marks import is_cut
 from padsched.meta_schedule._boundaries import Boundary, find_boundaries, other_placements
 
 _RULE_KEY = "schedule_rule"

@@ -11,6 +11,7 @@ from tvm.tirx import PrimFunc
 
 from padsched._base.lookup import as_module, prim_funcs
 from padsched.meta_schedule._tune import tune_tir
+from padsched.relax._graph import is_reshape
 from padsched.relax._kernels import is_schedulable
 from padsched.relax._outcomes import Outcomes
 from padsched.relax._passes import checked_target
@@ -53,7 +54,7 @@ def tune_relax(
         for name, function in kernels.items()
         if is_schedulable(function)
         and _can_be_timed(function)
-        and not relax.analysis.has_reshape_pattern(function)
+        and not is_reshape(function)
         and (op_names is None or any(part in name for part in op_names))
     }
     if not tasks:

@@ -19,7 +19,7 @@ from padsched._schedule.backends import backend_of
 from padsched._schedule.choices import Choices
 from padsched._schedule.dataflow import Dataflow
 from padsched._schedule.folding import fold_pads
-from padsched.relax._graph import op_name, shape_of, users_in
+from padsched.relax._graph import is_reshape, op_name, shape_of, users_in
 from padsched.relax._kernels import is_schedulable, stages_to_schedule
 from padsched.relax._lowering import DESCRIPTION
 from padsched.relax._merge import Kernel, Merged, Pair
@@ -82,16 +82,14 @@ class _Fuser(Rewriter):
             and stages[0].is_pad
             and stages[0].is_move
             and len(stages[0].inputs) == 1
-            and not relax.analysis.has_reshape_pattern(function)
+            and not is_reshape(function)
         )
 
     def _try(self, pair: Pair) -> Merged | str:
         producer = self._flow(pair.producer.function)
         if not producer.stages or not producer.is_output(producer.stages[-1]):
             return "its last block is not its output"
-        if any(
-            relax.analysis.has_reshape_pattern(k.function) for k in (pair.producer, pair.consumer)
-        ):
+        if any(is_reshape(k.function) for k in (pair.producer, pair.consumer)):
             return _BEHIND_RESHAPE
         try:
             merged = pair.merge()

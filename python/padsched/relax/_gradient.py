@@ -6,7 +6,7 @@ from tvm import relax, te
 
 from padsched import ops
 from padsched.relax._graph import shape_of
-from padsched.relax._pads import CROPS_FIRST, PAD, mode_and_widths
+from padsched.relax._pads import CROPS_FIRST, mode_and_widths, offer_rule
 
 
 def _backward(dy: te.Tensor, widths: list[tuple[int, int]], mode: str) -> te.Tensor:
@@ -30,4 +30,4 @@ def _pad_gradient(
         raise ValueError(f"cannot differentiate pad `{result.name}`: {error}") from error
 
 
-relax.op.register_gradient(PAD, _pad_gradient)
+offer_rule("FPrimalGradient", _pad_gradient)

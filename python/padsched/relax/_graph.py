@@ -37,6 +37,14 @@ def as_int(expr: Any) -> int | None:
     return int(expr) if isinstance(expr, int | tirx.IntImm) else None
 
 
+def is_reshape(function: tirx.PrimFunc) -> bool:
+    """TVM's test fails a check of its own on some slices of a symbolic axis, which are none."""
+    try:
+        return bool(relax.analysis.has_reshape_pattern(function))
+    except tvm.error.InternalError:
+        return False
+
+
 def structural_key(value: Any) -> Any:
     """Hashes and compares by structure, with each variable equal only to itself."""
     return tvm_ffi.StructuralKey(tvm_ffi.convert(value))  # type: ignore[call-arg]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from tvm import IRModule, relax
+from tvm import IRModule
 from tvm.s_tir import SBlockRealize, ScheduleError
 from tvm.target import Target
 from tvm.tirx import PrimFunc
@@ -14,11 +14,12 @@ from padsched._base.lookup import prim_funcs
 from padsched._base.tvm_version import IS_SCHEDULED
 from padsched._schedule.backends import backend_of
 from padsched._schedule.choices import check_choices
-from padsched._schedule.cutting import is_cut
 from padsched._schedule.dataflow import Dataflow, Stage
 from padsched._schedule.driver import optimize_function, schedule_stages
+from padsched._schedule.marks import is_cut
 from padsched._schedule.steps import STEPS_BETWEEN_PADS
 from padsched._schedule.tuned import best_function
+from padsched.relax._graph import is_reshape
 
 
 def is_schedulable(function: Any) -> bool:
@@ -33,7 +34,7 @@ def is_schedulable(function: Any) -> bool:
 def has_pad(flow: Dataflow) -> bool:
     """A concatenation and a reshape have boundaries too, but pad nothing."""
     pads = (s for s in flow.stages if s.is_pad and not (s.is_move and len(s.inputs) > 1))
-    return any(pads) and not relax.analysis.has_reshape_pattern(flow.function)
+    return any(pads) and not is_reshape(flow.function)
 
 
 def _copies(flow: Dataflow) -> list[Stage]:
@@ -58,7 +59,7 @@ def schedule_function(function: PrimFunc, target: Target, decisions: Decisions) 
     flow = Dataflow(function)
     pads = [stage for stage in flow.stages if stage.is_pad]
     is_plain = is_schedulable(function) and flow.can_schedule_pads()
-    if relax.analysis.has_reshape_pattern(function):
+    if is_reshape(function):
         return function  # TVM turns it into a view.
     if backend_of(target).has_stock_schedules or not is_plain:
         return optimize_function(function, target, decisions) if pads else function
@@ -69,7 +70,7 @@ def schedule_function(function: PrimFunc, target: Target, decisions: Decisions) 
 
 
 def _schedule_other(function: PrimFunc, target: Target, decisions: Decisions) -> PrimFunc:
-    if not is_schedulable(function) or relax.analysis.has_reshape_pattern(function):
+    if not is_schedulable(function) or is_reshape(function):
         return function
     flow = Dataflow(function)
     if any(stage.convolution for stage in flow.stages):
@@ -77,7 +78,7 @@ def _schedule_other(function: PrimFunc, target: Target, decisions: Decisions) ->
     is_plain = flow.can_schedule_pads() and ffi_api.arguments_may_overlap(function) is False
     if not is_plain or all(stage.is_brief or not stage.is_unscheduled for stage in flow.stages):
         # It may be the one that reads the model's input, at any alignment.
-        return backend_of(target).finish(function)
+        return backend_of(target).finish(function, target)
     wanted = {stage.name for stage in flow.stages if stage.is_single_store}
     return schedule_stages(flow, wanted, target, decisions, steps=STEPS_BETWEEN_PADS)
 

@@ -5,9 +5,7 @@ from typing import Any
 import tvm
 from tvm import relax
 
-from padsched.relax._pads import PAD
-
-_RULE = "FRelaxInferLayout"
+from padsched.relax._pads import offer_rule
 
 
 def _plain_layout(rank: int) -> Any:
@@ -33,5 +31,4 @@ def _infer_layout(call: relax.Call, _desired: Any, layouts: Any) -> Any:
     )
 
 
-if tvm.ir.Op.get(PAD).get_attr(_RULE) is None:
-    tvm.ir.register_op_attr(PAD, _RULE, _infer_layout)
+offer_rule("FRelaxInferLayout", _infer_layout)

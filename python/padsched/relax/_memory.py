@@ -8,7 +8,7 @@ from typing import Any
 import tvm
 from tvm import IRModule, relax
 
-from padsched.relax._graph import calls_in, op_name, relax_functions
+from padsched.relax._graph import calls_in, is_reshape, op_name, relax_functions
 
 _IN_PLACE = ("relax.call_tir_inplace", "relax.call_inplace_packed")
 # Stands for all memory that comes from outside, as a caller may pass one tensor twice.
@@ -26,6 +26,8 @@ class Memory:
         for binding in self._bindings if writers or is_lent else []:
             shared = [] if self._is_fresh(binding.value) else [binding.value]
             self._owners[binding.var] = {binding.var} | self._owners_of(shared)
+        self.writers = [self._bindings[i].var for i in writers]
+        """The variables of the calls that may overwrite something, in order."""
         self._writes = {i: self._written_by(self._bindings[i].value) for i in writers}
         if is_lent:
             self._writes[len(self._bindings)] = {_OUTSIDE, *self._positions}
@@ -64,7 +66,7 @@ class Memory:
         """Most other calls may come to return a view of an operand, or the operand itself."""
         if op_name(value) != "relax.call_tir" or not isinstance(value.args[0], tvm.ir.GlobalVar):
             return False
-        return not relax.analysis.has_reshape_pattern(self._mod[value.args[0]])
+        return not is_reshape(self._mod[value.args[0]])
 
     def _owners_of(self, exprs: list[Any]) -> set[Any]:
         tensors = (var for expr in exprs for var in relax.analysis.free_vars(expr))

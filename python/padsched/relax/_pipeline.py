@@ -11,11 +11,12 @@ from tvm.s_tir.meta_schedule import Database
 from tvm.target import Target
 
 from padsched._base.lookup import prim_funcs
-from padsched._base.tvm_version import LAST_FUSION_PASS, VIEW_PASS
+from padsched._base.tvm_version import GROUPING_PASS, LAST_FUSION_PASS, VIEW_PASS
 from padsched._schedule.backends import backend_of
 from padsched._schedule.dataflow import Dataflow
 from padsched.relax._fuse import fuse_pads
 from padsched.relax._graph import calls_in, op_name, relax_functions
+from padsched.relax._in_place import fence_writes
 from padsched.relax._kernels import apply_database, has_pad, schedule_others
 from padsched.relax._layers import restate_layers
 from padsched.relax._outcomes import Outcomes
@@ -75,6 +76,8 @@ def fuse_model(mod: IRModule, target: Target, outcomes: Outcomes) -> Fused:
         mod = Sequential([*_stock(target).library_dispatch_passes(target), FindPads()])(mod)
         has_pads = _pads_anything(mod)
         if has_pads:
+            grouping = [step.info.name for step in fusion].index(GROUPING_PASS)
+            fusion.insert(grouping, as_pass("FenceWrites", fence_writes))
             fusion = [
                 as_pass("SimplifyPads", lambda mod: simplify_pads(mod, outcomes)),
                 LegalizePads(),
@@ -85,13 +88,30 @@ def fuse_model(mod: IRModule, target: Target, outcomes: Outcomes) -> Fused:
         return Fused(Sequential(fusion)(mod), has_pads)
 
 
+def _where_possible(view_pass: tvm.transform.Pass) -> tvm.transform.Pass:
+    """It fails as `is_reshape` would, on a slice that TVM alone had fused. Reshapes then copy."""
+
+    def run(mod: IRModule) -> IRModule:
+        try:
+            return view_pass(mod)
+        except tvm.error.InternalError:
+            return mod
+
+    return as_pass(VIEW_PASS, run)
+
+
 def _compile(mod: IRModule, target: Target, database: Database | None) -> IRModule:
     fused = fuse_model(mod, target, Outcomes())
     _, default_schedules = _split_after_fusion(target)
     lowering = _stock(target).dataflow_lower_passes(target) + _stock(target).finalize_passes(target)
-    if fused.has_pads and _writes_in_place(mod):
-        # It takes no notice of such writes, and would meet copies that TVM alone had fused away.
-        lowering = [step for step in lowering if step.info.name != VIEW_PASS]
+    if fused.has_pads:
+        # That pass ignores in-place writes, and would meet copies that TVM alone had fused away.
+        has_views = not _writes_in_place(mod)
+        lowering = [
+            _where_possible(step) if step.info.name == VIEW_PASS else step
+            for step in lowering
+            if has_views or step.info.name != VIEW_PASS
+        ]
     with target:
         mod = fused.mod
         if fused.has_pads:

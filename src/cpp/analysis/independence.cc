@@ -138,13 +138,15 @@ bool HasIndependentUpdates(const BlockAnalysis& analysis) {
   return true;
 }
 
-bool MayRunInPlace(const BlockAnalysis& analysis) {
+bool MayRunInPlace(const BlockAnalysis& analysis, bool as_one_tensor) {
   const auto& accesses = analysis.survey.nest.accesses;
   const std::vector<tir::Buffer>& buffers = analysis.survey.buffers;
   for (size_t i = 0; i < accesses.size(); ++i) {
     for (size_t other = 0; other < accesses.size() && accesses[i].is_store; ++other) {
-      if (accesses[other].indices != accesses[i].indices &&
-          MayBeOneTensor(buffers[i], buffers[other], analysis.site.function))
+      const tir::Function& function = analysis.site.function;
+      if (OverlapOf(buffers[i], buffers[other], function) != Overlap::kArguments) continue;
+      if (!as_one_tensor || (accesses[other].indices != accesses[i].indices &&
+                             MayBeOneTensor(buffers[i], buffers[other], function)))
         return true;
     }
   }

@@ -15,7 +15,8 @@ void CheckIndependentIterations(const BlockAnalysis& analysis, bool may_update =
 // That check with `may_update`, for a block of plain stores and no side effect.
 bool HasIndependentUpdates(const BlockAnalysis& analysis);
 
-// Whether a call such as `f(a, a)` would make its iterations depend on each other.
-bool MayRunInPlace(const BlockAnalysis& analysis);
+// Whether arguments that overlap would make its iterations depend on each other. With
+// `as_one_tensor`, only a call such as `f(a, a)` counts.
+bool MayRunInPlace(const BlockAnalysis& analysis, bool as_one_tensor);
 
 }  // namespace padsched

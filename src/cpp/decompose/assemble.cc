@@ -27,14 +27,26 @@ constexpr std::array<Confinement, 7> kConfinements{{
     {Guard::kNamed, Loops::kWhole, Starts::kZeroIfConstant},
 }};
 
+// Whether the block is computed tile by tile, and has an axis of symbolic size.
+bool IsUnderSymbolicTile(const BlockAnalysis& analysis) {
+  const auto is_symbolic = [](const core::Iterator& axis) {
+    return !axis.range.Extent().AsConstant();
+  };
+  return analysis.site.OwnLoopCount() < analysis.site.Loops().size() &&
+         std::any_of(analysis.axes.begin(), analysis.axes.end(), is_symbolic);
+}
+
+// The pieces run after `prologue`.
 DecomposedFunction Assemble(const BlockAnalysis& analysis, const Decomposition& plan,
-                            Confinement confinement) {
+                            Confinement confinement, const tir::Stmt& prologue = tir::NoOp()) {
   std::vector<std::pair<tir::Block, tir::Block>> kept;
   std::vector<std::string> edge_names;
-  std::vector<tir::Stmt> nests;
+  std::vector<tir::Stmt> nests{prologue};
+  CutFormat format = IsUnderSymbolicTile(analysis) ? CutFormat::k2 : CutFormat::k1;
   for (const Decomposition::Piece& piece : plan.pieces) {
     const PieceNest built = BuildPiece(analysis, plan, piece, confinement);
     nests.push_back(built.nest);
+    if (built.strays || plan.keeps_order) format = CutFormat::k3;
     if (piece.region.IsInterior()) {
       kept.emplace_back(analysis.site.block(), built.block);
     } else {
@@ -52,50 +64,60 @@ DecomposedFunction Assemble(const BlockAnalysis& analysis, const Decomposition& 
     if (const auto block = parent.As<tir::Block>())
       kept.emplace_back(*block, replacement.To<tir::Block>());
   }
-  return {replacement.To<tir::Block>(), kept, edge_names};
+  return {replacement.To<tir::Block>(), kept, edge_names, format};
 }
 
-// The function as lowering sizes its buffers, if that depends on this block.
-std::optional<tir::Function> PlannedIfAffected(const BlockAnalysis& analysis) {
-  const auto is_param = [&analysis](const tir::Buffer& buffer) {
-    return IsArgument(buffer, analysis.site.function);
-  };
-  const auto& buffers = analysis.survey.buffers;
-  if (std::all_of(buffers.begin(), buffers.end(), is_param)) return std::nullopt;
-  return TryToPlan(analysis.site.function);  // A schedule half way to its goal may not lower yet.
+// Those that the block touches, and that lowering sizes.
+std::vector<tir::Buffer> InnerBuffers(const BlockAnalysis& analysis) {
+  std::vector<tir::Buffer> inner;
+  for (const tir::Buffer& buffer : analysis.survey.buffers) {
+    if (!IsArgument(buffer, analysis.site.function) && !tir::Contains(inner, buffer))
+      inner.push_back(buffer);
+  }
+  return inner;
+}
+
+tir::Function FunctionOf(const BlockAnalysis& analysis, const DecomposedFunction& pieces) {
+  const tir::Function& function = analysis.site.function;
+  return function.WithBody(function.body().To<tir::Realize>().WithBlock(pieces.root));
+}
+
+// For a function that does not lower uncut. With int32 sizes, TVM's bound on a tile overflows where
+// with int64 ones it would keep the buffer whole. Any other schedule is half way to its goal.
+DecomposedFunction MadeToLower(const BlockAnalysis& analysis, const Decomposition& plan,
+                               Confinement confinement, const DecomposedFunction& pieces) {
+  if (HasSafeSizes(FunctionOf(analysis, pieces))) return pieces;
+  std::vector<tir::Stmt> pins;
+  for (const tir::Buffer& buffer : InnerBuffers(analysis)) {
+    if (!buffer.HasFixedShape()) pins.push_back(KeepWhole(buffer));
+  }
+  DecomposedFunction pinned = Assemble(analysis, plan, confinement, tir::Seq::Make(pins));
+  return HasSafeSizes(FunctionOf(analysis, pinned)) ? pinned : pieces;
 }
 
 }  // namespace
 
-bool IsUnderSymbolicTile(const BlockAnalysis& analysis) {
-  const auto is_symbolic = [](const core::Iterator& axis) {
-    return !axis.range.Extent().AsConstant();
-  };
-  return analysis.site.OwnLoopCount() < analysis.site.Loops().size() &&
-         std::any_of(analysis.axes.begin(), analysis.axes.end(), is_symbolic);
-}
-
-DecomposedFunction AssemblePieces(const BlockAnalysis& analysis, const Decomposition& plan,
-                                  bool prefers_named) {
-  const tir::Function& function = analysis.site.function;
-  const auto before = PlannedIfAffected(analysis);
+DecomposedFunction AssemblePieces(const BlockAnalysis& analysis, const Decomposition& plan) {
+  const bool affects_sizes = !InnerBuffers(analysis).empty();
+  const auto before = affects_sizes ? TryToPlan(analysis.site.function) : std::nullopt;
+  const bool prefers_named =
+      before && plan.format == CutFormat::k1 && IsUnderSymbolicTile(analysis);
   std::string obstacle;
   std::vector<Confinement> confinements;
   for (const bool comes_first : {true, false}) {
     std::copy_if(kConfinements.begin(), kConfinements.end(), std::back_inserter(confinements),
                  [&](const Confinement& c) {
-                   return (before && prefers_named && c.guard == Guard::kNamed) == comes_first;
+                   return (prefers_named && c.guard == Guard::kNamed) == comes_first;
                  });
   }
   for (const Confinement confinement : confinements) {
     DecomposedFunction result = Assemble(analysis, plan, confinement);
-    const tir::Function after =
-        function.WithBody(function.body().To<tir::Realize>().WithBlock(result.root));
+    const tir::Function after = FunctionOf(analysis, result);
     try {
       // TVM's analyses throw on some forms of tiled loops, and must not do so half way through.
       if (before || !IsUnscheduled(analysis)) tir::CheckSchedulable(after);
-      const auto grown =
-          before ? FindGrownBuffer(*before, tir::PlanAllocations(after)) : std::nullopt;
+      if (!before) return affects_sizes ? MadeToLower(analysis, plan, confinement, result) : result;
+      const auto grown = FindGrownBuffer(*before, tir::PlanAllocations(after));
       if (!grown) return result;
       obstacle = *grown;
     } catch (const tir::TvmError& error) {

@@ -15,13 +15,10 @@ struct DecomposedFunction {
   tir::Block root;
   std::vector<std::pair<tir::Block, tir::Block>> kept_blocks;
   std::vector<std::string> edge_names;
+  CutFormat earliest_format = CutFormat::k1;  // That stands for these pieces.
 };
 
-// Whether the block is computed tile by tile, and has an axis of symbolic size.
-bool IsUnderSymbolicTile(const BlockAnalysis& analysis);
-
 // Refuses if every way to build the pieces would enlarge a lowered buffer.
-DecomposedFunction AssemblePieces(const BlockAnalysis& analysis, const Decomposition& plan,
-                                  bool prefers_named = false);
+DecomposedFunction AssemblePieces(const BlockAnalysis& analysis, const Decomposition& plan);
 
 }  // namespace padsched

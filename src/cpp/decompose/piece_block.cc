@@ -1,8 +1,7 @@
 #include "decompose/piece_block.h"
 
-#include <algorithm>
-
 #include "core/simplify.h"
+#include "decompose/piece_regions.h"
 #include "lift/resolver.h"
 #include "lift/sum_loops.h"
 #include "workarounds/exact_values.h"
@@ -10,47 +9,6 @@
 
 namespace padsched {
 namespace {
-
-// `x[i]` reads that one element, however `i` is spelt. TVM widens an index that holds a select,
-// so it is asked only about buffers that are accessed at several indices, or through data.
-tir::Block WithExactRegions(const tir::Block& block, Translator& translator) {
-  tir::AccessRegions points;
-  std::vector<tir::Buffer> others;
-  const auto add = [&](std::vector<tir::BufferRegion>& regions, const tir::Buffer& buffer,
-                       const std::vector<tir::Expr>& indices) {
-    const auto is_plain = [&translator](const tir::Expr& index) {
-      return translator.Lift(index).has_value();
-    };
-    const tir::BufferRegion point = tir::BufferRegion::Point(buffer, indices);
-    const auto known =
-        std::find_if(regions.begin(), regions.end(),
-                     [&buffer](const tir::BufferRegion& r) { return r.buffer().SameAs(buffer); });
-    const bool differs = known != regions.end() && !tir::StructurallyEqual(*known, point);
-    if (differs || !std::all_of(indices.begin(), indices.end(), is_plain)) others.push_back(buffer);
-    if (known == regions.end()) regions.push_back(point);
-  };
-  for (const auto& load : tir::Collect<tir::Load>(block.body()))
-    add(points.reads, load.buffer(), load.indices());
-  for (const auto& store : tir::Collect<tir::Store>(block.body()))
-    add(points.writes, store.buffer(), store.indices());
-  const std::vector<tir::Var> locals = tir::DefinitionsUnder(block.body());
-  std::vector<tir::Buffer> buffers;
-  for (const tir::Buffer& buffer : tir::Collect<tir::Buffer>(block.body())) {
-    if (!tir::Contains(locals, buffer)) buffers.push_back(buffer);
-  }
-  if (!locals.empty() || buffers.size() != points.reads.size() + points.writes.size()) {
-    return block.WithRegions(block.InferRegions(buffers));
-  }
-  if (others.empty()) return block.WithRegions(points);
-  const tir::AccessRegions inferred = block.InferRegions(others);
-  for (tir::BufferRegion& point : points.reads) {
-    for (const tir::BufferRegion& region : inferred.reads) {
-      if (region.buffer().SameAs(point.buffer())) point = region;
-    }
-  }
-  return block.WithRegions(
-      {points.reads, inferred.writes.empty() ? points.writes : block.InferRegions(buffers).writes});
-}
 
 // Folds the starts into each index, so that `x[v + 2 - 2]` reads `x[v]`, as an intrinsic spells it.
 tir::Stmt Shifted(const tir::Stmt& body, const core::Substitution& shifts, Translator& translator) {
@@ -91,16 +49,19 @@ std::vector<PieceAxis> AxesOf(const BlockAnalysis& analysis, const core::Region&
 }
 
 tir::Block BuildPieceBlock(const BlockAnalysis& analysis, const Decomposition::Piece& piece,
-                           const std::vector<PieceAxis>& axes) {
+                           const std::vector<PieceAxis>& axes, CutFormat format) {
   Translator& translator = *analysis.translator;
   std::vector<tir::IterVar> iterators;
   std::vector<tir::Var> vars;
+  std::vector<core::Iterator> strays;
   core::Substitution shifts;
   for (size_t axis = 0; axis < axes.size(); ++axis) {
     const core::Iterator& iterator = analysis.axes[axis];
     const tir::Var var = translator.VarOf(iterator.symbol);
-    const tir::Expr extent =
-        translator.Emit(core::Substitute(axes[axis].extent, shifts), var.dtype());
+    const core::Expr count = core::Substitute(axes[axis].extent, shifts);
+    const tir::Expr extent = translator.Emit(count, var.dtype());
+    if (axes[axis].may_stray)
+      strays.push_back({iterator.symbol, {axes[axis].first, axes[axis].first + count}});
     vars.push_back(var);
     iterators.push_back(tir::IterVar::Spatial(
         var, tir::Range::Make(translator.Emit(axes[axis].first, var.dtype()), extent)));
@@ -109,8 +70,8 @@ tir::Block BuildPieceBlock(const BlockAnalysis& analysis, const Decomposition::P
   const tir::Stmt body = Shifted(ExpandSums(BodyIn(analysis, piece.region)), shifts, translator);
   const tir::Block block =
       tir::Block::Make(piece.name, iterators, {}, body, analysis.site.block().annotations());
-  return WithExactRegions(block, translator)
-      .WithBody(KeepValuesExact(PinInvariantDivisions(body, vars)));
+  return WithPieceRegions(block, strays, format >= CutFormat::k3, translator)
+      .WithBody(KeepValuesExact(PinInvariantDivisions(body, vars), vars));
 }
 
 tir::Stmt BodyIn(const BlockAnalysis& analysis, const core::Region& region) {

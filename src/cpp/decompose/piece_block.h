@@ -13,13 +13,14 @@ namespace padsched {
 struct PieceAxis {
   core::Expr start;
   core::Expr extent;
-  core::Expr first = 0;  // Of the iterator, in the last resort that has no `start`.
+  core::Expr first = 0;    // Of the iterator, in the last resort that has no `start`.
+  bool may_stray = false;  // Whether only a predicate keeps it within its extent.
 };
 
 std::vector<PieceAxis> AxesOf(const BlockAnalysis& analysis, const core::Region& region);
 
 tir::Block BuildPieceBlock(const BlockAnalysis& analysis, const Decomposition::Piece& piece,
-                           const std::vector<PieceAxis>& axes);
+                           const std::vector<PieceAxis>& axes, CutFormat format);
 
 // The block's body as it runs in `region`, in terms of the original iterators.
 tir::Stmt BodyIn(const BlockAnalysis& analysis, const core::Region& region);

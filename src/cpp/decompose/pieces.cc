@@ -68,6 +68,7 @@ class PieceBuilder {
         translator_(analysis.translator),
         piece_(&piece),
         confinement_(confinement),
+        format_(plan.format),
         loops_(plan.own_loops),
         axes_(AxesOf(analysis, piece.region)) {
     for (PieceAxis& axis : axes_) {
@@ -249,10 +250,38 @@ class PieceBuilder {
     }
   }
 
+  void FindStrayAxes(const std::vector<tir::Expr>& bindings, const core::Facts& in_loops) {
+    for (size_t axis = 0; axis < axes_.size(); ++axis) {
+      PieceAxis& own = axes_[axis];
+      const auto value = translator_->Lift(bindings[axis]);
+      own.may_stray =
+          value &&
+          !in_loops.Proves(core::Interval{own.first, own.first + own.extent}.Contains(*value));
+    }
+  }
+
+  // The limits in `predicate` that are limits on an iterator, in terms of the iterators.
+  tir::Expr OnIterators(const tir::Expr& predicate, const std::vector<tir::Expr>& bindings) const {
+    core::Cond limits;
+    for (const core::Cond& limit : translator_->Implied(predicate, true).Conjuncts()) {
+      if (limit.kind() != core::Cond::Kind::kNonNegative) continue;
+      for (size_t axis = 0; axis < bindings.size(); ++axis) {
+        const core::Expr binding = translator_->Lift(bindings[axis]).value_or(0);
+        for (const int64_t sign : {1, -1}) {
+          const core::Expr rest = limit.expr() - binding * sign;
+          if (!MovesWithOuterLoop({rest, 0}))
+            limits = limits && core::Cond::NonNegative(rest + analysis_->axes[axis].Value() * sign);
+        }
+      }
+    }
+    return translator_->Emit(limits);
+  }
+
   tir::Stmt Guarded(const std::vector<tir::Expr>& bindings, const tir::Expr& predicate,
                     const tir::Expr& guard, const tir::Expr& reached) const {
     const auto realize = [&](const tir::Expr& test) {
-      return tir::Realize::Make(bindings, test, BuildPieceBlock(*analysis_, *piece_, axes_));
+      return tir::Realize::Make(bindings, test,
+                                BuildPieceBlock(*analysis_, *piece_, axes_, format_));
     };
     const tir::Expr test = tir::And(predicate, guard);
     const bool is_plain =
@@ -263,9 +292,17 @@ class PieceBuilder {
     }
     if (!ShowsPredicate()) return realize(Hidden(tir::And(reached, test)));
     if (confinement_.guard == Guard::kBesidePredicate) {
-      // Neither `if` decides anything, so a primitive that drops them changes no value.
-      const tir::Stmt piece = tir::If::Make(predicate, realize(Unnoticed(test, analysis_->site)));
-      return reached.AsInt() ? piece : tir::If::Make(Unnoticed(reached, analysis_->site), piece);
+      // The inner predicate decides nothing, so a primitive that drops it changes no value. As an
+      // `if` around the piece, it would crash `loop_partition`.
+      const tir::Realize piece = realize(Unnoticed(tir::And(reached, test), analysis_->site));
+      const tir::Block block = piece.block();
+      const tir::Expr limits = OnIterators(predicate, bindings);
+      if (limits.IsTrue()) return piece;
+      const tir::Block inner =
+          tir::Block::Make(block.name() + "_in_tile", {},
+                           block.InferRegions(tir::Collect<tir::Buffer>(block.body())),
+                           block.body(), tir::Annotations::Empty());
+      return piece.WithBlock(block.WithBody(tir::Realize::Make({}, limits, inner)));
     }
     // TVM would see through a variable of an index type, and cannot parse a boolean one.
     // WGSL has no smaller integer.
@@ -314,7 +351,7 @@ class PieceBuilder {
     return bindings;
   }
 
-  PieceNest Emit(const core::Cond& guard, const core::Cond& reached) const {
+  PieceNest Emit(const core::Cond& guard, const core::Cond& reached) {
     // Loops start at zero, so their starts move into the bindings.
     core::Substitution shifts;
     tir::Replacements moved;
@@ -333,12 +370,15 @@ class PieceBuilder {
         Unimplied(tir::Replace(analysis_->site.realize().predicate(), moved),
                   ShowsPredicate() ? facts : facts.With(own_guard));
     const core::Facts placed = facts.With(translator_->Implied(predicate, true));
+    const std::vector<tir::Expr> bindings = Bindings(moved, shifts, facts);
+    if (!own_guard.IsTrue() || !predicate.IsTrue()) FindStrayAxes(bindings, facts);
     tir::Stmt nest =
-        Guarded(Bindings(moved, shifts, facts), predicate,
-                translator_->Emit(core::Simplify(own_guard, placed)), translator_->Emit(reached));
+        Guarded(bindings, predicate, translator_->Emit(core::Simplify(own_guard, placed)),
+                translator_->Emit(reached));
     for (size_t loop = loops_.size(); loop-- > 0;) nest = WrapIn(loops_[loop], extents[loop], nest);
     if (!piece_->region.IsInterior()) nest = tir::Duplicate(nest);
-    return {nest, tir::BlockPaths(nest)[0].back().To<tir::Realize>().block()};
+    return {nest, tir::BlockPaths(nest)[0].back().To<tir::Realize>().block(),
+            std::any_of(axes_.begin(), axes_.end(), std::mem_fn(&PieceAxis::may_stray))};
   }
 
   tir::For WrapIn(tir::For loop, const core::Expr& extent, const tir::Stmt& body) const {
@@ -356,6 +396,7 @@ class PieceBuilder {
   Translator* translator_;
   const Decomposition::Piece* piece_;
   Confinement confinement_;
+  CutFormat format_;
   std::vector<tir::For> loops_;
   std::vector<PieceAxis> axes_;
   std::vector<core::Iterator> ranges_;  // Of `loops_`, as narrowed so far.

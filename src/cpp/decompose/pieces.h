@@ -15,7 +15,7 @@ struct Confinement {
     kHiddenOnEdges,  // `guard or <opaque false>`, from which TVM learns nothing.
     kHidden,
     kBesidePredicate,  // Hidden, and TVM sees the block's own predicate, as in the whole block.
-    kNamed,  // That, with the guard in an int8, which lasts through `split` but is not WebGPU's.
+    kNamed,            // That, with the guard in a variable, which lasts through `split`.
   };
   enum class Loops : uint8_t {
     kShrunk,    // To the range in which the guard can hold.
@@ -33,6 +33,7 @@ struct Confinement {
 struct PieceNest {
   tir::Stmt nest;
   tir::Block block;
+  bool strays = false;  // Whether only a predicate keeps an iterator within its domain.
 };
 
 // The interior keeps the variables of the original loops, and with them their handles.

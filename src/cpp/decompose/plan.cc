@@ -44,7 +44,8 @@ class Planner {
         loops_(analysis.site.Loops()),
         bindings_(analysis.site.realize().bindings()) {}
 
-  Decomposition Plan(std::optional<size_t> depth) {
+  Decomposition Plan(std::optional<size_t> depth, CutFormat format) {
+    plan_.format = format;
     const size_t first = depth.value_or(FirstPaddedLoop());
     std::vector<core::AxisCut> cuts = ChooseAxes(first);
     // As stock `decompose_padding` does, the pieces then test the shared loops.
@@ -54,7 +55,8 @@ class Planner {
     }
     size_t first_own = std::max(first, loops_.size() - analysis_->site.OwnLoopCount());
     if (const size_t in_order = FirstLoopThatKeepsOrder(cuts);
-        in_order > first_own && MayRunInPlace(*analysis_)) {
+        in_order > first_own && MayRunInPlace(*analysis_, format < CutFormat::k3)) {
+      plan_.keeps_order = true;
       first_own = in_order;
       plan_.notes.emplace_back(
           "The pieces share their outer loops to keep the order of the elements, as the input and "
@@ -179,7 +181,8 @@ class Planner {
 
 }  // namespace
 
-Decomposition PlanDecomposition(const BlockAnalysis& analysis, std::optional<size_t> depth) {
+Decomposition PlanDecomposition(const BlockAnalysis& analysis, std::optional<size_t> depth,
+                                CutFormat format) {
   if (analysis.site.path.size() == 1) throw Refusal("it is the root block");
   CheckPlainBody(analysis);
   CheckBindingsInDomain(analysis);
@@ -188,7 +191,7 @@ Decomposition PlanDecomposition(const BlockAnalysis& analysis, std::optional<siz
     throw Refusal("it is not a pad: no index or condition in it changes form along an iterator");
   }
   CheckIndependentIterations(analysis);
-  return Planner(analysis).Plan(depth);
+  return Planner(analysis).Plan(depth, format);
 }
 
 std::optional<std::string> EdgeOrigin(const std::string& name) {

@@ -3,6 +3,7 @@
 #include "decompose/region_report.h"
 #include "ffi/boundary.h"
 #include "tir/schedule.h"
+#include "transform/alignment.h"
 
 namespace padsched {
 
@@ -13,19 +14,24 @@ inline constexpr const char* kTypeKey<BlockReport> = "padsched.BlockReport";
 
 namespace {
 
-// Returns the names of the edges, and whether the cut depends on `is_format_1`. Under symbolic
-// tiles, the later steps of such a trace rely on named guards. Without a schedule, it only checks.
-std::tuple<std::vector<std::string>, bool> DecomposePadding(
-    const std::optional<tir::Schedule>& schedule, const tir::Function& function,
-    const tir::Block& block, std::optional<int64_t> depth, bool is_format_1) {
+// Returns the names of the edges, and the earliest format that stands for this cut. Without a
+// schedule, it only checks.
+std::tuple<std::vector<std::string>, CutFormat> DecomposePadding(
+    const std::optional<tir::Schedule>& schedule, const std::string& function_name,
+    const tir::Function& function, const tir::Block& block, std::optional<int64_t> depth,
+    CutFormat format) {
   return OnBlock("decompose", function, block, [&](const BlockAnalysis& analysis) {
     if (depth && static_cast<size_t>(*depth) >= analysis.site.Loops().size())
       throw Refusal("it has no loop at depth " + std::to_string(*depth));
-    const bool depends = IsUnderSymbolicTile(analysis);
     const DecomposedFunction result =
-        AssemblePieces(analysis, PlanDecomposition(analysis, depth), depends && is_format_1);
-    if (schedule) schedule->ReplaceRoot(function, result.root, result.kept_blocks);
-    return std::tuple(result.edge_names, depends);
+        AssemblePieces(analysis, PlanDecomposition(analysis, depth, format));
+    if (schedule) {
+      schedule->ReplaceRoot(function, result.root, result.kept_blocks);
+      // LLVM vectorizes the interior, where the block as written may have taken any pointer.
+      schedule->ReplaceBuffers(function_name,
+                               WithUnalignedArguments(schedule->Functions().at(function_name)));
+    }
+    return std::tuple(result.edge_names, result.earliest_format);
   });
 }
 

@@ -4,6 +4,7 @@
 #include "ffi/boundary.h"
 #include "partition/partition.h"
 #include "tir/pass.h"
+#include "transform/alignment.h"
 #include "transform/branchless.h"
 
 namespace padsched {
@@ -23,6 +24,11 @@ std::tuple<tir::Function, std::vector<NestReport>> CutOnce(const tir::Function& 
   return {cut.SameAs(function) ? function : tir::WithFlag(cut, kIsCutKey), reports};
 }
 
+// LLVM may vectorize a rewritten loop, where the one as written took any pointer.
+tir::Function TakingAnyPointer(const tir::Function& written, const tir::Function& rewritten) {
+  return rewritten.SameAs(written) ? written : WithUnalignedArguments(rewritten);
+}
+
 tir::Function CutUntuned(const tir::Function& function) {
   if (IsTuned(function) && !tir::HasAttribute(function, kIsCutKey)) {
     throw tir::TvmError("ScheduleError",
@@ -30,7 +36,8 @@ tir::Function CutUntuned(const tir::Function& function) {
                         "Python's `padsched.transform.PartitionLoops`, which builds their kernels.",
                         "");
   }
-  return std::get<tir::Function>(CutOnce(function, tir::Target::Of(function).VectorBits()));
+  const int vector_bits = tir::Target::Of(function).VectorBits();
+  return TakingAnyPointer(function, std::get<tir::Function>(CutOnce(function, vector_bits)));
 }
 
 }  // namespace
@@ -40,7 +47,9 @@ tvm::ffi::ObjectRef transform::PartitionLoops() {
 }
 
 tvm::ffi::ObjectRef transform::BranchlessPadding() {
-  const auto rewrite = [](const tir::Function& function) { return MakeBranchless(function); };
+  const auto rewrite = [](const tir::Function& function) {
+    return TakingAnyPointer(function, MakeBranchless(function));
+  };
   return tir::MakePass("padsched.BranchlessPadding", rewrite).object();
 }
 

@@ -1,6 +1,10 @@
 // The calls on a schedule that the public header declares. Python reaches the same functions.
 #include <padsched/padsched.h>
 
+#include <algorithm>
+#include <array>
+
+#include "decompose/plan.h"
 #include "ffi/boundary.h"
 #include "primitives/lookup.h"
 #include "primitives/policies.h"
@@ -13,11 +17,13 @@ using tvm::ffi::Any;
 using tvm::ffi::ObjectRef;
 using OptionalLoop = tvm::ffi::Optional<ObjectRef>;
 
-// A stored format. The trace records a cut as this annotation, set and at once removed. Its value
-// is the depth of the loop among the block's loops.
-constexpr const char* kCutMarker = "padsched.decompose_padding";
-// Takes its place where the cut is not the one that format 1 stands for.
-constexpr const char* kTileCutMarker = "padsched.decompose_padding_in_tiles";
+// A stored format. The trace records a cut as one of these annotations, set and at once removed:
+// that of the earliest CutFormat that gives these pieces. Its value is the depth of the loop among
+// the block's loops.
+constexpr std::array kCutMarkers{"padsched.decompose_padding",
+                                 "padsched.decompose_padding_in_tiles",
+                                 "padsched.decompose_padding_exactly"};
+static_assert(kCutMarkers.size() == static_cast<size_t>(CutFormat::kLatest));
 constexpr int64_t kDefaultDepth = -1;
 
 [[noreturn]] void ThrowWrongType(const std::string& expected, const Any& value) {
@@ -82,20 +88,22 @@ struct CutResult {
 
 // Leaves no trace. Without a schedule, it only checks.
 CutResult Cut(const Any& schedule, const FoundBlock& found, int64_t depth,
-              bool is_format_1 = false) {
+              CutFormat format = CutFormat::kLatest) {
   const auto decompose = tvm::ffi::Function::GetGlobalRequired("padsched.decompose_padding");
-  const auto [edge_names, depends_on_format] =
-      decompose(schedule, found.function.object(), found.block.object(),
-                depth == kDefaultDepth ? Any() : Any(depth), is_format_1)
-          .cast<std::tuple<std::vector<std::string>, bool>>();
-  return {edge_names, depends_on_format ? kTileCutMarker : kCutMarker};
+  const auto [edge_names, earliest] =
+      decompose(schedule, found.function_name, found.function.object(), found.block.object(),
+                depth == kDefaultDepth ? Any() : Any(depth), format)
+          .cast<std::tuple<std::vector<std::string>, CutFormat>>();
+  return {edge_names, kCutMarkers.at(static_cast<size_t>(earliest) - 1)};
 }
 
 void ApplyWithCuts(const tir::Trace& trace, const tir::Schedule& schedule) {
-  trace.ApplyTo(schedule, {kCutMarker, kTileCutMarker},
-                [&schedule](const tir::Handle& block, const std::string& key, int64_t depth) {
-                  Cut(schedule.object(), Find(schedule, block.object()), depth, key == kCutMarker);
-                });
+  const auto cut = [&schedule](const tir::Handle& block, const std::string& key, int64_t depth) {
+    const auto position = std::find(kCutMarkers.begin(), kCutMarkers.end(), key);
+    Cut(schedule.object(), Find(schedule, block.object()), depth,
+        static_cast<CutFormat>(position - kCutMarkers.begin() + 1));
+  };
+  trace.ApplyTo(schedule, {kCutMarkers.begin(), kCutMarkers.end()}, cut);
 }
 
 }  // namespace

@@ -10,8 +10,10 @@
 #include "transform/unroll_window.h"
 #include "workarounds/allocations.h"
 #include "workarounds/exact_values.h"
+#include "workarounds/offsets.h"
 #include "workarounds/pinned_divisions.h"
 #include "workarounds/shading_languages.h"
+#include "workarounds/thread_count.h"
 
 namespace padsched {
 
@@ -50,9 +52,14 @@ TVM_FFI_STATIC_INIT_BLOCK() {
            [](const tir::Function& f) { return f.WithBody(WithExactLiterals(f.body())); })
       .def("padsched.with_narrow_unsigned",
            [](const tir::Function& f) { return f.WithBody(WithNarrowUnsigned(f.body())); })
+      .def("padsched.with_wide_selects",
+           [](const tir::Function& f) { return f.WithBody(WithWideSelects(f.body())); })
       .def("padsched.with_unaligned_arguments", WithUnalignedArguments)
       .def("padsched.alignment_checks", AlignmentChecks)
-      .def("padsched.has_symbolic_shared_buffer", HasSymbolicSharedBuffer)
+      .def("padsched.with_wide_offsets", WithWideOffsets)
+      .def("padsched.overflow_checks", OverflowChecks)
+      .def("padsched.with_cached_thread_count", WithCachedThreadCount)
+      .def("padsched.static_shared_bytes", StaticSharedBytes)
       .def("padsched.can_plan_buffers", CanPlanBuffers)
       .def("padsched.restore_plain_loops", RestorePlainLoops)
       .def("padsched.with_assertions", WithAssertions)

@@ -19,7 +19,6 @@
 #include "lift/resolver.h"
 #include "tir/schedule.h"
 #include "workarounds/allocations.h"
-#include "workarounds/branches.h"
 #include "workarounds/exact_values.h"
 #include "workarounds/pinned_divisions.h"
 
@@ -319,9 +318,12 @@ tir::Stmt PartitionNest(const tir::For& nest, const Scope& scope, const core::Ma
   }
 }
 
-tir::Function PartitionLoops(const tir::Function& function, const core::Machine& machine,
+tir::Function PartitionLoops(const tir::Function& written, const core::Machine& machine,
                              std::vector<NestReport>& reports) {
-  const tir::Function planned = tir::PlanAllocations(MovePoliciesToLoops(function));
+  const auto as_written = TryToPlan(MovePoliciesToLoops(written));
+  const tir::Function function = as_written ? written : WithWholeSymbolicBuffers(written);
+  const tir::Function planned =
+      as_written ? *as_written : tir::PlanAllocations(MovePoliciesToLoops(function));
   Translator translator;
   const Scope scope = Scope::AtTopOf(planned, translator);
   const std::function<tir::Node(const tir::Node&)> visit = [&](const tir::Node& node) -> tir::Node {
@@ -334,16 +336,22 @@ tir::Function PartitionLoops(const tir::Function& function, const core::Machine&
     if (!report.loops.empty()) reports.push_back(report);
     if (cut.SameAs(node)) return node;
     const tir::Stmt shifted = WithoutCancellingTerms(tir::WithZeroBasedLoops(cut), translator);
-    return KeepValuesExact(PinDivisions(SeparateBranches(shifted)));
+    return KeepValuesExact(PinDivisions(shifted));
   };
   const auto body = visit(planned.body()).To<tir::Stmt>();
   if (body.SameAs(planned.body())) return function;
   if (auto kept = KeepAllocationSizes(planned, function.WithBody(WithoutPolicies(body))))
     return *kept;
+  const std::string reason = "TVM could not size the buffers of the cut function";
   for (NestReport& report : reports) {
     report.bodies = 1;
-    for (LoopDecision& loop : report.loops)
-      loop = {loop.loop, loop.policy, false, "TVM could not size the buffers of the cut function"};
+    for (LoopDecision& loop : report.loops) {
+      if (loop.is_cut && core::CutsInsideEdges(loop.policy) && !IsTuned(function)) {
+        throw Refusal("cannot partition loop " + Quoted(loop.loop) + " of block " +
+                      Quoted(report.block) + ": its policy is ALWAYS, but " + reason);
+      }
+      loop = {loop.loop, loop.policy, false, reason};
+    }
   }
   return function;
 }

@@ -127,6 +127,8 @@ bool Buffer::IsSharedByThreads() const {
 
 bool Buffer::IsSpreadOverWarp() const { return ScopeOf(*this) == "warp"; }
 
+bool Buffer::IsSizedAtLaunch() const { return ScopeOf(*this) == "shared.dyn"; }
+
 bool Buffer::IsOnChip() const { return IsSharedByThreads() || ScopeOf(*this) == "local"; }
 
 Buffer Buffer::WithElementType(DataType dtype) const {
@@ -252,6 +254,10 @@ Expr Ramp(const Expr& base, int lanes) {
                             IntConstant(DataType::Int(32), lanes));
 }
 
+bool IsUnitRamp(const Expr& expr) {
+  return expr.type_name() == "prim.Ramp" && Field<Expr>(expr, "stride").AsInt() == 1;
+}
+
 Expr Broadcast(const Expr& value, int lanes) {
   return detail::Make<Expr>("prim.Broadcast", value, IntConstant(DataType::Int(32), lanes));
 }
@@ -307,6 +313,8 @@ bool IsOpaque(const Node& node) {
   const std::vector<Expr> sources = ListField<Expr>(node, "vectors");
   return sources.size() == 1 && sources[0].dtype().lanes() == 1;
 }
+
+Expr OpaqueValue(const Expr& opaque) { return ListField<Expr>(opaque, "vectors").at(0); }
 
 Expr Simplified(const Expr& expr) {
   constexpr int64_t kSteps = 2;

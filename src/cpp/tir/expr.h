@@ -93,7 +93,8 @@ class Buffer : public Var {
   bool IsSharedByThreads() const;
   // Whether a load of it becomes a shuffle, in which all threads of a warp must take part.
   bool IsSpreadOverWarp() const;
-  bool IsOnChip() const;  // Shared, or private to a thread.
+  bool IsSizedAtLaunch() const;  // Whether it is dynamic shared memory.
+  bool IsOnChip() const;         // Shared, or private to a thread.
   // Distinct buffers that differ in this alone.
   Buffer WithElementType(DataType dtype) const;
   Buffer WithAlignment(int bytes) const;
@@ -116,6 +117,7 @@ class BufferRegion : public Node {
   static BufferRegion Whole(const Buffer& buffer);
 
   Buffer buffer() const { return detail::Field<Buffer>(*this, "source"); }
+  std::vector<Range> ranges() const { return detail::ListField<Range>(*this, "region"); }
 };
 
 class Load : public Expr {
@@ -203,6 +205,7 @@ Expr And(const Expr& a, const Expr& b);
 Expr Or(const Expr& a, const Expr& b);
 // The vector `base, base + 1, ...`.
 Expr Ramp(const Expr& base, int lanes);
+bool IsUnitRamp(const Expr& expr);
 Expr Broadcast(const Expr& value, int lanes);
 Expr BroadcastValue(const Expr& broadcast);
 // Picks lanes out of the concatenation of `vectors`.
@@ -221,6 +224,7 @@ Expr ReinterpretAs(DataType dtype, const Expr& value);
 // generator emits the scalar alone.
 Expr Opaque(const Expr& scalar);
 bool IsOpaque(const Node& node);
+Expr OpaqueValue(const Expr& opaque);
 // By TVM's own simplifier, so for index arithmetic only.
 Expr Simplified(const Expr& expr);
 

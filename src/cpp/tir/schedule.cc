@@ -104,6 +104,27 @@ void Schedule::ReplaceRoot(const Function& function, const Block& root,
   }
 }
 
+void Schedule::ReplaceBuffers(const std::string& name, const Function& after) const {
+  const auto state = FromAny<Node>(CallGlobal("s_tir.schedule.ScheduleGetState", *this));
+  const Function before = Functions().at(name);
+  if (before.SameAs(after)) return;
+  const std::vector<std::vector<Stmt>> old_paths = BlockPaths(before.body());
+  const std::vector<std::vector<Stmt>> new_paths = BlockPaths(after.body());
+  const auto block_at = [](const std::vector<Stmt>& path) {
+    return path.back().To<Realize>().block();
+  };
+  AnyMap reuse;
+  for (size_t i = 0; i < old_paths.size(); ++i)
+    reuse.Set(block_at(old_paths[i]).object(), block_at(new_paths.at(i)).object());
+  const ffi::Any sref =
+      CallGlobal("s_tir.schedule.ScheduleStateGetSRef", state, block_at(old_paths[0]));
+  // This leaves the schedule a module of its own, which may then be changed in place.
+  CallGlobal("s_tir.schedule.ScheduleStateReplace", state, sref, block_at(new_paths[0]), reuse);
+  const ffi::Any module = detail::ReadField(state, "mod");
+  CallGlobal("ir.Module_UpdateFunction", module, CallGlobal("ir.Module_GetGlobalVar", module, name),
+             after);
+}
+
 void CheckSchedulable(const Function& function) {
   CallGlobal("s_tir.schedule.ScheduleState", CallGlobal("ir.Module_FromExpr", function, AnyMap()),
              0, true);

@@ -45,6 +45,9 @@ class Schedule : public Node {
   // then those around it, from the inside out.
   void ReplaceRoot(const Function& function, const Block& root,
                    const std::vector<std::pair<Block, Block>>& kept) const;
+  // Puts `after` in the place of the function `name`, from which it differs in its buffers alone.
+  // Every handle stays valid.
+  void ReplaceBuffers(const std::string& name, const Function& after) const;
 };
 
 // Throws what TVM would throw if it analysed `function` for a schedule.

@@ -28,4 +28,19 @@ class Scratch {
   Expr index_;
 };
 
+// Names integers by way of the stack, which TVM does not see through and LLVM does. Each has a slot
+// of its own, as TVM's code generator takes two loads of one place for equal.
+class HiddenIntegers {
+ public:
+  explicit HiddenIntegers(const std::string& name);
+
+  Stmt Define(const Var& var, const Expr& value);
+  // `code`, which holds the definitions, with their slots.
+  Stmt Declare(const Stmt& code) const;
+
+ private:
+  Buffer slots_;
+  int count_ = 0;
+};
+
 }  // namespace padsched::tir

@@ -227,6 +227,16 @@ Stmt ExternScope(const Stmt& code) {
                             IntConstant(DataType::Int(32), 0), code);
 }
 
+Expr CallC(const std::string& symbol, std::vector<Expr> arguments) {
+  arguments.insert(arguments.begin(), Text(symbol));
+  return CallOp("tirx.call_extern", IntConstant(DataType::Int(32), 0), arguments);
+}
+
+Stmt WithLlvmImport(const std::string& llvm_ir, const Stmt& code) {
+  return detail::Make<Stmt>("tirx.AttrStmt", 0, std::string("pragma_import_llvm"), Text(llvm_ir),
+                            code);
+}
+
 std::vector<Var> DefinitionsIn(const Node& node) {
   switch (node.kind()) {
     case Kind::kFor:

@@ -227,6 +227,11 @@ Stmt Barrier();
 // Tells TVM's storage planning that `code` may do anything with the buffers that it touches.
 Stmt ExternScope(const Stmt& code);
 
+// A call of a C function that returns an int32, and may have side effects.
+Expr CallC(const std::string& symbol, std::vector<Expr> arguments);
+// `code`, which may call the functions that `llvm_ir` defines. They are inlined.
+Stmt WithLlvmImport(const std::string& llvm_ir, const Stmt& code);
+
 // The variables and buffers that this very node defines.
 std::vector<Var> DefinitionsIn(const Node& node);
 

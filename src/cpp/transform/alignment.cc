@@ -46,6 +46,10 @@ std::vector<tir::Stmt> AlignmentChecks(const tir::Function& function) {
     const auto load = node.As<tir::Load>();
     const auto store = node.As<tir::Store>();
     if (!load && !store) return true;
+    // Any other vector is moved element by element.
+    const std::vector<tir::Expr> indices = load ? load->indices() : store->indices();
+    if (!indices.empty() && indices.back().dtype().lanes() > 1 && !tir::IsUnitRamp(indices.back()))
+      return true;
     int& bytes = widest[(load ? load->buffer() : store->buffer()).id()];
     bytes = std::max(bytes, BytesOf(load ? load->dtype() : store->value().dtype()));
     return true;

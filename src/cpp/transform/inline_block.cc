@@ -7,7 +7,7 @@
 #include "lift/refusal.h"
 #include "tir/walk.h"
 #include "transform/instance.h"
-#include "workarounds/exact_values.h"
+#include "workarounds/wrap_around.h"
 
 namespace padsched {
 namespace {
@@ -137,7 +137,7 @@ tir::Function InlineBlock(const BlockAnalysis& analysis, bool weighs_indices) {
   CheckInlinable(analysis, store);
   if (!tir::DefinitionsUnder(store).empty()) throw Refusal("it names values with `let`");
   const tir::Function& function = analysis.site.function;
-  const tir::Expr value = AsIfStored(store.value());
+  const tir::Expr value = AsIfLoaded(store.value());
   const tir::Stmt rest =
       tir::Replace(function.body(), {{analysis.site.Loops().at(0).id(), tir::NoOp()}});
   Growth growth;

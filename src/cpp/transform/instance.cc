@@ -44,7 +44,9 @@ class Instantiator {
                                  is_index && is_wide ? kWide : expr->dtype(), is_wide);
       }
     }
+    const auto let = node.As<tir::Let>();
     return tir::MapChildren(node, [&](const tir::Node& child) {
+      if (let && child.SameAs(let->var())) return child;
       return Rewrite(child, node.kind() == tir::Kind::kLoad);
     });
   }

@@ -86,18 +86,32 @@ bool Allocates(const tir::Function& function) {
 
 }  // namespace
 
-bool HasSymbolicSharedBuffer(const tir::Function& function) {
-  const auto is_symbolic = [](const tir::Buffer& buffer) {
-    return buffer.IsSharedByThreads() && !buffer.HasFixedShape();
-  };
-  const auto has_one = [&is_symbolic](const tir::Function& version) {
-    const std::vector<tir::Buffer> buffers = tir::Collect<tir::Buffer>(version.body());
-    return std::any_of(buffers.begin(), buffers.end(), is_symbolic);
-  };
-  return has_one(function) && has_one(TryToPlan(function).value_or(function));
+std::optional<int64_t> StaticSharedBytes(const tir::Function& function) {
+  const std::vector<tir::Buffer> all = tir::Collect<tir::Buffer>(function.body());
+  if (std::none_of(all.begin(), all.end(), std::mem_fn(&tir::Buffer::IsSharedByThreads))) return 0;
+  const auto root = TryToPlan(function).value_or(function).body().To<tir::Realize>();
+  int64_t most = 0;
+  for (const tir::Stmt& nest : tir::StatementsOf(root.block().body())) {
+    int64_t total = 0;
+    for (const tir::Buffer& buffer : tir::Collect<tir::Buffer>(nest)) {
+      if (!buffer.IsSharedByThreads()) continue;
+      if (!buffer.HasFixedShape()) return std::nullopt;
+      int64_t bits = int64_t{buffer.element_type().bits()} * buffer.element_type().lanes();
+      for (const tir::Expr& size : buffer.shape())
+        bits = core::CheckedMul(bits, size.AsInt().value_or(0));
+      total += buffer.IsSizedAtLaunch() ? 0 : bits / 8;
+    }
+    most = std::max(most, total);
+  }
+  return most;
 }
 
 bool CanPlanBuffers(const tir::Function& function) { return TryToPlan(function).has_value(); }
+
+bool HasSafeSizes(const tir::Function& function) {
+  const auto planned = TryToPlan(function);
+  return planned && !HasUnsafeSize(*planned);
+}
 
 bool GrowsBuffer(const tir::Function& before, const tir::Function& after) {
   const auto planned = Allocates(before) ? TryToPlan(before) : std::nullopt;
@@ -113,6 +127,18 @@ tir::Stmt KeepWhole(const tir::Buffer& buffer) {
   std::vector<tir::Expr> indices(buffer.shape().size(), tir::IntConstant(dtype, 0));
   indices.assign(indices.size(), tir::Cast(dtype, tir::Load::Make(buffer, indices)));
   return tir::Evaluate(tir::Load::Make(buffer, indices));
+}
+
+tir::Function WithWholeSymbolicBuffers(const tir::Function& function) {
+  const std::vector<tir::Var> own = tir::DefinitionsUnder(function.body());
+  // Beside a store, so that the buffer is still allocated where it was.
+  const auto pin = [&own](const tir::Node& node) -> tir::Node {
+    const auto store = node.As<tir::Store>();
+    if (!store || store->buffer().HasFixedShape() || !tir::Contains(own, store->buffer()))
+      return node;
+    return tir::Seq::Make({KeepWhole(store->buffer()), *store});
+  };
+  return function.WithBody(tir::RewriteUpwards(function.body(), pin).To<tir::Stmt>());
 }
 
 std::optional<tir::Function> KeepAllocationSizes(const tir::Function& planned,

@@ -1,6 +1,7 @@
 // Compares the memory that two versions of a function take once TVM has lowered them.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -11,11 +12,15 @@ namespace padsched {
 // tir::PlanAllocations, or nothing if that throws, as when its bounds on a cut loop overflow.
 std::optional<tir::Function> TryToPlan(const tir::Function& function);
 
-// Whether lowering leaves a buffer in shared memory with a symbolic size, which does not compile.
-bool HasSymbolicSharedBuffer(const tir::Function& function);
+// The most shared memory of fixed size that one of its loop nests has once it is lowered. Nothing
+// if such a buffer has a symbolic size, which does not compile.
+std::optional<int64_t> StaticSharedBytes(const tir::Function& function);
 
 // Whether TVM's lowering gets as far as the sizes of the buffers.
 bool CanPlanBuffers(const tir::Function& function);
+
+// Whether it does, and has found a bound for each.
+bool HasSafeSizes(const tir::Function& function);
 
 // Describes a buffer that is larger in `after` than in `before`. Both come from PlanAllocations.
 // Symbolic sizes are compared at several values, small and large.
@@ -26,6 +31,10 @@ bool GrowsBuffer(const tir::Function& before, const tir::Function& after);
 
 // A statement that costs nothing, and keeps TVM from giving `buffer` any shape but its own.
 tir::Stmt KeepWhole(const tir::Buffer& buffer);
+
+// The function with each buffer of symbolic size kept whole. TVM's bound on a tile of one overflows
+// with int32 sizes, where with int64 ones it would keep the buffer whole itself.
+tir::Function WithWholeSymbolicBuffers(const tir::Function& function);
 
 // `cut` is `planned` with its loops cut. TVM sizes buffers once more when it lowers that, and may
 // overestimate the accesses of a cut loop. If so, this pins each buffer to the size that it has.

@@ -5,7 +5,10 @@
 #include <set>
 
 #include "tir/walk.h"
+#include "workarounds/branches.h"
 #include "workarounds/pinned_divisions.h"
+#include "workarounds/remainders.h"
+#include "workarounds/wrap_around.h"
 
 namespace padsched {
 namespace {
@@ -123,16 +126,27 @@ bool MayOverflow(const tir::Binary& operation) {
          });
 }
 
-// TVM tells LLVM that uint32 arithmetic never wraps around. In 64 bits that is true.
-tir::Node WrapUnsigned(const tir::Node& node) {
-  if (node.kind() < Kind::kAdd || node.kind() > Kind::kMul) return node;
+bool IsArithmeticOf(DataType element, const tir::Node& node) {
+  return node.kind() >= Kind::kAdd && node.kind() <= Kind::kMul &&
+         ElementOf(node.To<Expr>()) == element;
+}
+
+tir::Node WrapUint32(const tir::Node& node) {
+  if (!IsArithmeticOf(DataType::UInt(32), node)) return node;
   const auto operation = node.To<tir::Binary>();
-  if (!(ElementOf(operation) == DataType::UInt(32))) return node;
-  const DataType wide = (node.kind() == Kind::kSub ? DataType::Int(64) : DataType::UInt(64))
-                            .WithLanes(operation.dtype().lanes());
-  const auto widen = [&wide](const Expr& operand) { return tir::Cast(wide, Hide(operand)); };
-  return tir::Cast(operation.dtype(),
-                   tir::Binary::Make(node.kind(), widen(operation.a()), widen(operation.b())));
+  return InSixtyFourBits(tir::Binary::Make(node.kind(), Hide(operation.a()), Hide(operation.b())));
+}
+
+// Not by RewriteUpwards, so that each use of a shared operation gets names of its own.
+tir::Node WrapUint64(const tir::Node& node) {
+  tir::Node rebuilt = tir::MapChildren(node, WrapUint64);
+  return IsArithmeticOf(DataType::UInt(64), node) ? InSafeSteps(rebuilt.To<tir::Binary>())
+                                                  : rebuilt;
+}
+
+// For an operand of which more than the low bits count.
+Expr WrapNarrow(const Expr& operand) {
+  return operand.dtype().bits() < 32 ? AsIfStored(operand) : operand;
 }
 
 Expr RespellBinary(const tir::Binary& operation) {
@@ -163,6 +177,11 @@ Expr RespellBinary(const tir::Binary& operation) {
     if (is_float && (kind == Kind::kMin || kind == Kind::kMax) && a.kind() == kind &&
         b.kind() == Kind::kBroadcast && a.To<tir::Binary>().b().kind() == Kind::kBroadcast) {
       a = Disguise(a);
+    }
+    const bool shifts_left = kind == Kind::kShiftLeft;
+    if ((kind >= Kind::kDiv && kind <= Kind::kShiftRight) || IsComparison(kind)) {
+      a = shifts_left ? a : WrapNarrow(a);
+      b = WrapNarrow(b);
     }
   }
   const bool is_same = a.SameAs(operation.a()) && b.SameAs(operation.b());
@@ -244,24 +263,32 @@ tir::Node Respell(const tir::Node& node) {
   if (kind == Kind::kIf) return map_operands(ShieldCondition);
   if (kind == Kind::kNot)
     return map_operands([](const Expr& test) { return MapOutcomes(test, ComparesFloats, Shield); });
-  const bool takes_literals = kind == Kind::kBind || kind == Kind::kLet ||
-                              kind == Kind::kBitwiseNot ||
-                              (kind == Kind::kCall && node.To<tir::Call>().FoldsLiterals());
+  if (kind == Kind::kLoad) return map_operands(WrapNarrow);
+  if (kind == Kind::kCall && !node.To<tir::Call>().FoldsLiterals()) return map_operands(WrapNarrow);
+  const bool takes_literals =
+      kind == Kind::kBind || kind == Kind::kLet || kind == Kind::kBitwiseNot || kind == Kind::kCall;
   if (!takes_literals) return node;
-  return map_operands([](const Expr& operand) {
+  return map_operands([kind](const Expr& operand) {
     const DataType element = ElementOf(operand);
-    return element.IsIndex() || element.IsBool() ? operand : Hide(operand);
+    if (element.IsIndex() || element.IsBool()) return operand;
+    return Hide(kind == Kind::kCall ? WrapNarrow(operand) : operand);
   });
+}
+
+tir::Node RespellExpr(const tir::Node& expr) {
+  bool has_uint64 = false;
+  const tir::Node respelt = tir::RewriteUpwards(expr, [&has_uint64](const tir::Node& part) {
+    has_uint64 |= IsArithmeticOf(DataType::UInt(64), part);
+    return WrapUint32(Respell(part));
+  });
+  return has_uint64 ? WrapUint64(respelt) : respelt;
 }
 
 // TVM has yet to recognise a reduction by its spelling: all of it if there are several values, as
 // in argmax, and else its last operation.
 tir::Node RespellAll(const tir::Node& node, bool in_reduction) {
-  if (tir::IsExpr(node)) {
-    return tir::RewriteUpwards(node, [in_reduction](const tir::Node& part) {
-      return in_reduction ? Respell(part) : WrapUnsigned(Respell(part));
-    });
-  }
+  if (tir::IsExpr(node))
+    return in_reduction ? Respell(tir::MapChildren(node, RespellExpr)) : RespellExpr(node);
   const auto block = node.As<tir::Block>();
   if (block) in_reduction = block->init().has_value();
   if (block && in_reduction && !tir::Store::Matches(block->body())) return node;
@@ -269,30 +296,11 @@ tir::Node RespellAll(const tir::Node& node, bool in_reduction) {
       node, [in_reduction](const tir::Node& child) { return RespellAll(child, in_reduction); }));
 }
 
-bool MayWrapAround(const Expr& value) {
-  const Kind kind = value.kind();
-  if ((kind >= Kind::kAdd && kind <= Kind::kFloorDiv) || kind == Kind::kShiftLeft ||
-      kind == Kind::kBitwiseNot)
-    return true;
-  if (const auto operation = value.As<tir::Binary>())
-    return MayWrapAround(operation->a()) || MayWrapAround(operation->b());
-  const auto choice = value.As<tir::Choice>();
-  return choice && (MayWrapAround(choice->if_true()) || MayWrapAround(choice->if_false()));
-}
-
 }  // namespace
 
-tir::Stmt KeepValuesExact(const tir::Stmt& stmt) {
-  return PinReversedDivisions(RespellAll(stmt, false).To<tir::Stmt>());
-}
-
-Expr AsIfStored(const Expr& value) {
-  const DataType dtype = value.dtype();
-  if (!dtype.IsInteger() || ElementOf(value).IsIndex() || !MayWrapAround(value)) return value;
-  const DataType sibling =
-      dtype.IsUnsigned() ? DataType::Int(dtype.bits()) : DataType::UInt(dtype.bits());
-  const Expr wrapped = tir::Cast(dtype, tir::Cast(sibling.WithLanes(dtype.lanes()), value));
-  return tir::Binary::Make(Kind::kBitwiseXor, wrapped, OpaqueNumber(dtype, 0));
+tir::Stmt KeepValuesExact(const tir::Stmt& stmt, const std::vector<tir::Var>& iterators) {
+  const auto respelt = RespellAll(ProtectRemainders(stmt, iterators), false).To<tir::Stmt>();
+  return PinReversedDivisions(SeparateBranches(respelt, !iterators.empty()), iterators);
 }
 
 }  // namespace padsched

@@ -14,7 +14,7 @@
 //   !(x < y), x <= y || y < x, x < y || y < x, and `x < y` taken as false in an `else`
 //   min(min(x, broadcast(y)), broadcast(z))   is regrouped, which moves a NaN
 //   int32(x + 1) for a narrow or unsigned x   gets bounds as if it never wrapped around
-//   uint32 x + y, x - y, x * y             is compiled as if it never wrapped around
+//   unsigned or narrow x + y, x - y, x * y    may not wrap around: see wrap_around.h
 //   c ? (d ? x : 0) : 0                    evaluates `d` outside `c`, and takes -0.0 for 0
 #pragma once
 
@@ -23,11 +23,8 @@
 namespace padsched {
 
 // Respells those patterns in forms that TVM leaves alone, and that LLVM and nvcc reduce exactly.
-// It also applies PinReversedDivisions. A second run changes nothing.
-tir::Stmt KeepValuesExact(const tir::Stmt& stmt);
-
-// `value` as it would come back from memory. C computes narrow integers as `int`, and wraps them
-// around only when it stores.
-tir::Expr AsIfStored(const tir::Expr& value);
+// It also applies SeparateBranches, ProtectRemainders and PinReversedDivisions.
+// If `stmt` is the body of a block, `iterators` are the block's. A second run changes nothing.
+tir::Stmt KeepValuesExact(const tir::Stmt& stmt, const std::vector<tir::Var>& iterators = {});
 
 }  // namespace padsched

@@ -1,6 +1,7 @@
 #include "workarounds/pinned_divisions.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "tir/walk.h"
 
@@ -36,25 +37,36 @@ tir::Node Pin(const tir::Node& expr, const std::function<bool(const tir::Binary&
 
 bool HasSymbolicDivisor(const tir::Binary& division) { return !division.b().AsInt(); }
 
-bool IsReversed(const tir::Binary& division) {
+using Variables = std::unordered_set<const void*>;
+
+bool IsReversed(const tir::Binary& division, const Variables& varying) {
   const std::vector<tir::Binary> parts = tir::Collect<tir::Binary>(division.a());
   // TVM sees through no pinned division, and takes minutes to lower another on top of it.
   const auto is_pinned = [](const tir::Binary& part) {
     return tir::IsDivision(part.kind()) && part.b().kind() == Kind::kCall;
   };
   if (std::any_of(parts.begin(), parts.end(), is_pinned)) return false;
-  return std::any_of(parts.begin(), parts.end(), [](const tir::Binary& part) {
+  const auto varies = [&varying](const tir::Expr& value) {
+    const std::vector<tir::Var> used = tir::Collect<tir::Var>(value);
+    return std::any_of(used.begin(), used.end(),
+                       [&varying](const tir::Var& var) { return varying.count(var.id()) != 0; });
+  };
+  return std::any_of(parts.begin(), parts.end(), [&varies](const tir::Binary& part) {
+    if (part.kind() == Kind::kSub) return varies(part.b());
     const int64_t factor = std::min(part.a().AsInt().value_or(0), part.b().AsInt().value_or(0));
-    return part.kind() == Kind::kSub ? !part.b().AsInt() : part.kind() == Kind::kMul && factor < 0;
+    return part.kind() == Kind::kMul && factor < 0 && varies(part);
   });
 }
 
 template <typename Access>
-tir::Node WithPinnedIndices(const Access& access) {
+tir::Node WithPinnedIndices(const Access& access, const Variables& varying) {
+  const auto is_reversed = [&varying](const tir::Binary& part) {
+    return IsReversed(part, varying);
+  };
   Access pinned = access;
   std::vector<tir::Expr> indices = access.indices();
   for (tir::Expr& index : indices) {
-    const auto safe = Pin(index, IsReversed, tir::Opaque).To<tir::Expr>();
+    const tir::Expr safe(Pin(index, is_reversed, tir::Opaque).object());
     if (safe.SameAs(index)) continue;
     index = safe;
     pinned = access.WithIndices(indices);
@@ -80,11 +92,15 @@ tir::Stmt PinInvariantDivisions(const tir::Stmt& code, const std::vector<tir::Va
   return MapEvaluated(code, pin).To<tir::Stmt>();
 }
 
-tir::Stmt PinReversedDivisions(const tir::Stmt& code) {
-  const auto pin = [](const tir::Node& node) {
-    if (const auto load = node.As<tir::Load>()) return WithPinnedIndices(*load);
+tir::Stmt PinReversedDivisions(const tir::Stmt& code, const std::vector<tir::Var>& iterators) {
+  Variables varying;
+  for (const auto& vars : {tir::DefinitionsUnder(code), iterators}) {
+    for (const tir::Var& var : vars) varying.insert(var.id());
+  }
+  const auto pin = [&varying](const tir::Node& node) {
+    if (const auto load = node.As<tir::Load>()) return WithPinnedIndices(*load, varying);
     const auto store = node.As<tir::Store>();
-    return store ? WithPinnedIndices(*store) : node;
+    return store ? WithPinnedIndices(*store, varying) : node;
   };
   return tir::RewriteUpwards(code, pin).To<tir::Stmt>();
 }

@@ -18,7 +18,8 @@ tir::Stmt PinDivisions(const tir::Stmt& code);
 tir::Stmt PinInvariantDivisions(const tir::Stmt& code, const std::vector<tir::Var>& varying);
 
 // Keeps FlattenBuffer from simplifying an index that divides a falling value: it turns
-// `(7 - i) // 3` into `i // -3 + 2`, which is `(6 - i) // 3`.
-tir::Stmt PinReversedDivisions(const tir::Stmt& code);
+// `(7 - i) // 3` into `i // -3 + 2`, which is `(6 - i) // 3`. A value falls with a variable that
+// `code` defines, or with one of `iterators`. TVM gets divisions of sizes right.
+tir::Stmt PinReversedDivisions(const tir::Stmt& code, const std::vector<tir::Var>& iterators = {});
 
 }  // namespace padsched

@@ -7,6 +7,7 @@
 
 #include "lift/refusal.h"
 #include "tir/walk.h"
+#include "workarounds/wrap_around.h"
 
 namespace padsched {
 namespace {
@@ -97,6 +98,27 @@ tir::Stmt WithNarrowIndices(const tir::Stmt& code) {
     return expr->WithDataType(dtype);
   };
   return tir::RewriteUpwards(code, narrow).To<tir::Stmt>();
+}
+
+tir::Stmt WithWideSelects(const tir::Stmt& code) {
+  const auto widen = [](const tir::Node& node) -> tir::Node {
+    const bool divides = node.kind() == Kind::kFloorDiv || node.kind() == Kind::kFloorMod;
+    if (!divides && node.kind() != Kind::kSelect) return node;
+    const DataType dtype = node.To<Expr>().dtype();
+    if (!dtype.IsInteger() || dtype.bits() >= 32) return node;
+    const auto wide = [&dtype](const Expr& operand) {
+      return tir::Cast(DataType::Int(32).WithLanes(dtype.lanes()), AsIfStored(operand));
+    };
+    if (const auto choice = node.As<tir::Choice>()) {
+      if (dtype.lanes() > 1) return node;
+      return tir::Cast(dtype, tir::Choice::Make(choice->condition(), wide(choice->if_true()),
+                                                wide(choice->if_false()), /*lazy=*/false));
+    }
+    const auto division = node.To<tir::Binary>();
+    if (dtype.IsUnsigned()) return node;
+    return tir::Cast(dtype, tir::Binary::Make(node.kind(), wide(division.a()), wide(division.b())));
+  };
+  return tir::RewriteUpwards(code, widen).To<tir::Stmt>();
 }
 
 tir::Stmt WithNarrowUnsigned(const tir::Stmt& code) {

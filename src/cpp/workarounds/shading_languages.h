@@ -12,6 +12,11 @@ tir::Stmt WithExactLiterals(const tir::Stmt& code);
 // The same code with int32 for each int64, for a kernel in which all of those are known to fit.
 tir::Stmt WithNarrowIndices(const tir::Stmt& code);
 
+// OpenCL C's `select` is ambiguous for arithmetic on 8 or 16 bits, which C does as `int`. This
+// picks in int32 instead, and so divides there too, as TVM spells a signed division with a
+// `select`.
+tir::Stmt WithWideSelects(const tir::Stmt& code);
+
 // KeepValuesExact does uint32 arithmetic in 64 bits. This does it in int32, which wraps in WGSL.
 tir::Stmt WithNarrowUnsigned(const tir::Stmt& code);
 

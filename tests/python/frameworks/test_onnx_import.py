@@ -251,7 +251,7 @@ class SameBlock(torch.nn.Module):
 
     def __init__(self):
         super().__init__()
-        self.conv, self.skip = torch.nn.Conv1d(8, 8, 3, 2), torch.nn.Conv1d(8, 8, 1, 2)
+        self.conv, self.skip = torch.nn.Conv1d(2, 2, 3, 2), torch.nn.Conv1d(2, 2, 1, 2)
 
     def forward(self, x):
         size = x.shape[2]
@@ -280,10 +280,10 @@ def through(route, model, x):
 @pytest.mark.parametrize("route", ["export", "dynamo", "trace"])
 def test_same_padding_that_a_model_computes_is_folded(route):
     model = SameBlock().eval()
-    mod = through(route, model, torch.rand(1, 8, 9))
+    mod = through(route, model, torch.rand(1, 2, 9))
     assert fates(mod) == ["folded"]
     run = runner(mod)
-    for x in (torch.rand(1, 8, 9), torch.rand(1, 8, 14)):
+    for x in (torch.rand(1, 2, 9), torch.rand(1, 2, 14)):
         torch.testing.assert_close(torch.tensor(run(x.numpy())), model(x))
 
 

@@ -6,7 +6,7 @@ import padsched
 import tvm
 from tvm import te
 
-HOST = tvm.target.Target({"kind": "llvm", "mcpu": tvm.target.codegen.llvm_get_system_cpu()})
+HOST = padsched.host_target()
 MODES = ("constant", "replicate", "reflect", "symmetric", "circular")
 _NUMPY_MODES = {"replicate": "edge", "circular": "wrap"}
 # A multiple of the 64 bytes that TVM wants its arguments aligned to.

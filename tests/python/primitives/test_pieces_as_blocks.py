@@ -23,6 +23,7 @@ from support import MODES, assert_same_bits, call, check, reference_pad
 from tvm import te, topi
 from tvm.s_tir import Schedule, ScheduleError
 
+LATEST_KEY = "padsched.decompose_padding_exactly"
 UNOPTIMIZED = tvm.target.Target({"kind": "llvm", "opt-level": 0})
 
 
@@ -32,9 +33,10 @@ class Layout(NamedTuple):
     shape: tuple | None
     tile: tuple | None = None
     width: int = 1
+    index: str = "int64"
 
     def schedule(self, mode):
-        x = te.placeholder(self.shape or (te.var("h", "int64"), te.var("w", "int64")), name="x")
+        x = te.placeholder(self.shape or [te.var(n, self.index) for n in "hw"], name="x")
         p = padsched.ops.pad(te.compute(x.shape, lambda i, j: x[i, j] * 2, "a"), self.width, mode)
         far = 2 * self.width
         y = te.compute(x.shape, lambda i, j: p[i, j] + p[i + far, j + far], "y")
@@ -65,15 +67,10 @@ LAYOUTS = {
 
 def is_beyond_tvm(method, layout):
     """What TVM accepts and then gets wrong, for any block or for its own pieces."""
-    if method in ("read_at", "write_at"):  # They ignore predicates, and fail on symbolic sizes.
-        return layout != "static"
-    if method == "reindex_cache_read":  # It ignores predicates.
-        return LAYOUTS[layout].tile is not None
-    if method == "cache_index":  # It fails on symbolic sizes.
+    if method in ("read_at", "write_at", "cache_index"):  # They fail on symbolic sizes.
         return LAYOUTS[layout].shape is None
-    if method in ("vectorize whole", "unroll whole"):  # They need a constant extent.
-        return layout == "symbolic"
-    return (method, layout) == ("loop_partition", "ragged tiles")  # It crashes on an `if`.
+    # They need a constant extent.
+    return method in ("vectorize whole", "unroll whole") and layout == "symbolic"
 
 
 CASES = [case for case in itertools.product(METHODS, LAYOUTS) if not is_beyond_tvm(*case)]
@@ -128,7 +125,52 @@ def test_the_interior_takes_what_the_stock_one_takes(layout):
         accepted.append({m for m in methods if is_accepted(sch.copy(), interior, m)})
     assert len(accepted[0]) > 20
     # Stock may let the tile's buffer grow, where we hide the predicate that `reorder` must read.
-    assert accepted[0] - accepted[1] == ({"reorder"} if layout == "ragged tiles" else set())
+    refused = {"reorder"} if layout == "ragged tiles" else set()
+    # It drops the predicate of stock's piece, and copies out of bounds.
+    refused |= {"reindex_cache_read"} if LAYOUTS[layout].tile else set()
+    assert accepted[0] - accepted[1] == refused
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("layout", ["tiles", "ragged tiles"])
+@pytest.mark.parametrize("method", ["read_at", "write_at", "loop_partition"])
+def test_under_a_tile_each_piece_takes(method, layout, mode):
+    sch = LAYOUTS[layout].schedule(mode)
+    interior, edges = padsched.decompose_padding(sch, "pad")
+    edges = [edge for edge in edges if method != "read_at" or sch.get(edge).reads]
+    for piece in [interior, *edges[:: len(edges) - 1 or 1]]:
+        if method != "loop_partition" or sch.get(sch.get_loops(piece)[-1]).extent > 1:
+            own = sch.copy()
+            METHODS[method](own, piece, own.get_loops(piece))
+            LAYOUTS[layout].check(own, mode)
+
+
+@pytest.mark.parametrize("mode", ["reflect", "circular"])
+def test_the_producer_moves_under_tiles_of_symbolic_size(mode):
+    sch = LAYOUTS["symbolic tiles"].schedule(mode)
+    sch.compute_at("a", sch.get_loops(padsched.decompose_padding(sch, "pad").interior)[0])
+    LAYOUTS["symbolic tiles"].check(sch, mode)
+
+
+@pytest.mark.parametrize("mode", ["constant", "reflect"])
+def test_tiles_of_int32_sizes_compile(mode):
+    layout = Layout(None, (8, 6), index="int32")
+    sch = layout.schedule(mode)
+    interior = padsched.decompose_padding(sch, "pad").interior
+    sch.vectorize(sch.split(sch.get_loops(interior)[-1], [None, 4])[1])
+    layout.check(sch, mode)
+
+
+@pytest.mark.parametrize(
+    ("key", "extent"), [("padsched.decompose_padding", "8"), (LATEST_KEY, "T.m")], ids=["1", "3"]
+)
+def test_a_stored_cut_keeps_the_regions_that_its_later_steps_saw(key, extent):
+    sch = LAYOUTS["tiles"].schedule("constant")
+    steps = [["Annotate", ["b0", -1], [key], []], ["Unannotate", ["b0"], [key], []]]
+    padsched.replay([[["GetSBlock", [], ["pad", "main"], ["b0"]], *steps], []], sch)
+    sch.compute_at("a", sch.get_loops("pad")[1])
+    assert str(sch.get(sch.get_loops("a")[-1]).extent).startswith(extent)
+    LAYOUTS["tiles"].check(sch, "constant")
 
 
 @pytest.mark.parametrize("edge", [0, 3])

@@ -4,49 +4,17 @@ import numpy as np
 import padsched
 import pytest
 import tvm
-from gpu import CUDA, cuda_source, on_cpu
-from support import HOST, assert_same_bits, built_as_c, call, check, numpy_dtype
+from gpu import CUDA, cuda_source
+from numpy.lib.stride_tricks import sliding_window_view
+from relax_support import model, op, runner
+from routes import ROUTES, three_taps
+from stencils import random_values
+from support import HOST, assert_same_bits, built_as_c, call, check, numpy_dtype, reference_pad
 from tvm import te, tirx, topi
 from tvm.s_tir import Schedule
 from tvm.script import tirx as T
 
 NAN = float("nan")
-
-
-def inlined(function):
-    sch = Schedule(function)
-    sch.compute_inline("pad")
-    return sch
-
-
-def partitioned(function):
-    sch = inlined(function)
-    padsched.partition(sch, sch.get_loops("y")[0], "always")
-    return padsched.transform.PartitionLoops()(sch.mod)
-
-
-def decomposed(function):
-    sch = inlined(function)
-    padsched.decompose_padding(sch, "y")
-    return sch.mod
-
-
-ROUTES = {
-    "optimize": lambda function: padsched.optimize(function, HOST),
-    "cuda": lambda function: on_cpu(padsched.optimize(function, CUDA)),
-    "partition": partitioned,
-    "decompose": decomposed,
-}
-
-
-def three_taps(x, formula, mode, fill=0):
-    """`formula` of three rows in a row, of which the first two may be padding."""
-    source = te.placeholder(x.shape, x.dtype.name, "x")
-    p = padsched.ops.pad(source, {0: (2, 0)}, mode, fill)
-    y = te.compute(x.shape, lambda i, j: formula(p[i, j], p[i + 1, j], p[i + 2, j]), "y")
-    rows = np.full_like(x[:2], fill) if mode == "constant" else x[[0, 0]]
-    padded = np.concatenate([rows, x])
-    return te.create_prim_func([source, y]), (padded[:-2], padded[1:-1], padded[2:])
 
 
 # The formula in TVM and in numpy, then the pad's mode and value.
@@ -221,16 +189,6 @@ def test_loops_that_tvm_cannot_fuse():
     check(mod, [data], data[:, [0, 0, 1, 2, 2]].sum(4), target=HOST)
 
 
-@pytest.mark.parametrize(
-    ("dtype", "route"), [*(("uint32", route) for route in ROUTES), ("uint64", "optimize")]
-)
-def test_unsigned_arithmetic_wraps_around_at_a_pad_value(dtype, route):
-    x = np.arange(5, 81, dtype=dtype).reshape(4, 19)
-    one = tirx.const(1, dtype)
-    function, (a, _, c) = three_taps(x, lambda a, b, c: a - one + c, "constant")
-    check(ROUTES[route](function), [x], a - 1 + c, target=HOST)
-
-
 def test_a_guarded_abs_of_the_lowest_pad_value():
     x, lowest = np.arange(-38, 38, dtype="int32").reshape(4, 19), -(2**31)
     function, (a, _, _) = three_taps(
@@ -295,3 +253,106 @@ def test_abs_of_the_lowest_pad_value_wraps_around():
     data = np.arange(-20, 20, dtype="int32")
     expected = np.abs(np.pad(data, 1, constant_values=-(2**31)))
     check(padsched.optimize(function, "llvm"), [data], expected)
+
+
+PERIODIC = {
+    "remainder": lambda w: w % 4,
+    "mask": lambda w: (w + 1) & 3,
+    "by hand": lambda w: w - w // 4 * 4,
+    "falling": lambda w: (2 - w) % 4,
+}
+AVX2 = tvm.target.Target({**HOST.export(), "mcpu": "haswell"})
+
+
+@pytest.mark.parametrize("route", ["optimize", "partition", "decompose"])
+@pytest.mark.parametrize("index", PERIODIC)
+@pytest.mark.parametrize("columns", [256, te.var("w")], ids=["static", "symbolic"])
+def test_a_periodic_table_is_not_read_as_a_row(columns, index, route):
+    def value(p, t, h, w):
+        return p[h + 1, w] + p[h + 1, w + 2] + t[h % 4, PERIODIC[index](w)]
+
+    x, t = te.placeholder((8, columns), name="x"), te.placeholder((4, 4), name="t")
+    p = padsched.ops.pad(x, 1, "replicate")
+    function = te.create_prim_func([x, t, te.compute(x.shape, lambda *i: value(p, t, *i), "y")])
+    mod = padsched.optimize(function, AVX2) if route == "optimize" else ROUTES[route](function)
+    data, table = random_values((8, 256), whole=True), random_values((4, 4), seed=1)
+    expected = value(np.pad(data, 1, "edge"), table, *np.ix_(range(8), range(256)))
+    check(mod, [data, table], expected, target=AVX2)
+
+
+@pytest.mark.parametrize("window", [3, 9])
+@pytest.mark.parametrize("mode", ["constant", "reflect"])
+def test_bfloat16_summed_in_float32(mode, window):
+    x, w = te.placeholder((20, 56), "bfloat16"), te.placeholder((window, window), "bfloat16")
+    p = padsched.ops.pad(x, window // 2, mode)
+    a, b = te.reduce_axis((0, window)), te.reduce_axis((0, window))
+    y = te.compute(
+        x.shape,
+        lambda i, j: te.sum(p[i + a, j + b].astype("float32") * w[a, b].astype("float32"), [a, b]),
+    )
+    data, weights = random_values((20, 56), whole=True), random_values((window,) * 2, whole=True)
+    windows = sliding_window_view(np.pad(data, window // 2, mode), weights.shape)
+    inputs = [array.astype(numpy_dtype("bfloat16")) for array in (data, weights)]
+    mod = padsched.optimize(te.create_prim_func([x, w, y]), HOST)
+    check(mod, inputs, np.einsum("ijab,ab->ij", windows, weights), target=HOST)
+
+
+def with_an_invariant_test(is_inside):
+    @T.prim_func(s_tir=True)
+    def function(x: T.Buffer((4, 64), "int32"), y: T.Buffer((4, 66), "int32"), flag: T.int32):
+        T.func_attr({"tirx.noalias": True})
+        for a, b in T.grid(4, 66):
+            with T.sblock("pad"):
+                i, j = T.axis.remap("SS", [a, b])
+                if is_inside(x, i, j):
+                    if flag > 0:
+                        y[i, j] = x[i, T.max(j - 2, 0)]
+                else:
+                    y[i, j] = 7
+
+    return function
+
+
+@pytest.mark.parametrize("route", ["uncut", "partition", "decompose"])
+@pytest.mark.parametrize("is_inside", [lambda x, i, j: j * j >= 4, lambda x, i, j: x[i, 0] < j])
+def test_no_else_arm_is_lost_to_a_hoisted_test(is_inside, route):
+    sch = Schedule(with_an_invariant_test(is_inside))
+    if route == "decompose":
+        padsched.decompose_padding(sch, "pad")
+    else:
+        padsched.partition(sch, sch.get_loops("pad")[1], "never" if route == "uncut" else "always")
+    mod = sch.mod if route == "decompose" else padsched.optimize(sch.mod, "llvm")
+    result = call(tvm.compile(mod, "llvm"), [np.ones((4, 64), "int32")], (4, 66), "int32", [0])
+    assert (result[:, :2] == 7).all() and (result[:, 2:] != 7).all()
+
+
+@pytest.mark.parametrize("mode", ["circular", "symmetric"])
+def test_a_gradient_with_one_symbolic_width(mode):
+    width, dy = tirx.Var("a", "int64"), te.placeholder((4, tirx.Var("n", "int64")))
+    function = te.create_prim_func([dy, padsched.ops.pad_grad(dy, {1: (width, 2)}, mode), width])
+    kernel = tvm.compile(padsched.optimize(function, "llvm"), "llvm")
+    for size, before in [(7, 1), (2, 5)]:
+        sources = reference_pad(np.arange(size), [(before, 2)], mode)
+        result = call(kernel, [np.ones((4, len(sources)), "float32")], (4, size), "f4", [before])
+        assert result.tolist() == [np.bincount(sources).tolist()] * 4
+
+
+def test_a_filter_after_a_gradient_of_int32_sizes():
+    dy = te.placeholder((te.var("h"), te.var("w")))
+    dx = padsched.ops.pad_grad(dy, [(1, 8), (0, 0)], "symmetric")
+    y = te.compute((dx.shape[0], dx.shape[1] - 4), lambda i, j: dx[i, j] + dx[i, j + 4])
+    counts = np.bincount(np.pad(np.arange(11), (1, 8), "symmetric")).astype("float32")
+    mod = padsched.optimize(te.create_prim_func([dy, y]), "llvm")
+    check(mod, [np.ones((20, 10), "float32")], np.tile(2 * counts[:, None], (1, 6)))
+
+
+@pytest.mark.parametrize("after", [lambda value: value, op.nn.softmax], ids=["output", "inner"])
+def test_a_slice_of_a_symbolic_axis_in_a_model(after):
+    def body(builder, x):
+        weights = builder.emit(op.nn.softmax(op.nn.pad(x, [0, 0, 0, 0, 2, 2], "reflect")))
+        end = x.ty.shape[2] + 3
+        return after(op.strided_slice(weights, [2], [1], [end], assume_inbound=True))
+
+    result = runner(model(body, (3, 4, "n")))(np.ones((3, 4, 4), "float32"))
+    share = 1 / 6 if after is op.nn.softmax else 1 / 8
+    np.testing.assert_allclose(result, np.full((3, 4, 6), share), rtol=1e-6)

@@ -6,7 +6,7 @@ import pytest
 import tvm
 from gpu import CUDA, on_cpu
 from relax_support import fates, model, random, runner
-from support import HOST, Guarded, call, check
+from support import HOST, Guarded, call, check, pad_function
 from tvm import relax, te, tirx
 from tvm.s_tir import Schedule, ScheduleError
 from tvm.script import tirx as T
@@ -56,6 +56,23 @@ def test_pieces_keep_their_order_if_one_tensor_fits_both_arguments(step):
     expected = in_place(sch.mod)
     assert len(padsched.decompose_padding(sch, "y").edges) == 4
     assert in_place(sch.mod) == expected
+
+
+@pytest.mark.parametrize("mode", ["constant", "reflect"])
+@pytest.mark.parametrize("start", [0, 16, 48])
+def test_and_if_arguments_of_different_shapes_overlap(start, mode):
+    function = pad_function((4, 16), [(0, 2), (0, 2)], mode).without_attr("tirx.noalias")
+
+    def memory_after(mod):
+        memory = Guarded(np.arange(128, dtype="float32")).array
+        views = memory[start : start + 64].reshape(4, 16), memory[:108].reshape(6, 18)
+        tvm.compile(mod, HOST)(*map(tvm.runtime.from_dlpack, views))
+        return memory.tolist()
+
+    sch, again = Schedule(function), Schedule(function)
+    padsched.decompose_padding(sch, "pad")
+    padsched.replay(sch.trace, again)
+    assert memory_after(sch.mod) == memory_after(again.mod) == memory_after(function)
 
 
 @T.prim_func(s_tir=True)
@@ -149,9 +166,9 @@ def pad_around_a_write(when, through_a_tuple=False, consumer=relax.op.nn.max_poo
     def body(builder, x):
         source = builder.emit(relax.op.nn.softmax(x))
         results = [cleared(builder, source)] if when == "before" else []
-        padded = builder.emit(relax.op.nn.pad(source, [0] * 4 + [1] * 4, "reflect"))
-        # After the pad: TVM's FuseOps would move the write up to the tuple.
+        # TVM's FuseOps would move the write up to the tuple.
         target = builder.emit(builder.emit([x, source])[1]) if through_a_tuple else source
+        padded = builder.emit(relax.op.nn.pad(source, [0] * 4 + [1] * 4, "reflect"))
         results += [cleared(builder, target)] if when == "between" else []
         results.append(builder.emit(consumer(padded)))
         results += [cleared(builder, target)] if when == "after" else []
@@ -174,6 +191,17 @@ def test_no_read_moves_past_an_in_place_call(options):
     _, result = runner(mod)(x)
     np.testing.assert_allclose(result, runner(mod, "default")(x)[1], rtol=1e-5)
     assert result.min() > 0
+
+
+def test_nor_does_a_read_that_tvm_fuses_into_a_later_call():
+    def body(builder, x):
+        source = builder.emit(relax.op.nn.softmax(x))
+        negated = builder.emit(relax.op.negative(source))
+        zeros = cleared(builder, source)
+        return [zeros, builder.emit(relax.op.nn.pad(relax.op.abs(negated), [1, 1], "reflect"))]
+
+    _, result = runner(model(body, (4,)))(np.ones(4, "float32"))
+    assert result.tolist() == [0.25] * 6
 
 
 def test_only_a_write_in_between_costs_the_fold():

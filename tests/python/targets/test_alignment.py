@@ -12,6 +12,8 @@ from tvm import relax, te, topi
 
 from bench.host_code import Compiled
 
+AVX2, AVX512 = ({"kind": "llvm", "mcpu": name} for name in ("haswell", "skylake-avx512"))
+
 
 def shifted(array, elements):
     """A copy whose first element lies so many past an aligned address."""
@@ -57,6 +59,31 @@ def test_a_cut_function_takes_any_element_as_the_first():
     assert_same_bits(out, reference_pad(x, [(1, 1)] * 2, "replicate"))
 
 
+def decomposed(function):
+    sch = tvm.s_tir.Schedule(function, debug_mask="all")
+    padsched.decompose_padding(sch, "pad")
+    return sch.mod
+
+
+@pytest.mark.parametrize(
+    ("shape", "widths", "route"),
+    [
+        ((16, 64), [(1, 1), (1, 1)], decomposed),
+        ((16, 64), [(-1, -1), (-16, 0)], lambda function: padsched.optimize(function, HOST)),
+        ((1, 64), [(3, 3), (0, 0)], lambda function: padsched.optimize(function, HOST)),
+    ],
+    ids=["pieces", "crop", "broadcast"],
+)
+def test_so_does_a_pad_that_gets_no_kernel(shape, widths, route):
+    kernel = tvm.compile(route(pad_function(shape, widths, "replicate")), HOST)
+    assert "i64 64) ]" not in kernel.mod.inspect_source()
+    x = random_values(shape)
+    expected = reference_pad(x, widths, "replicate")
+    out = shifted(np.zeros_like(expected), 1)
+    kernel(tvm_ffi.from_dlpack(shifted(x, 1)), tvm_ffi.from_dlpack(out))
+    assert_same_bits(out, expected)
+
+
 def test_so_does_the_kernel_of_a_model_that_has_no_pad_itself():
     builder, x = relax.BlockBuilder(), relax.Var("x", relax.TensorType((8, 32), "float32"))
     with builder.function("main", [x]):
@@ -72,9 +99,11 @@ def test_so_does_the_kernel_of_a_model_that_has_no_pad_itself():
     [
         (pad_function((8, 1001), 1, "reflect"), CUDA),
         (pad_function((8, 64), 1, "reflect").without_attr("tirx.noalias"), HOST),
-        (filter_function((2, 16, 64), (9, 9)), HOST),
+        (filter_function((2, 16, 64), (9, 9)), AVX2),
+        (filter_function((2, 16, 64), (9, 9)), AVX512),
+        (filter_function((64, 64, 256), (5, 5), dtype="int16"), AVX512),
     ],
-    ids=["alignment", "overlap", "sums"],
+    ids=["alignment", "overlap", "sums for AVX2", "sums for AVX-512", "threads and 128 lanes"],
 )
 def test_what_is_kept_on_the_stack_parses_back(function, target):
     script = padsched.optimize(function, target).script()
@@ -104,6 +133,25 @@ def test_a_cuda_kernel_is_not_launched_on_misaligned_vectors(dtype, shifts, mess
     else:
         kernel(*map(tvm_ffi.from_dlpack, arrays))
     assert len(launches) == (0 if message else 1)
+
+
+@pytest.mark.parametrize("is_optimized", [True, False])
+def test_nor_on_those_of_a_loop_that_the_user_vectorized(is_optimized):
+    sch = tvm.s_tir.Schedule(pad_function((30, 64), {0: 1}, "reflect"))
+    rows, columns = sch.get_loops("pad")
+    threads, lanes = sch.split(columns, [None, 4])
+    sch.bind(rows, "blockIdx.x")
+    sch.bind(threads, "threadIdx.x")
+    sch.vectorize(lanes)
+    padsched.partition(sch, rows, "always")
+    with CUDA:
+        cut = padsched.transform.PartitionLoops()
+        mod = padsched.optimize(sch.mod, CUDA) if is_optimized else cut(sch.mod)
+    kernel = tvm.compile(Compiled(mod["main"], CUDA).host(lambda call: None), "llvm")
+    x, out = np.zeros((30, 64), "float32"), np.zeros((32, 64), "float32")
+    kernel(tvm_ffi.from_dlpack(shifted(x, 4)), tvm_ffi.from_dlpack(shifted(out, 0)))
+    with pytest.raises(ValueError, match="`x` is not aligned to 16 bytes"):
+        kernel(tvm_ffi.from_dlpack(shifted(x, 1)), tvm_ffi.from_dlpack(shifted(out, 0)))
 
 
 def test_the_check_outlasts_llvm_in_the_real_host_code():

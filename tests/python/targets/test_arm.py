@@ -25,7 +25,6 @@ def sve(bits):
 
 
 def rvv(bits):
-    # Without zfh, LLVM calls TVM's float16 conversions with the half in the wrong register.
     features = ["+64bit", "+m", "+a", "+f", "+d", "+c", "+zfh", "+v", f"+zvl{bits}b"]
     options = {"mcpu": "generic-rv64", "mabi": "lp64d", "mattr": features, "vector-width": bits}
     return Cpu("riscv64", f"rv64,Zfh=true,v=true,vext_spec=v1.0,vlen={bits}", options)

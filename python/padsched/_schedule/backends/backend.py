@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
-from tvm.s_tir import SBlock, Schedule
+from tvm.s_tir import Schedule
 from tvm.s_tir.schedule import LoopRV
 from tvm.target import Target
 from tvm.tirx import PrimFunc
@@ -61,7 +61,7 @@ class Backend:
     def machine(self, target: Target) -> Machine:
         return Machine()
 
-    def check_types(self, blocks: Iterable[SBlock]) -> None:
+    def check_types(self, stages: Iterable[Stage], target: Target) -> None:
         """Refuse a type that the target lacks."""
 
     def budget_for(self, flow: Dataflow, choices: Choices) -> Budget:
@@ -98,7 +98,7 @@ class Backend:
         """For loops that a user, a tuner or TVM has scheduled."""
         return function
 
-    def finish(self, function: PrimFunc) -> PrimFunc:
+    def finish(self, function: PrimFunc, target: Target) -> PrimFunc:
         """What the target's code generator and runtime need of a scheduled function."""
         return function
 

@@ -13,7 +13,6 @@
 #include "tir/scratch.h"
 #include "transform/instance.h"
 #include "workarounds/allocations.h"
-#include "workarounds/branches.h"
 
 namespace padsched {
 namespace {
@@ -52,8 +51,7 @@ class ConvolutionBuilder {
     std::vector<tir::Stmt> work = bounds_;
     work.push_back(patch_.Fill(stage_->facts, shape_.lanes, views_));
     work.push_back(write_.Loops({step}, tir::Seq::Make(in_block)));
-    const tir::Stmt named =
-        SeparateBranches(NameIndices(tir::Seq::Make(work), write_.translator()));
+    const tir::Stmt named = NameIndices(tir::Seq::Make(work), write_.translator());
     // TVM sees no access through a view, and would give the two buffers one allocation.
     const tir::Stmt task = tir::Seq::Make(
         {tir::Allocate(patch_.buffer()), tir::Allocate(sums_),

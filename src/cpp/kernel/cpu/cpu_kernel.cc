@@ -12,7 +12,6 @@
 #include "lift/sum_loops.h"
 #include "partition/partition.h"
 #include "transform/branchless.h"
-#include "workarounds/branches.h"
 
 namespace padsched {
 namespace {
@@ -93,7 +92,7 @@ class CpuBuilder {
     const bool holds_sums = !code.SameAs(versions);
     if (is_in_strip_ || holds_sums || tir::MeasureTree(code, kSmallCode).nodes > kSmallCode.nodes)
       code = NameIndices(code, *translator_);
-    return {views_.Declare(SeparateBranches(code)), {report}};
+    return {views_.Declare(code), {report}};
   }
 
  private:

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "lift/directives.h"
+#include "tir/scratch.h"
 #include "tir/sum.h"
 #include "tir/walk.h"
 
@@ -78,12 +79,14 @@ tir::Stmt Join(const std::vector<tir::Store>& stores) {
   std::transform(stores.begin(), stores.end(), std::back_inserter(values),
                  std::mem_fn(&tir::Store::value));
   const tir::Expr zipped = Zip(values);
-  const tir::Var all = tir::Var::Make("vectors", zipped.dtype());
-  std::vector<tir::Stmt> statements{tir::Bind::Make(all, zipped)};
+  // TVMScript has no type for a `let` of over 64 lanes, and TVM legalizes no bfloat16 inside one.
+  const tir::Scratch all = tir::Scratch::OnStack("vectors", zipped.dtype());
+  std::vector<tir::Stmt> statements{all.declaration(), all.Write(zipped)};
   int64_t first = 0;
   for (const tir::Store& store : stores) {
-    statements.push_back(tir::Store::Make(store.buffer(), store.indices(),
-                                          tir::Shuffle({all}, Consecutive(first, LanesOf(store)))));
+    statements.push_back(
+        tir::Store::Make(store.buffer(), store.indices(),
+                         tir::Shuffle({all.Read()}, Consecutive(first, LanesOf(store)))));
     first += LanesOf(store);
   }
   return tir::Seq::Make(statements);

@@ -18,10 +18,7 @@ class Namer {
  public:
   explicit Namer(Translator& translator) : translator_(&translator) {}
 
-  tir::Stmt Run(const tir::Stmt& code) {
-    const tir::Stmt named = InScope(std::nullopt, code);
-    return homes_.empty() ? named : tir::Seq::Make({hidden_.declaration(), named});
-  }
+  tir::Stmt Run(const tir::Stmt& code) { return hidden_.Declare(InScope(std::nullopt, code)); }
 
  private:
   // `code`, after the names that belong at its start. `defined` is the variable that begins there.
@@ -146,9 +143,7 @@ class Namer {
 
   tir::Var Define(const tir::Expr& value, size_t scope) {
     tir::Var name = tir::Var::Make("index", kNameType);
-    std::vector<tir::Stmt>& definitions = scopes_[scope].definitions;
-    definitions.push_back(hidden_.Write(tir::Cast(kNameType, value)));
-    definitions.push_back(tir::Bind::Make(name, hidden_.Read()));
+    scopes_[scope].definitions.push_back(hidden_.Define(name, value));
     homes_.emplace(name.id(), scope);
     return name;
   }
@@ -161,7 +156,7 @@ class Namer {
   }
 
   Translator* translator_;
-  tir::Scratch hidden_ = tir::Scratch::OnStack("hidden", kNameType);
+  tir::HiddenIntegers hidden_{"hidden"};
   std::vector<Scope> scopes_;
   std::unordered_map<const void*, size_t> homes_;  // The scope of each name.
 };

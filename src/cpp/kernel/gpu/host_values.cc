@@ -15,9 +15,7 @@ constexpr int kWordBits = 32;
 }  // namespace
 
 HostValues::HostValues(const std::set<core::SymbolId>& sizes, Translator& translator)
-    : translator_(&translator),
-      slot_(tir::Scratch::OnStack("passed", tir::DataType::Int(64))),
-      known_(sizes) {
+    : translator_(&translator), known_(sizes) {
   for (const core::SymbolId id : sizes) {
     const tir::Var wide = translator.VarOf(id);
     if (wide.dtype() == kPassed) continue;
@@ -68,14 +66,12 @@ tir::Expr HostValues::Quotient(const core::Expr& value, const core::Expr& diviso
 }
 
 tir::Stmt HostValues::Then(const tir::Stmt& launch) const {
-  if (definitions_.empty()) return launch;
-  return tir::Seq::Make({slot_.declaration(), tir::Seq::Make(definitions_), launch});
+  return tir::Seq::Make({slots_.Declare(tir::Seq::Make(definitions_)), launch});
 }
 
 tir::Var HostValues::Define(const std::string& name, const tir::Expr& value) {
   tir::Var var = tir::Var::Make(name, value.dtype());
-  definitions_.push_back(slot_.Write(tir::Cast(tir::DataType::Int(64), value)));
-  definitions_.push_back(tir::Bind::Make(var, tir::Cast(value.dtype(), slot_.Read())));
+  definitions_.push_back(slots_.Define(var, value));
   return var;
 }
 

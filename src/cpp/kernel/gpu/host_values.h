@@ -29,7 +29,7 @@ class HostValues {
   tir::Var Define(const std::string& name, const tir::Expr& value);
 
   Translator* translator_;
-  tir::Scratch slot_;
+  tir::HiddenIntegers slots_{"passed"};
   std::vector<tir::Stmt> definitions_;
   std::set<core::SymbolId> known_;
   std::map<core::SymbolId, tir::Var> originals_;

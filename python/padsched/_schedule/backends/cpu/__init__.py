@@ -4,12 +4,13 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 
 from tvm.relax.backend.cpu_generic import pipeline
-from tvm.s_tir import Schedule
+from tvm.s_tir import Schedule, ScheduleError
 from tvm.s_tir.schedule import LoopRV
 from tvm.target import Target
 from tvm.tirx import PrimFunc
 
 from padsched._base import ffi_api
+from padsched._base.target import has_feature, triple_of
 from padsched._schedule.backends.backend import Backend, KernelRule, Machine
 from padsched._schedule.backends.cpu.convolution import convolution_kernels
 from padsched._schedule.backends.cpu.stock_primitives import (
@@ -49,9 +50,21 @@ class Cpu(Backend):
     def machine(self, target: Target) -> Machine:
         cores = max(int(target.attrs.get("num-cores", 0)), 0) or os.cpu_count() or 1
         bits = ffi_api.vector_bits(target)
-        is_risc = str(target.attrs.get("mtriple", "")).startswith(("aarch64", "arm64", "riscv"))
+        is_risc = triple_of(target).startswith(("aarch64", "arm64", "riscv"))
         registers = 32 if is_risc or bits >= 512 else 16
         return Machine(vector_bits=bits, vector_registers=registers, cores=cores)
+
+    def check_types(self, stages: Iterable[Stage], target: Target) -> None:
+        """Without either extension, LLVM passes a half to TVM in the wrong register."""
+        is_riscv = target.kind.name == "llvm" and triple_of(target).startswith("riscv")
+        if not is_riscv or has_feature(target, "zfh", "zfhmin") or not has_feature(target, "f"):
+            return
+        for stage in stages:
+            if not stage.is_move and "float16" in ffi_api.data_types(stage.block):
+                raise ScheduleError(
+                    f"cannot optimize block `{stage.name}`: it computes in float16, which TVM gets "
+                    "wrong on RISC-V unless the target's `mattr` has `+zfh` or `+zfhmin`."
+                )
 
     def chain_kernels(
         self, flow: Dataflow, selected: set[str], machine: Machine, choices: Choices
@@ -66,7 +79,15 @@ class Cpu(Backend):
     def share_out(self, flow: Dataflow, stage: Stage) -> Dataflow:
         return share_outer_loops(flow, stage)
 
-    def finish(self, function: PrimFunc) -> PrimFunc:
+    def schedule_unpadded(self, function: PrimFunc, target: Target) -> PrimFunc:
+        """A pad that only crops, or repeats an axis of one element, takes any pointer too."""
+        stages = Dataflow(function).stages
+        is_pad = len(stages) == 1 and stages[0].is_crop
+        return ffi_api.with_unaligned_arguments(function) if is_pad else function
+
+    def finish(self, function: PrimFunc, target: Target) -> PrimFunc:
+        if target.kind.name == "llvm" and "linux" in triple_of(target):
+            function = ffi_api.with_cached_thread_count(function)
         return ffi_api.with_unaligned_arguments(function)
 
     def tunable_choices(self, flow: Dataflow) -> Mapping[str, Sequence[int]]:

@@ -47,14 +47,21 @@ class Gpu(Backend):
             vector_lanes=self.vector_lanes,
             index_bits=self.index_bits,
             grid_width=self.grid_width,
-            shared_bytes=int(target.attrs.get("max_shared_memory_per_block", self.shared_bytes)),
+            shared_bytes=self.static_shared_bytes(target),
         )
         return Machine(gpu=limits)
+
+    def static_shared_bytes(self, target: Target) -> int:
+        """The most shared memory that a kernel may declare."""
+        return int(target.attrs.get("max_shared_memory_per_block", self.shared_bytes))
 
     def has_type(self, dtype: str) -> bool:
         return True
 
-    def check_types(self, blocks: Iterable[SBlock]) -> None:
+    def check_types(self, stages: Iterable[Stage], target: Target) -> None:
+        self._check_blocks(stage.block for stage in stages)
+
+    def _check_blocks(self, blocks: Iterable[SBlock]) -> None:
         for block in blocks:
             for dtype in ffi_api.data_types(block):
                 if not self.has_type(dtype):
@@ -87,18 +94,18 @@ class Gpu(Backend):
         return window_chains(flow, windows, machine, choices)
 
     def schedule_whole(self, flow: Dataflow, target: Target, decisions: Decisions) -> PrimFunc:
-        return schedule_by_default(flow, target, decisions)
+        return schedule_by_default(flow, target, self.machine(target).gpu, decisions)
 
     def schedule_unpadded(self, function: PrimFunc, target: Target) -> PrimFunc:
-        scheduled = default_schedule(function, target)
+        scheduled = default_schedule(function, target, self.machine(target).gpu)
         # The innermost first, so that an error names it.
-        self.check_types(reversed(ffi_api.blocks(scheduled)[1:]))
+        self._check_blocks(reversed(ffi_api.blocks(scheduled)[1:]))
         return scheduled
 
     def prepare_to_cut(self, function: PrimFunc) -> PrimFunc:
         return ffi_api.make_branchless(function)
 
-    def finish(self, function: PrimFunc) -> PrimFunc:
+    def finish(self, function: PrimFunc, target: Target) -> PrimFunc:
         return ffi_api.with_exact_literals(function)
 
     def tunable_choices(self, flow: Dataflow) -> Mapping[str, Sequence[int]]:

@@ -4,14 +4,21 @@ from collections.abc import Mapping
 
 from tvm import DataType
 from tvm.relax.backend.cuda import pipeline
-from tvm.tirx import PrimFunc
+from tvm.target import Target
+from tvm.tirx import ForKind, PrimFunc
 
 from padsched._base import ffi_api
+from padsched._base.lookup import loops_in
+from padsched._base.tvm_version import with_vector_accesses
 from padsched._schedule.backends.gpu import Gpu
 
 
 def _fills_bytes(dtype: str) -> bool:
     return int(DataType(dtype).bits) >= 8
+
+
+def _has_vectorized_loop(function: PrimFunc) -> bool:
+    return any(loop.kind == ForKind.VECTORIZED for loop in loops_in(function.body))
 
 
 class Cuda(Gpu):
@@ -23,9 +30,14 @@ class Cuda(Gpu):
     grid_width = 2**31 - 1
     shared_bytes = 48 * 1024
 
-    def finish(self, function: PrimFunc) -> PrimFunc:
+    def static_shared_bytes(self, target: Target) -> int:
+        """What a device has beyond 48 kB is for dynamic shared memory alone."""
+        return min(super().static_shared_bytes(target), self.shared_bytes)
+
+    def finish(self, function: PrimFunc, target: Target) -> PrimFunc:
         """A misaligned vector would cost the process its GPU."""
-        checks = ffi_api.alignment_checks(function)
+        lowered = with_vector_accesses(function) if _has_vectorized_loop(function) else function
+        checks = ffi_api.alignment_checks(lowered)
         if not checks:
             return function
         # LLVM would drop a test of what the host code assumes.
@@ -43,6 +55,9 @@ class OpenCl(Gpu):
 
     def has_type(self, dtype: str) -> bool:
         return _fills_bytes(dtype)
+
+    def finish(self, function: PrimFunc, target: Target) -> PrimFunc:
+        return super().finish(ffi_api.with_wide_selects(function), target)
 
 
 class Metal(Gpu):
@@ -63,5 +78,10 @@ class WebGpu(Gpu):
     def has_type(self, dtype: str) -> bool:
         return dtype in ("float16", "float32", "int32", "uint32")
 
-    def finish(self, function: PrimFunc) -> PrimFunc:
-        return super().finish(ffi_api.with_narrow_unsigned(function))
+    def static_shared_bytes(self, target: Target) -> int:
+        """TVM fills in 32 kB, which is twice what WebGPU promises."""
+        stated = super().static_shared_bytes(target)
+        return self.shared_bytes if stated == 2 * self.shared_bytes else stated
+
+    def finish(self, function: PrimFunc, target: Target) -> PrimFunc:
+        return super().finish(ffi_api.with_narrow_unsigned(function), target)

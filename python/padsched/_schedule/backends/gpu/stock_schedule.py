@@ -1,16 +1,19 @@
 """The GPU schedule for what padsched has no kernel for: TVM's own rules, or a plain binding."""
 
 from contextlib import suppress
+from math import prod
+from typing import Any
 
 from tvm import IRModule
 from tvm.s_tir import SBlock, Schedule, ScheduleError, dlight
 from tvm.target import Target
-from tvm.tirx import PrimFunc
+from tvm.tirx import IntImm, PrimFunc, Stmt
 
 from padsched._base import ffi_api
 from padsched._base.decisions import Decisions, Placement
-from padsched._base.lookup import TVM_REFUSALS
+from padsched._base.lookup import TVM_REFUSALS, loops_in
 from padsched._schedule.dataflow import Dataflow
+from padsched._schedule.marks import marked_as_cut
 
 _THREADS = 256
 
@@ -35,26 +38,64 @@ def _check_policies_are_kept(scheduled: PrimFunc) -> None:
             ) from error
 
 
-def default_schedule(function: PrimFunc, target: Target) -> PrimFunc:
-    """What TVM's own GPU pipeline does with a function."""
+def _with_policies_obeyed(flow: Dataflow, scheduled: PrimFunc) -> PrimFunc:
+    """TVM's rules inline a block together with its policies."""
+    marked = [stage for stage in flow.stages if flow.has_policies(stage)]
+    if not marked:
+        return scheduled
+    after = Dataflow(scheduled)
+    kept = [stage for stage in after.stages if after.has_policies(stage)]
+    lost = [s for s in marked if not any(other.name.startswith(s.name) for other in kept)]
+    if not lost:
+        return scheduled
+    if not any(map(flow.insists_on_cuts, marked)):
+        return marked_as_cut(scheduled)
+    raise ScheduleError(
+        f"cannot optimize block `{lost[0].name}` for a GPU: TVM's default schedule inlines it, and "
+        "so loses its policy. Set the policy on its consumer's loops once you have bound them, or "
+        "leave it at AUTO."
+    )
+
+
+def _threads_of(nest: Stmt) -> int:
+    widest: dict[str, int] = {}
+    for loop in loops_in(nest):
+        tag = str(loop.thread_binding.thread_tag) if loop.thread_binding is not None else ""
+        if tag.startswith("threadIdx") and isinstance(loop.extent, IntImm):
+            widest[tag] = max(widest.get(tag, 1), int(loop.extent))
+    return prod(widest.values())
+
+
+def _keeps_to(limits: Any, function: PrimFunc) -> bool:
+    shared = ffi_api.static_shared_bytes(function)
+    nests = {nest for _, nest in ffi_api.blocks_in_nests(function)[1:]}
+    threads = max(map(_threads_of, nests), default=1)
+    return shared is not None and shared <= limits.shared_bytes and threads <= limits.threads
+
+
+def default_schedule(function: PrimFunc, target: Target, limits: Any) -> PrimFunc:
+    """What TVM's own GPU pipeline does with a function, by the first rule within `limits`."""
     if _has_threads(function):
         return function
+    if int(target.attrs.get("max_threads_per_block", 0)) > limits.threads:
+        target = Target({**target.export(), "max_threads_per_block": limits.threads})
     gpu = dlight.gpu
     for rule in gpu.Matmul(), gpu.GEMV(), gpu.Reduction(), gpu.GeneralReduction(), gpu.Fallback():
         # Some rules fail a check on a padded index where they mean to decline.
         with suppress(AssertionError, ValueError, *TVM_REFUSALS), target:
             result = dlight.ApplyDefaultSchedule(rule)(IRModule({"main": function}))["main"]
-            if not result.same_as(function) and not ffi_api.has_symbolic_shared_buffer(result):
+            if not result.same_as(function) and _keeps_to(limits, result):
                 return result
     return function
 
 
-def _bind_outer_loops(function: PrimFunc, name: str) -> PrimFunc:
+def _bind_outer_loops(function: PrimFunc, name: str, most_threads: int) -> PrimFunc:
     """Spread as many outer loops of a block over threads as TVM finds independent."""
     for count in range(len(Schedule(function).get_loops(name)), 0, -1):
         with suppress(*TVM_REFUSALS):
             sch = Schedule(function)
-            blocks, threads = sch.split(sch.fuse(*sch.get_loops(name)[:count]), [None, _THREADS])
+            fused = sch.fuse(*sch.get_loops(name)[:count])
+            blocks, threads = sch.split(fused, [None, min(_THREADS, most_threads)])
             sch.bind(blocks, "blockIdx.x")
             sch.bind(threads, "threadIdx.x")
             # TVM cannot analyse some loops that it has fused from symbolic sizes.
@@ -66,11 +107,11 @@ def _bind_outer_loops(function: PrimFunc, name: str) -> PrimFunc:
     )
 
 
-def _bind_every_block(function: PrimFunc) -> PrimFunc:
+def _bind_every_block(function: PrimFunc, most_threads: int) -> PrimFunc:
     for name in [str(block.name_hint) for block in ffi_api.blocks(function)[1:]]:
         block = next(b for b in ffi_api.blocks(function) if b.name_hint == name)
         if ffi_api.loops_around(function, block) and not _is_bound(function, block):
-            function = _bind_outer_loops(function, name)
+            function = _bind_outer_loops(function, name, most_threads)
     return function
 
 
@@ -86,17 +127,21 @@ def _safe_for_stock_rules(flow: Dataflow) -> PrimFunc:
     return flow.function if pinned.body.same_as(inlined.function.body) else pinned
 
 
-def schedule_by_default(flow: Dataflow, target: Target, decisions: Decisions) -> PrimFunc:
+def schedule_by_default(
+    flow: Dataflow, target: Target, limits: Any, decisions: Decisions
+) -> PrimFunc:
     """TVM's schedule, unless the user bound the loops."""
     function = flow.function
     reason = "its loops keep the schedule that they have"
     scheduled = function
     if not _has_threads(function):
         reason = "TVM's default schedule places it"
-        scheduled = default_schedule(_safe_for_stock_rules(flow), target)
+        scheduled = default_schedule(_safe_for_stock_rules(flow), target, limits)
         _check_policies_are_kept(scheduled)
-    if not _has_threads(scheduled):
-        scheduled = _bind_every_block(function)
+        if _has_threads(scheduled):
+            scheduled = _with_policies_obeyed(flow, scheduled)
+        else:
+            scheduled = _bind_every_block(function, limits.threads)
     kept = {str(block.name_hint) for block in ffi_api.blocks(scheduled)}
     for pad in flow.stages:
         if pad.is_pad:
