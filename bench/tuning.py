@@ -78,7 +78,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--trials", type=int, default=8, help="for each tuner, case and seed")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--only", default="", help="run the cases whose label contains this")
-    parser.add_argument("--mcpu", default=tvm.target.codegen.llvm_get_system_cpu())
+    parser.add_argument("--mcpu", help="default: this machine, with the features that it has")
     parser.add_argument("--out", type=Path, default=Path("bench-results/tuning.json"))
     options = parser.parse_args(arguments)
     workloads = [workload for workload in WORKLOADS if options.only in workload.label]
@@ -88,7 +88,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.error("--trials must be at least 2, and --seeds at least 1")
 
     tuners, seeds = Tuners(options.mcpu, options.trials), range(1, options.seeds + 1)
-    setup = {"mcpu": options.mcpu, "cores": os.cpu_count(), "trials": options.trials}
+    setup = {
+        "mcpu": str(tuners.target.attrs["mcpu"]),
+        "cores": os.cpu_count(),
+        "trials": options.trials,
+    }
     options.out.parent.mkdir(parents=True, exist_ok=True)
     print(f"{setup}. Microseconds: the mean of {options.seeds} seeds, and their range.\n")
     print("| case | stock | padsched | optimize | against stock | against optimize |")

@@ -11,7 +11,7 @@ from tvm.s_tir import Schedule
 
 SHAPE = (1, 64, 56, 56)
 WIDTHS = [0, 0, 1, 1]
-TARGET = tvm.target.Target({"kind": "llvm", "mcpu": tvm.target.codegen.llvm_get_system_cpu()})
+TARGET = padsched.host_target()
 
 
 def median_microseconds(calls: dict[str, tuple[tvm.IRModule, list]]) -> dict[str, float]:

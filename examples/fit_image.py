@@ -8,7 +8,7 @@ import padsched.relax
 import tvm
 from tvm import relax
 
-TARGET = tvm.target.Target({"kind": "llvm", "mcpu": tvm.target.codegen.llvm_get_system_cpu()})
+TARGET = padsched.host_target()
 TAPS = np.array([0.125, 0.75, 0.125], "float32")
 WEIGHTS = np.outer(TAPS, TAPS)
 LEARNING_RATE = 0.5

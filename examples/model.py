@@ -9,7 +9,7 @@ import tvm
 from torch import nn
 from tvm import relax
 
-target = tvm.target.Target({"kind": "llvm", "mcpu": tvm.target.codegen.llvm_get_system_cpu()})
+target = padsched.host_target()
 model = nn.Sequential(
     nn.Conv2d(8, 8, 5, padding=2, groups=8, padding_mode="reflect"),
     nn.ReplicationPad2d(1),

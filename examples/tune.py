@@ -45,11 +45,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=24)
     parser.add_argument("--work-dir", help="where records are kept (default: a temporary folder)")
-    parser.add_argument("--mcpu", default=tvm.target.codegen.llvm_get_system_cpu())
+    parser.add_argument(
+        "--mcpu", help="a CPU that this machine can stand in for (default: its own)"
+    )
     options = parser.parse_args()
 
     function = padded_filter()
-    target = tvm.target.Target({"kind": "llvm", "mcpu": options.mcpu})
+    target = padsched.host_target()
+    if options.mcpu:
+        target = tvm.target.Target({"kind": "llvm", "mcpu": options.mcpu})
     with tempfile.TemporaryDirectory() as scratch:
         database = padsched.meta_schedule.tune_tir(
             function,

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
+import padsched
 import tvm
 from tvm import te, topi
 from tvm.s_tir import Schedule
@@ -16,7 +17,7 @@ from tvm.s_tir.schedule import LoopRV
 from bench.spec import Call, Kernel
 from bench.suites.pads import Pad
 
-TARGET = tvm.target.Target({"kind": "llvm", "mcpu": tvm.target.codegen.llvm_get_system_cpu()})
+TARGET = padsched.host_target()
 VECTOR_BYTES = 64 if tvm.target.codegen.target_has_features("avx512f", TARGET) else 32
 # Enough iterations for TVM's even split of a parallel loop to balance.
 MIN_TASKS = 16

@@ -28,8 +28,9 @@ def function_of(workload: Workload) -> tvm.tirx.PrimFunc:
 
 
 class Tuners:
-    def __init__(self, mcpu: str, trials: int) -> None:
-        self.target = tvm.target.Target({"kind": "llvm", "mcpu": mcpu, "num-cores": os.cpu_count()})
+    def __init__(self, mcpu: str | None, trials: int) -> None:
+        machine = {"kind": "llvm", "mcpu": mcpu} if mcpu else padsched.host_target().export()
+        self.target = tvm.target.Target({**machine, "num-cores": os.cpu_count()})
         self._trials = trials
         timing = ms.runner.EvaluatorConfig(min_repeat_ms=80)
         self._options = {"runner": ms.runner.LocalRunner(evaluator_config=timing)}
