@@ -52,8 +52,10 @@ TVM_FFI_STATIC_INIT_BLOCK() {
            [](const tir::Function& f) { return f.WithBody(WithExactLiterals(f.body())); })
       .def("padsched.with_narrow_unsigned",
            [](const tir::Function& f) { return f.WithBody(WithNarrowUnsigned(f.body())); })
-      .def("padsched.with_wide_selects",
-           [](const tir::Function& f) { return f.WithBody(WithWideSelects(f.body())); })
+      .def("padsched.with_opencl_selects",
+           [](const tir::Function& f) {
+             return f.WithBody(WithoutVectorSelects(WithWideSelects(f.body())));
+           })
       .def("padsched.with_unaligned_arguments", WithUnalignedArguments)
       .def("padsched.alignment_checks", AlignmentChecks)
       .def("padsched.with_wide_offsets", WithWideOffsets)

@@ -121,6 +121,22 @@ tir::Stmt WithWideSelects(const tir::Stmt& code) {
   return tir::RewriteUpwards(code, widen).To<tir::Stmt>();
 }
 
+tir::Stmt WithoutVectorSelects(const tir::Stmt& code) {
+  const auto branch = [](const tir::Node& node) -> tir::Node {
+    if (node.kind() != Kind::kSelect) return node;
+    const auto choice = node.To<tir::Choice>();
+    if (choice.condition().dtype().lanes() > 1) return node;
+    return tir::Choice::Make(choice.condition(), choice.if_true(), choice.if_false(),
+                             /*lazy=*/true);
+  };
+  const auto respell = [&branch](const tir::Node& node) -> tir::Node {
+    const auto loop = node.As<tir::For>();
+    const bool is_vector = loop && loop->loop_kind() == tir::LoopKind::kVectorized;
+    return is_vector ? tir::RewriteUpwards(node, branch) : node;
+  };
+  return tir::RewriteUpwards(code, respell).To<tir::Stmt>();
+}
+
 tir::Stmt WithNarrowUnsigned(const tir::Stmt& code) {
   const auto narrow = [](const tir::Node& node) -> tir::Node {
     if (node.kind() != Kind::kCast) return node;

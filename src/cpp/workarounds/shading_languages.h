@@ -17,6 +17,10 @@ tir::Stmt WithNarrowIndices(const tir::Stmt& code);
 // `select`.
 tir::Stmt WithWideSelects(const tir::Stmt& code);
 
+// OpenCL C's `select` of vectors reads the top bit of each test, and TVM gives it a 1 where all
+// lanes share the test. This branches instead, in each vectorized loop.
+tir::Stmt WithoutVectorSelects(const tir::Stmt& code);
+
 // KeepValuesExact does uint32 arithmetic in 64 bits. This does it in int32, which wraps in WGSL.
 tir::Stmt WithNarrowUnsigned(const tir::Stmt& code);
 

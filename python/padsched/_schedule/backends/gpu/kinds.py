@@ -57,7 +57,7 @@ class OpenCl(Gpu):
         return _fills_bytes(dtype)
 
     def finish(self, function: PrimFunc, target: Target) -> PrimFunc:
-        return super().finish(ffi_api.with_wide_selects(function), target)
+        return super().finish(ffi_api.with_opencl_selects(function), target)
 
 
 class Metal(Gpu):
