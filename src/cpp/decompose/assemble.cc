@@ -95,6 +95,20 @@ DecomposedFunction MadeToLower(const BlockAnalysis& analysis, const Decompositio
   return HasSafeSizes(FunctionOf(analysis, pinned)) ? pinned : pieces;
 }
 
+// Nothing if the sizes in `planned` are defined already.
+std::optional<DecomposedFunction> WithDefinedSizes(const BlockAnalysis& analysis,
+                                                   const Decomposition& plan,
+                                                   Confinement confinement,
+                                                   const tir::Function& planned) {
+  const std::set<std::string> undefined = BuffersOfUndefinedSize(planned);
+  std::vector<tir::Stmt> pins;
+  for (const tir::Buffer& buffer : InnerBuffers(analysis)) {
+    if (undefined.count(buffer.name()) != 0) pins.push_back(KeepWhole(buffer));
+  }
+  if (pins.empty()) return std::nullopt;
+  return Assemble(analysis, plan, confinement, tir::Seq::Make(pins));
+}
+
 }  // namespace
 
 DecomposedFunction AssemblePieces(const BlockAnalysis& analysis, const Decomposition& plan) {
@@ -117,8 +131,9 @@ DecomposedFunction AssemblePieces(const BlockAnalysis& analysis, const Decomposi
       // TVM's analyses throw on some forms of tiled loops, and must not do so half way through.
       if (before || !IsUnscheduled(analysis)) tir::CheckSchedulable(after);
       if (!before) return affects_sizes ? MadeToLower(analysis, plan, confinement, result) : result;
-      const auto grown = FindGrownBuffer(*before, tir::PlanAllocations(after));
-      if (!grown) return result;
+      const tir::Function planned = tir::PlanAllocations(after);
+      const auto grown = FindGrownBuffer(*before, planned);
+      if (!grown) return WithDefinedSizes(analysis, plan, confinement, planned).value_or(result);
       obstacle = *grown;
     } catch (const tir::TvmError& error) {
       obstacle = "TVM cannot analyse its pieces (" + error.message() + ")";

@@ -53,6 +53,15 @@ tir::Expr SafeFromBlockize(const tir::Expr& test, const BlockSite& site) {
   return tir::And(test, tir::Binary::Make(tir::Kind::kLessEqual, zero, positive));
 }
 
+// A split makes upper limits only.
+bool HasLowerLimit(const tir::Expr& test) {
+  const auto operation = test.As<tir::Binary>();
+  if (!operation) return false;
+  if (test.kind() == tir::Kind::kAnd)
+    return HasLowerLimit(operation->a()) || HasLowerLimit(operation->b());
+  return test.kind() != tir::Kind::kLess || operation->a().AsInt().has_value();
+}
+
 // TVM draws wrong indices from a plain limit on a coordinate of a fused loop.
 bool Divides(const tir::Expr& test) {
   const std::vector<tir::Binary> parts = tir::Collect<tir::Binary>(test);
@@ -288,7 +297,8 @@ class PieceBuilder {
         confinement_.guard == Guard::kPlain ||
         (confinement_.guard == Guard::kHiddenOnEdges && piece_->region.IsInterior());
     if ((test.IsTrue() && confinement_.starts == Starts::kZero) || (is_plain && !Divides(guard))) {
-      return realize(guard.IsTrue() ? test : SafeFromBlockize(test, analysis_->site));
+      const bool is_of_a_split = guard.IsTrue() && !HasLowerLimit(test);
+      return realize(is_of_a_split ? test : SafeFromBlockize(test, analysis_->site));
     }
     if (!ShowsPredicate()) return realize(Hidden(tir::And(reached, test)));
     if (confinement_.guard == Guard::kBesidePredicate) {

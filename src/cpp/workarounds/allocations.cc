@@ -16,6 +16,7 @@ namespace {
 // size that divides by a symbol gets into each index, where TVM drops the divisor's guard in one
 // loop and then hoists the division out of it.
 bool HasUnsafeSize(const tir::Function& planned) {
+  if (!BuffersOfUndefinedSize(planned).empty()) return true;
   const auto is_unsafe = [](const tir::Expr& size) {
     const std::vector<tir::Binary> parts = tir::Collect<tir::Binary>(size);
     return size.AsInt() == std::numeric_limits<int32_t>::max() ||
@@ -54,6 +55,21 @@ std::map<std::string, int64_t> ElementCounts(const tir::Function& function, int6
 }
 
 }  // namespace
+
+std::set<std::string> BuffersOfUndefinedSize(const tir::Function& planned) {
+  std::set<std::string> names;
+  for (const tir::Block& block : tir::Collect<tir::Block>(planned.body())) {
+    for (const tir::Buffer& buffer : block.allocations()) {
+      if (buffer.HasFixedShape()) continue;
+      for (const tir::For& loop : tir::Collect<tir::For>(block.body())) {
+        for (const tir::Expr& size : buffer.shape()) {
+          if (tir::Mentions(size, loop.var())) names.insert(buffer.name());
+        }
+      }
+    }
+  }
+  return names;
+}
 
 std::optional<std::string> FindGrownBuffer(const tir::Function& before,
                                            const tir::Function& after) {

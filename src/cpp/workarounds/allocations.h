@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "tir/stmt.h"
@@ -21,6 +22,9 @@ bool CanPlanBuffers(const tir::Function& function);
 
 // Whether it does, and has found a bound for each.
 bool HasSafeSizes(const tir::Function& function);
+
+// TVM's bound on a remainder of a remainder may keep the variable of a loop that reads the buffer.
+std::set<std::string> BuffersOfUndefinedSize(const tir::Function& planned);
 
 // Describes a buffer that is larger in `after` than in `before`. Both come from PlanAllocations.
 // Symbolic sizes are compared at several values, small and large.
