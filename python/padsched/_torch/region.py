@@ -11,8 +11,8 @@ import tvm
 import tvm_ffi
 from tvm import relax
 
-from padsched._torch.kinds import value_of
 from padsched._base.target import host_target
+from padsched._torch.kinds import value_of
 from padsched._torch.libraries import load_library
 from padsched._torch.lowering import Signature, lower_region
 from padsched._torch.race import Run, conditions, least_seconds

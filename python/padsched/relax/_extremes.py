@@ -41,7 +41,7 @@ def is_nan(value: Any) -> Any:
     return tirx.isnan(value if dtype == "float64" else value.astype("float32"))
 
 
-def _extreme(a: Any, b: Any, is_max: bool) -> Any:
+def extreme(a: Any, b: Any, is_max: bool) -> Any:
     if a.ty.dtype == "bool":
         return (tirx.any if is_max else tirx.all)(a, b)
     if "float" not in str(a.ty.dtype):
@@ -59,7 +59,7 @@ def _identity(dtype: str, is_max: bool) -> Any:
 
 def _reducer(is_max: bool) -> Any:
     return te.comm_reducer(
-        lambda a, b: _extreme(a, b, is_max),
+        lambda a, b: extreme(a, b, is_max),
         lambda dtype: tirx.const(_identity(str(dtype), is_max), dtype),
     )
 
@@ -109,27 +109,32 @@ def positions(builder: relax.BlockBuilder, x: Any, found: Any, axes: list[int], 
 
 
 def max_pool(
-    builder: relax.BlockBuilder, x: Any, windows: list[Window], widths: list[tuple[int, int]]
+    builder: relax.BlockBuilder, x: Any, windows: dict[int, Window], widths: list[tuple[int, int]]
 ) -> Any:
-    """Over the last axes."""
-    rank = len(windows)
+    """A call, which pools along each axis of `windows`."""
 
     def pool(data: te.Tensor) -> te.Tensor:
         if any(map(any, widths)):
             fill = _identity(str(data.dtype), is_max=True)
-            data = ops.pad(data, dict(enumerate(widths, -rank)), "constant", fill, "pad_temp")
-        sizes = zip(list(data.shape)[-rank:], windows, strict=True)
-        shape = [*list(data.shape)[:-rank], *((n - w.span) // w.stride + 1 for n, w in sizes)]
+            data = ops.pad(
+                data, dict(zip(windows, widths, strict=True)), "constant", fill, "pad_temp"
+            )
+        shape = list(data.shape)
+        for axis, window in windows.items():
+            shape[axis] = (shape[axis] - window.span) // window.stride + 1
+        counts = [window.taps for window in windows.values()]
 
         def tap(at: Any, taps: Any) -> Any:
-            places = map(Window.position, windows, at[-rank:], taps)
-            return data[(*at[:-rank], *places)].asobject()
+            index = list(at)
+            for (axis, window), each in zip(windows.items(), taps, strict=True):
+                index[axis] = window.position(at[axis], each)
+            return data[tuple(index)].asobject()
 
         def element(*at: Any) -> Any:
-            if prod(window.taps for window in windows) > _MOST_UNROLLED_TAPS:
-                taps = [te.reduce_axis((0, window.taps)) for window in windows]
+            if prod(counts) > _MOST_UNROLLED_TAPS:
+                taps = [te.reduce_axis((0, count)) for count in counts]
                 return _reducer(is_max=True)(tap(at, taps), axis=taps)
-            values = [tap(at, taps) for taps in product(*(range(w.taps) for w in windows))]
+            values = [tap(at, taps) for taps in product(*map(range, counts))]
             if "float" not in str(data.dtype):
                 return reduce(tirx.max, values)
             # It is NaN only if a value is, and costs less than a test of each.
@@ -138,7 +143,7 @@ def max_pool(
 
         return te.compute(shape, element, name="pool_max")
 
-    return builder.emit_te(pool, x, primfunc_name_hint=f"max_pool{rank}d")
+    return builder.call_te(pool, x, primfunc_name_hint=f"max_pool{len(windows)}d")
 
 
 def pool_positions(

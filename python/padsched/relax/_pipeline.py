@@ -19,6 +19,7 @@ from padsched.relax._graph import calls_in, op_name, relax_functions
 from padsched.relax._in_place import fence_writes
 from padsched.relax._kernels import apply_database, has_pad, schedule_others
 from padsched.relax._layers import restate_layers
+from padsched.relax._nan import keep_nan
 from padsched.relax._outcomes import Outcomes
 from padsched.relax._pads import PAD
 from padsched.relax._passes import (
@@ -74,6 +75,7 @@ def fuse_model(mod: IRModule, target: Target, outcomes: Outcomes) -> Fused:
     fusion, _ = _split_after_fusion(target)
     with target:
         mod = Sequential([*_stock(target).library_dispatch_passes(target), FindPads()])(mod)
+        mod = keep_nan(mod)
         has_pads = _pads_anything(mod)
         if has_pads:
             grouping = [step.info.name for step in fusion].index(GROUPING_PASS)

@@ -7,6 +7,7 @@ import padsched
 import pytest
 import torch
 import torch.nn.functional as F
+import tvm
 from relax_support import fates, kernels, lower, pads, runner
 from tvm import relax
 
@@ -296,3 +297,31 @@ def test_nan_and_infinity_go_through_as_in_torch(kind):
     results = runner(imported(function, x))(x.numpy())
     for result, expected in zip(results, function(x), strict=True):
         torch.testing.assert_close(torch.tensor(result), expected, equal_nan=True)
+
+
+def _pooled(x):
+    return F.max_pool2d(F.pad(x, (1, 1, 1, 1), "reflect").relu(), 3, 2, 1).clamp(max=1.5)
+
+
+def test_relu_bounds_and_pools_have_gradients():
+    x = torch.randn(1, 2, 7, 9, requires_grad=True)
+    program = torch.export.export(Calling(lambda x: _pooled(x).sum()), (x.detach(),))
+    mod = padsched.relax.from_exported_program(program, unwrap_unit_return_tuple=True)
+    mod = relax.transform.Gradient("main")(mod)
+    built = tvm.compile(mod, "llvm", relax_pipeline=padsched.relax.pipeline())
+    adjoint = relax.VirtualMachine(built, tvm.cpu())["main_adjoint"]
+    _, (gradient,) = adjoint(tvm.runtime.tensor(x.detach().numpy()))
+    _pooled(x).sum().backward()
+    np.testing.assert_array_equal(gradient.numpy(), x.grad.numpy())
+
+
+def test_nan_goes_through_in_another_layout():
+    def function(x, weight):
+        return _pooled(F.conv2d(x, weight))
+
+    x, weight = torch.randn(1, 8, 7, 9), torch.eye(8)[..., None, None]
+    x[0, 5, 2, 3] = math.nan
+    convert = relax.transform.ConvertLayout({"relax.nn.conv2d": ["NHWC", "OHWI"]})
+    mod = convert(imported(function, x, weight))
+    assert mod.script().count('out_layout="NHWC"') == 2
+    assert_same(mod, function, (x, weight))

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from tvm import relax, te, tirx
 
+from padsched.relax._extremes import Window, pool_positions
 from padsched.relax._graph import as_int, shape_of
-from padsched.relax._importers.extremes import Window, pool_positions
 from padsched.relax._importers.pads import emit_pad
 from padsched.relax._importers.scalars import integer, simplified
 from padsched.relax._lowering import Widths, with_named_sizes

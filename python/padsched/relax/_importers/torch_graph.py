@@ -9,9 +9,11 @@ import tvm
 from tvm import IRModule, relax
 from tvm.relax.frontend.torch.exported_program_translator import ExportedProgramImporter
 
+from padsched.relax._graph import relax_functions
 from padsched.relax._importers.scalars import as_tensor
 from padsched.relax._importers.shapes import naming_node, with_common_sizes
 from padsched.relax._importers.torch_sizes import SYMBOLIC, Sizes
+from padsched.relax._nan import KEEPS_NAN
 
 
 class _MissingOperatorError(NotImplementedError, AssertionError):
@@ -71,6 +73,8 @@ class Importer(ExportedProgramImporter):  # type: ignore[misc]
         mod = self.from_exported_program(program, *options, None)
         if tests := self._sizes.get(program.graph, Sizes()).assumptions():
             mod["main"] = _asserting(mod["main"], tests)
+        for name, function in relax_functions(mod):
+            mod[name] = function.with_attr(KEEPS_NAN, True)
         return mod
 
     def create_input_vars(self, program: Any) -> Any:

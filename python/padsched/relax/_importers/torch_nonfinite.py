@@ -1,19 +1,18 @@
 """Converts the ATen operators in which TVM's importer would lose a NaN, or fail on an infinity.
 
-TVM's `max` and `min` return either operand of a NaN. So these compare and select, in one stage
-that reads its input once: a `relax.where` would keep its test in a buffer of its own.
+TVM's `max` and `min` return either operand of a NaN. What has a gradient stays TVM's operator, for
+`relax/_nan` to lower.
 """
 
 from collections.abc import Callable
 from functools import partial
-from math import inf, isnan
-from operator import gt, lt
+from math import inf
 from typing import Any
 
 from tvm import relax, te, tirx
 
-from padsched.relax._importers import extremes
-from padsched.relax._importers.extremes import Window
+from padsched.relax import _extremes as extremes
+from padsched.relax._extremes import Window
 from padsched.relax._importers.torch_operators import dtype_of, per_axis
 
 
@@ -39,15 +38,7 @@ def _bounded(builder: relax.BlockBuilder, x: Any, bound: Any, is_max: bool) -> A
     if isinstance(bound, int | float) and bound == (-inf if is_max else inf):
         return x
     other = _typed(builder, bound, str(x.ty.dtype))
-    if "float" not in str(x.ty.dtype):
-        return builder.emit((relax.op.maximum if is_max else relax.op.minimum)(x, other))
-    if isinstance(bound, int | float) and not isnan(bound):
-        limit, is_beaten = tirx.const(float(bound), x.ty.dtype), lt if is_max else gt
-        return _each(builder, x, lambda v: tirx.Select(is_beaten(v, limit), limit, v), "clamp")
-    is_beaten = (relax.op.less if is_max else relax.op.greater)(x, other)
-    return builder.emit(
-        relax.op.where(relax.op.logical_or(is_beaten, is_nan(builder, other)), other, x)
-    )
+    return builder.emit((relax.op.maximum if is_max else relax.op.minimum)(x, other))
 
 
 def _clamp(
@@ -112,7 +103,12 @@ def _max_pool(
     widths = [
         (n, w.rounding_up(n) if rest[2] else n) for n, w in zip(padding, windows, strict=True)
     ]
-    found = extremes.max_pool(builder, x, windows, widths)
+    if x.ty.ndim == rank + 2:
+        pool = getattr(relax.op.nn, f"max_pool{rank}d")
+        sides = [width[side] for side in (0, 1) for width in widths]
+        found = builder.emit(pool(x, taps, stride, sides, dilation))
+    else:
+        found = builder.emit(extremes.max_pool(builder, x, dict(enumerate(windows, -rank)), widths))
     if "indices" not in node.target.__name__:
         return found
     if all(user.args[1:] == (0,) for user in node.users):
@@ -143,7 +139,6 @@ CONVERSIONS: dict[str, Callable[..., Any]] = {
     "isfinite.default": partial(_testing, lambda value: tirx.abs(value) < _infinity(value)),
     "isinf.default": partial(_testing, lambda value: tirx.abs(value) >= _infinity(value)),
     "isnan.default": partial(_testing, extremes.is_nan),
-    "relu.default": partial(_clamp, low=0),
     "relu6.default": partial(_clamp, low=0, high=6),
     **{
         name.format(kind): partial(convert, kind == "max")
