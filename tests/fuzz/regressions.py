@@ -221,6 +221,95 @@ PROGRAMS = {
         route="cuda",
         seed=50577,
     ),
+    "a select that the lanes of an OpenCL vector share": Program(
+        shape=(40, 4, 5, 33),
+        dtype="float32",
+        stages=(
+            Compute(
+                taps=((0, (0, 2, 0, 0)), (0, (0, 2, 1, 0))),
+                formula=("min", ("tap", 0), ("tap", 1)),
+                dtype="float32",
+            ),
+            Pad(
+                source=1,
+                widths=((1, 5), (0, 0), (1, 1), (-1, 18)),
+                mode="circular",
+                fill=0,
+                spelling="ops",
+            ),
+            Window(
+                source=2,
+                spans=((1, 1, 1), (2, 1, 1), (3, 1, 2), (1, 1, 1)),
+                reducer="sum",
+                is_weighted=True,
+                filters=2,
+            ),
+        ),
+        route="opencl",
+        llvm_level=0,
+        seed=1000536,
+    ),
+    "a lower limit that blockize would drop": Program(
+        shape=(15,),
+        dtype="float32",
+        stages=(
+            Join(source=0, axis=0),
+            Window(
+                source=1, spans=((3, 1, 1),), reducer="min", is_weighted=False, filters=0, dtype=""
+            ),
+            Pad(source=2, widths=((1, 1),), mode="symmetric", fill=0, spelling="ops"),
+            Compute(
+                taps=((3, (2,)),),
+                formula=("exp", ("min", ("literal", 6.0), ("tap", 0))),
+                dtype="float32",
+            ),
+        ),
+        table_shape=(3, 5),
+        route="decompose",
+        before=(("compute_at", 66900), ("reverse_inline", 530706)),
+        after=(("split", 14990), ("blockize", 560932)),
+        aliasing="unpromised",
+        llvm_level=0,
+        seed=3000759,
+    ),
+    "a size that keeps a loop's variable": Program(
+        shape=(16, 4),
+        dtype="float32",
+        stages=(
+            Pad(source=0, widths=((1, 0), (2, 0)), mode="circular", fill=0, spelling="ops"),
+            Resample(source=1, axis=0, scale=1, shift=-3, divisor=1, wraps=True, period=3),
+        ),
+        symbolic=(0, 1),
+        other_shapes=((12, 33), (33, 8), (8, 12), (33, 3), (2, 3), (70, 15), (15, 12), (3, 15)),
+        route="decompose",
+        before=(("tensorize", 603173), ("unroll", 664000)),
+        after=(("reindex", 830802),),
+        is_misaligned=True,
+        llvm_level=0,
+        seed=3002256,
+    ),
+    "a constant named inside a name": Program(
+        shape=(7, 15),
+        dtype="int64",
+        stages=(
+            Pad(source=0, widths=((1, 1), (0, 0)), mode="circular", fill=0, spelling="nested"),
+            Compute(
+                taps=((1, (0, 0)), (1, (0, 2)), (1, (0, 2))),
+                formula=("if", (">", ("tap", 1), ("tap", 2)), ("tap", 0), ("tap", 2)),
+                dtype="int64",
+            ),
+            Compute(
+                taps=((2, (0, 2)),),
+                formula=("-", ("literal", -3), ("+", ("literal", 0), ("tap", 0))),
+                dtype="int64",
+            ),
+            Compute(taps=((3, (2, 0)),), formula=("tap", 0), dtype="int64"),
+        ),
+        table_shape=(1, 4),
+        cpu="skylake-avx512",
+        threads=2,
+        seed=3002250,
+    ),
 }
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from typing import Any
 
 import padsched
 import tvm
+from padsched._base import ffi_api
 from padsched.meta_schedule._context import new_context
 from tvm.s_tir import Schedule
 from tvm.s_tir import meta_schedule as ms
@@ -134,7 +135,7 @@ def _scheduled(program: Program, maker: Maker, enter: EnterPhase) -> tvm.IRModul
     return stock_gpu.schedule(mod, _GPUS[program.route]) if program.route in _GPUS else mod
 
 
-def _runnable(mod: tvm.IRModule, route: str) -> tvm.IRModule:
+def _runnable(mod: tvm.IRModule, route: str, maker: Maker) -> tvm.IRModule:
     """A module for the CPU. CUDA's threads run one after another, unless they share memory."""
     if route == "cuda":
         if 'scope="shared' not in mod.script():
@@ -142,7 +143,11 @@ def _runnable(mod: tvm.IRModule, route: str) -> tvm.IRModule:
         tvm.compile(mod, CUDA)
         if "bfloat16" in mod.script():
             raise UncheckedError("OpenCL has no bfloat16")
+        if "int8" in mod.script() and "T.vectorized" in mod.script():
+            raise UncheckedError("TVM cannot gather a vector of bytes in OpenCL")
         route = "opencl"
+        if maker is Maker.PADSCHED:
+            mod = tvm.IRModule({"main": ffi_api.with_opencl_selects(mod["main"])})
     _open_device(route)
     return devices.on_device(mod, _GPUS[route])
 
@@ -167,7 +172,9 @@ def build(program: Program, maker: Maker, enter: EnterPhase) -> Kernel:
         return relax_route.build(program, maker, enter)
     mod = _scheduled(program, maker, enter)
     enter("compile")
-    function = _compiled(_runnable(mod, program.route) if program.route in _GPUS else mod, program)
+    if program.route in _GPUS:
+        mod = _runnable(mod, program.route, maker)
+    function = _compiled(mod, program)
 
     def kernel(inputs: list[Any], outputs: list[Any]) -> list[Any]:
         function(*map(as_argument, (*inputs, *outputs)))

@@ -85,7 +85,8 @@ def _transform_layout(sch, block, loops, rng):
 def _merge(sch, block, loops, rng):
     """With another piece of the same block, as TVM does not check that the two are independent."""
     pieces = _pieces_by_block(sch)[_origin(sch, block)]
-    others = [piece for piece in pieces if not sch.get(piece).same_as(sch.get(block))]
+    # Two copies that a stock step makes may have one name.
+    others = [piece for piece in pieces if sch.get(piece).name_hint != sch.get(block).name_hint]
     if others:
         depth = rng.randrange(len(loops))
         theirs = sch.get_loops(rng.choice(others))[depth]

@@ -96,6 +96,9 @@ def _gist(failure: Failure) -> tuple[str, str, str]:
     """Without addresses and temporary files. Of a C compiler's output, only the complaints."""
     complaints = sorted(set(re.findall(r":\d+:\d+: error: (.*)", failure.message)))
     message = "\n".join(complaints) or re.sub(r"0x[0-9a-f]+|/tmp/\S+", "", failure.message)
+    # A stock step can lose a variable, which each check of TVM's reports in its own words.
+    if lost := re.search(r"(?:undefined variable |variables \()(\w+)", message):
+        message = f"{lost[1]} is undefined"
     # `PartitionLoops` runs TVM's first passes itself, and so meets their errors a phase earlier.
     is_early_error = bool(message) and failure.phase == "schedule"
     return "compile" if is_early_error else failure.phase, failure.symptom, message
