@@ -11,7 +11,7 @@ from tvm import relax, te, tirx
 
 from padsched import ops
 
-# A larger window stays a loop.
+# A larger window is taken an axis at a time, and a longer axis stays a loop.
 _MOST_UNROLLED_TAPS = 27
 
 
@@ -108,6 +108,36 @@ def positions(builder: relax.BlockBuilder, x: Any, found: Any, axes: list[int], 
     return builder.emit_te(places, x, found, primfunc_name_hint="positions")
 
 
+def _pooled(data: te.Tensor, windows: dict[int, Window]) -> te.Tensor:
+    counts = [window.taps for window in windows.values()]
+    if len(counts) > 1 and prod(counts) > _MOST_UNROLLED_TAPS:
+        for axis, window in windows.items():
+            data = _pooled(data, {axis: window})
+        return data
+    shape = list(data.shape)
+    for axis, window in windows.items():
+        shape[axis] = (shape[axis] - window.span) // window.stride + 1
+
+    def tap(at: Any, taps: Any) -> Any:
+        index = list(at)
+        for (axis, window), each in zip(windows.items(), taps, strict=True):
+            index[axis] = window.position(at[axis], each)
+        return data[tuple(index)].asobject()
+
+    def element(*at: Any) -> Any:
+        if prod(counts) > _MOST_UNROLLED_TAPS:
+            taps = [te.reduce_axis((0, count)) for count in counts]
+            return _reducer(is_max=True)(tap(at, taps), axis=taps)
+        values = [tap(at, taps) for taps in product(*map(range, counts))]
+        if "float" not in str(data.dtype):
+            return reduce(tirx.max, values)
+        # It is NaN only if a value is, and costs less than a test of each.
+        total = reduce(tirx.Add, map(tirx.abs, values))
+        return tirx.Select(total >= 0, reduce(tirx.max, values), total)
+
+    return te.compute(shape, element, name="pool_max")
+
+
 def max_pool(
     builder: relax.BlockBuilder, x: Any, windows: dict[int, Window], widths: list[tuple[int, int]]
 ) -> Any:
@@ -115,33 +145,9 @@ def max_pool(
 
     def pool(data: te.Tensor) -> te.Tensor:
         if any(map(any, widths)):
-            fill = _identity(str(data.dtype), is_max=True)
-            data = ops.pad(
-                data, dict(zip(windows, widths, strict=True)), "constant", fill, "pad_temp"
-            )
-        shape = list(data.shape)
-        for axis, window in windows.items():
-            shape[axis] = (shape[axis] - window.span) // window.stride + 1
-        counts = [window.taps for window in windows.values()]
-
-        def tap(at: Any, taps: Any) -> Any:
-            index = list(at)
-            for (axis, window), each in zip(windows.items(), taps, strict=True):
-                index[axis] = window.position(at[axis], each)
-            return data[tuple(index)].asobject()
-
-        def element(*at: Any) -> Any:
-            if prod(counts) > _MOST_UNROLLED_TAPS:
-                taps = [te.reduce_axis((0, count)) for count in counts]
-                return _reducer(is_max=True)(tap(at, taps), axis=taps)
-            values = [tap(at, taps) for taps in product(*map(range, counts))]
-            if "float" not in str(data.dtype):
-                return reduce(tirx.max, values)
-            # It is NaN only if a value is, and costs less than a test of each.
-            total = reduce(tirx.Add, map(tirx.abs, values))
-            return tirx.Select(total >= 0, reduce(tirx.max, values), total)
-
-        return te.compute(shape, element, name="pool_max")
+            sides = dict(zip(windows, widths, strict=True))
+            data = ops.pad(data, sides, "constant", _identity(str(data.dtype), True), "pad_temp")
+        return _pooled(data, windows)
 
     return builder.call_te(pool, x, primfunc_name_hint=f"max_pool{len(windows)}d")
 

@@ -3,6 +3,7 @@
 An imported model has TVM's own operators for them, so that their gradients and layout rules apply.
 """
 
+from collections.abc import Callable
 from functools import partial
 from math import isnan
 from typing import Any
@@ -51,7 +52,7 @@ def _pairwise(is_max: bool, builder: relax.BlockBuilder, call: relax.Call) -> An
             shape, lambda *at: extreme(read(first, at), read(second, at), is_max), name
         )
 
-    return builder.call_te(compute, a, b, list(shape_of(call)), primfunc_name_hint=name)
+    return builder.call_te(compute, a, b, shape_of(call), primfunc_name_hint=name)
 
 
 def _max_pool(letters: str, builder: relax.BlockBuilder, call: relax.Call) -> Any:
@@ -72,7 +73,7 @@ def _max_pool(letters: str, builder: relax.BlockBuilder, call: relax.Call) -> An
     )
 
 
-_LOWERINGS = {
+_LOWERINGS: dict[str, Callable[[relax.BlockBuilder, relax.Call], Any]] = {
     "relax.nn.relu": _relu,
     "relax.maximum": partial(_pairwise, True),
     "relax.minimum": partial(_pairwise, False),
