@@ -112,6 +112,20 @@ class Growth {
   int64_t total_ = 0;
 };
 
+// TVM's simplifier tries each division of an int32 or int64 again in each arm of each choice.
+void CheckUndivided(const tir::Store& store, const tir::Function& function) {
+  const std::vector<tir::Choice> choices = tir::Collect<tir::Choice>(store.value());
+  const auto tests_data = [](const tir::Choice& choice) {
+    return !tir::Collect<tir::Load>(choice.condition()).empty();
+  };
+  if (std::none_of(choices.begin(), choices.end(), tests_data)) return;
+  for (const tir::Binary& operation : tir::Collect<tir::Binary>(function.body())) {
+    if (tir::IsDivision(operation.kind()) && operation.dtype().IsIndex() &&
+        tir::Mentions(operation.a(), store.buffer()))
+      throw Refusal("a division of its choices would be slow to build");
+  }
+}
+
 tir::Block WithInputsRead(const tir::Block& block, const tir::Store& store) {
   const auto is_gone = [&store](const tir::BufferRegion& region) {
     return region.buffer().SameAs(store.buffer());
@@ -136,6 +150,7 @@ tir::Function InlineBlock(const BlockAnalysis& analysis, bool weighs_indices) {
   const tir::Store store = written.value_or(analysis.body.To<tir::Store>());
   CheckInlinable(analysis, store);
   if (!tir::DefinitionsUnder(store).empty()) throw Refusal("it names values with `let`");
+  if (weighs_indices) CheckUndivided(store, analysis.site.function);
   const tir::Function& function = analysis.site.function;
   const tir::Expr value = AsIfLoaded(store.value());
   const tir::Stmt rest =

@@ -11,7 +11,7 @@ namespace padsched {
 
 // The block must be unscheduled, and one store of a pure value. Refuses unless it alone writes the
 // buffer, at its own iterators, and nothing changes its inputs afterwards. With `weighs_indices`,
-// it also refuses to multiply the size of an index.
+// it also refuses what TVM would take long to simplify.
 tir::Function InlineBlock(const BlockAnalysis& analysis, bool weighs_indices);
 
 }  // namespace padsched

@@ -292,3 +292,28 @@ def test_a_cat_of_edges_of_dynamic_size_feeds_a_convolution():
     model, x = Panorama(2, 2, 3, padding=(1, 0)), torch.rand(1, 2, 5, 7)
     result = runner(through("trace", model, torch.rand(1, 2, 5, 9)))(x.numpy())
     torch.testing.assert_close(torch.tensor(result), model(x))
+
+
+def test_a_resize_needs_whole_sizes():
+    def resized(scale):
+        return parsed(
+            f"g (float[1,1,4,6] x) => (float[1,1,h,w] y) <float[4] s = {{1, 1, 2, {scale}}}>"
+            '{ y = Resize<mode = "linear">(x, , s) }'
+        )
+
+    model, x = resized(1.5), random(1, 1, 4, 6)
+    (expected,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": x})
+    np.testing.assert_allclose(runner(from_onnx(model))(x), expected, atol=1e-5)
+    with pytest.raises(NotImplementedError, match=r"Resize.*scale 0.7 is no whole number"):
+        from_onnx(resized(0.7))
+
+
+def test_a_cast_is_not_folded_under_a_division():
+    """TVM spells the cast with choices, and would take minutes to simplify their quotients."""
+    model = parsed(
+        "g (float[h,w] x) => (int32[a,b] y) <int64[4] pads = {1, 2, 2, 1}, int32 k = {-3}>"
+        '{ i = Cast<to = 6>(x) p = Pad<mode = "reflect">(i, pads) q = Div(p, k) y = Mod(q, k) }'
+    )
+    mod, x = from_onnx(model), random(7, 9) * 50
+    (expected,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": x})
+    np.testing.assert_array_equal(runner(mod)(x), expected)

@@ -11,7 +11,7 @@ from onnx import numpy_helper
 from tvm import relax, tirx
 from tvm.relax.frontend.onnx.onnx_frontend import ONNXGraphImporter, onnx_input
 
-from padsched.relax._graph import shape_of, static_shape_of
+from padsched.relax._graph import as_int, shape_of, static_shape_of
 from padsched.relax._importers import onnx_pads, onnx_sizes, onnx_views, onnx_windows
 from padsched.relax._importers.onnx_inference import inferred_shapes
 from padsched.relax._importers.onnx_sizes import MOST_ELEMENTS, dtype_of, is_small, is_symbolic
@@ -56,6 +56,15 @@ def _needed(graph: Any) -> tuple[list[Any], set[str]]:
             nodes.append(node)
             wanted |= _inputs_within(node)
     return nodes[::-1], wanted
+
+
+def _require_whole_sizes(x: Any, scales: Any) -> None:
+    """ONNX steps through the input by a Resize's scale, and TVM by that of the sizes."""
+    for size, scale in zip(reversed(shape_of(x) or []), reversed(scales), strict=False):
+        if scale * scale.dtype.type(as_int(size) or 1) % 1:
+            raise NotImplementedError(
+                f"a size times the scale {scale:g} is no whole number. Give it `sizes`"
+            )
 
 
 class Importer(ONNXGraphImporter):  # type: ignore[misc]
@@ -163,6 +172,8 @@ class Importer(ONNXGraphImporter):  # type: ignore[misc]
         attributes = self._parse_attr(node.attribute)
         if node.op_type == "NonMaxSuppression":
             raise NotImplementedError("TVM gives it a row for every box that it might select")
+        if node.op_type == "Resize" and len(node.input) > 2 and self._is_settled(node.input[2]):
+            _require_whole_sizes(self._tensor(node.input[0]), self._known[node.input[2]])
         if node.op_type == "If" and self._is_settled(node.input[0]):
             branch = "then_branch" if self._known[node.input[0]] else "else_branch"
             return self._inline(node, attributes[branch])
