@@ -325,3 +325,33 @@ def test_nan_goes_through_in_another_layout():
     mod = convert(imported(function, x, weight))
     assert mod.script().count('out_layout="NHWC"') == 2
     assert_same(mod, function, (x, weight))
+
+
+def _shorts(x):
+    return (x * 20).short()
+
+
+ARGUMENTS_AND_TYPES = {
+    "alpha": lambda x: torch.sub(torch.add(x, x * x, alpha=2), 3, alpha=-0.5),
+    "integers and a float": lambda x: _shorts(x) * 0.5 + _shorts(x) / _shorts(x + 9),
+    "a comparison with a float": lambda x: (_shorts(x) >= 2.5).float(),
+    "nearest": lambda x: F.interpolate(F.interpolate(x, scale_factor=2), size=(23, 31)),
+    "bilinear": lambda x: F.interpolate(x, scale_factor=3, mode="bilinear"),
+    "bicubic": lambda x: F.interpolate(x, (9, 17), mode="bicubic", align_corners=True),
+}
+
+
+@pytest.mark.parametrize("axes", [(), (2, 3)])
+@pytest.mark.parametrize("kind", ARGUMENTS_AND_TYPES)
+def test_no_argument_or_promotion_is_dropped(kind, axes):
+    function, x = ARGUMENTS_AND_TYPES[kind], torch.rand(1, 2, 7, 10)
+    assert_same(imported(function, x, axes=axes), function, (x,), tolerance=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [({"scale_factor": 1.7}, "no whole number"), ({"size": 4, "antialias": True}, "antialias")],
+)
+def test_a_resize_that_tvm_would_get_wrong_is_refused(options, cause):
+    with pytest.raises(NotImplementedError, match=f"upsample_bilinear2d.*{cause}"):
+        imported(lambda x: F.interpolate(x, mode="bilinear", **options), torch.rand(1, 2, 7, 10))

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 from math import isfinite
-from operator import eq, mul
+from operator import add, eq, mul, sub
 from typing import Any
 
 import tvm
 from tvm import IRModule, relax
 
 from padsched.relax._graph import as_int, shape_of, static_shape_of
-from padsched.relax._importers import torch_nonfinite, torch_operators
+from padsched.relax._importers import torch_arithmetic, torch_nonfinite, torch_operators
 from padsched.relax._importers.pads import emit_pad
 from padsched.relax._importers.scalars import as_tensor
 from padsched.relax._importers.torch_edges import match_cat
@@ -129,6 +129,20 @@ def _product(node: Any, importer: Any) -> Any:
     return importer._binary_op(relax.op.multiply, mul)(node)
 
 
+def _sum(operator: Any, of_numbers: Any, node: Any, importer: Any) -> Any:
+    alpha = _arguments(node, importer)[2]
+    if isinstance(alpha, int | float) and alpha == 1:
+        return importer._binary_op(operator, of_numbers)(node)
+    return torch_arithmetic.with_alpha(operator, node, importer, alpha)
+
+
+def _smoothed(node: Any, importer: Any) -> Any:
+    before, after = node.args[0].meta["val"].shape, node.meta["val"].shape
+    if any(new < old for old, new in zip(before, after, strict=True)):
+        raise NotImplementedError("TVM has no `antialias`")
+    return importer._upsample_bilinear2d_aa(node)
+
+
 def _norm(node: Any, importer: Any) -> Any:
     x, order, axes, keeps, dtype = _arguments(node, importer)
     if isfinite(order) or dtype is not None:
@@ -152,6 +166,17 @@ def _with_node(emit: Callable[..., Any], node: Any, importer: Any) -> Any:
 _CONVERSIONS: dict[str, Callable[[Any, Any], Any]] = {
     **dict.fromkeys(PAD_OPERATORS, _pad),
     **{name: partial(_with_node, emit) for name, emit in torch_nonfinite.CONVERSIONS.items()},
+    **dict.fromkeys(("add.Scalar", "add.Tensor"), partial(_sum, relax.op.add, add)),
+    **dict.fromkeys(("sub.Scalar", "sub.Tensor"), partial(_sum, relax.op.subtract, sub)),
+    **{
+        f"upsample_{name}2d.vec": partial(_with_node, partial(torch_arithmetic.resize, method))
+        for name, method in (
+            ("nearest", "nearest_neighbor"),
+            ("bilinear", "linear"),
+            ("bicubic", "cubic"),
+        )
+    },
+    "_upsample_bilinear2d_aa.default": _smoothed,
     "avg_pool2d.default": _average_pool,
     "avg_pool3d.default": _average_pool,
     "cat.default": _cat,

@@ -12,6 +12,7 @@ from tvm.relax.frontend.torch.exported_program_translator import ExportedProgram
 from padsched.relax._graph import relax_functions
 from padsched.relax._importers.scalars import as_tensor
 from padsched.relax._importers.shapes import naming_node, with_common_sizes
+from padsched.relax._importers.torch_arithmetic import promoted
 from padsched.relax._importers.torch_sizes import SYMBOLIC, Sizes
 from padsched.relax._nan import KEEPS_NAN
 
@@ -114,6 +115,7 @@ class Importer(ExportedProgramImporter):  # type: ignore[misc]
         given = {source: self.env[source] for source in node.all_input_nodes}
         if torch.Tag.pointwise in getattr(node.target, "tags", ()):
             operands = [self._as_operand(source, node) for source in given]
+            operands = [promoted(self.block_builder, node, x) for x in operands]
             self.env.update(
                 zip(given, with_common_sizes(self.block_builder, operands), strict=True)
             )
