@@ -104,17 +104,16 @@ bool HoldsEmulatedFloat(const Expr& value) {
   });
 }
 
-// The code generator throws at a name for a value without loads, inside the value of another name.
-bool IsBetterRepeated(const Expr& value) {
-  constexpr int64_t kMostNodes = 500;
-  return tir::Collect<tir::Load>(value).empty() &&
-         tir::MeasureTree(value, {kMostNodes, kMostNodes}).nodes < kMostNodes;
+// The code generator throws at a name for one, inside the value of another name.
+bool IsConstantVector(const Expr& value) {
+  return value.dtype().lanes() > 1 && tir::Collect<tir::Load>(value).empty() &&
+         tir::Collect<tir::Var>(value).empty();
 }
 
 // `use(value)`, which spells its argument several times. TVM legalizes no bfloat16 in a `let`.
 Expr Naming(const Expr& value, const std::function<Expr(const Expr&)>& use) {
   if (value.AsInt()) return use(tir::Opaque(value));
-  if (IsBetterRepeated(value) || HoldsEmulatedFloat(value)) return use(value);
+  if (KnownValue(value) || IsConstantVector(value) || HoldsEmulatedFloat(value)) return use(value);
   const tir::Var name = tir::Var::Make("operand", value.dtype());
   return tir::Let::Make(name, value, use(name));
 }

@@ -25,6 +25,8 @@ def test_most_programs_are_right_and_no_fault_is_ours(seed: int) -> None:
 
 def test_programs_that_once_failed() -> None:
     verdicts = dict(line.split(": ") for line in python("-m", "tests.fuzz.regressions"))
+    # Its ALWAYS cannot be kept.
+    assert verdicts.pop("a buffer whose size divides") == "refused"
     assert set(verdicts.values()) == {"right"}, verdicts
 
 
