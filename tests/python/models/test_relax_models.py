@@ -1,7 +1,6 @@
 """Whole models through each importer, against torch and onnxruntime."""
 
 import functools
-import warnings
 
 import numpy as np
 import onnx
@@ -97,8 +96,10 @@ def test_onnxs_own_pad_cases():
                 onnx.numpy_helper.from_array(np.asarray(value), given.name)
             )
         del graph.graph.input[1:]
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            lowered = lower(from_onnx(graph))
+        if case.name == "test_negative_pad_wrap":
+            with pytest.raises(ValueError, match="has lost which side"):
+                lower(from_onnx(graph))
+            continue
+        lowered = lower(from_onnx(graph))
         assert len(kernels(lowered)) == 1, case.name
         np.testing.assert_array_equal(runner(lowered, None)(x), expected, case.name)
