@@ -304,7 +304,7 @@ class PieceBuilder {
     if (confinement_.guard == Guard::kBesidePredicate) {
       // The inner predicate decides nothing, so a primitive that drops it changes no value. As an
       // `if` around the piece, it would crash `loop_partition`.
-      const tir::Realize piece = realize(Unnoticed(tir::And(reached, test), analysis_->site));
+      tir::Realize piece = realize(Unnoticed(tir::And(reached, test), analysis_->site));
       const tir::Block block = piece.block();
       const tir::Expr limits = OnIterators(predicate, bindings);
       if (limits.IsTrue()) return piece;

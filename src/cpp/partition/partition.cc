@@ -321,7 +321,7 @@ tir::Stmt PartitionNest(const tir::For& nest, const Scope& scope, const core::Ma
 tir::Function PartitionLoops(const tir::Function& written, const core::Machine& machine,
                              std::vector<NestReport>& reports) {
   const auto as_written = TryToPlan(MovePoliciesToLoops(written));
-  const tir::Function function = as_written ? written : WithWholeSymbolicBuffers(written);
+  tir::Function function = as_written ? written : WithWholeSymbolicBuffers(written);
   const tir::Function planned =
       as_written ? *as_written : tir::PlanAllocations(MovePoliciesToLoops(function));
   Translator translator;
