@@ -1,9 +1,9 @@
-"""Schedules of padsched's that only the benchmarks ask for."""
+"""Schedules that only the benchmarks ask for. No other module here uses padsched's internals."""
 
 from padsched._base.decisions import Decisions
 from padsched._schedule.choices import Choices, Sharing
 from padsched._schedule.dataflow import Dataflow
-from padsched._schedule.driver import schedule_stages
+from padsched._schedule.driver import optimize_function, schedule_stages
 from tvm.target import Target
 from tvm.tirx import PrimFunc
 
@@ -19,6 +19,11 @@ CANDIDATES = {
     "shared memory": Choices(shared=Sharing.ALWAYS),
     "8 rows": Choices(rows=8),
 }
+
+
+def optimize_as(candidate: str, function: PrimFunc, target: Target) -> PrimFunc:
+    """As `optimize`, with the choices of one of `CANDIDATES`."""
+    return optimize_function(function, target, Decisions(), CANDIDATES[candidate])
 
 
 def schedule_kernels(function: PrimFunc, target: Target) -> PrimFunc:

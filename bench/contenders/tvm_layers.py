@@ -5,19 +5,18 @@ from typing import Any
 import padsched
 import torch
 import tvm
-from padsched._base import ffi_api
 from tvm import relax
 from tvm.script import tirx as T
 
 from bench import models
-from bench.contenders.tvm_common import TARGET, compile_kernel
+from bench.contenders.tvm_common import TARGET, VECTOR_BYTES, compile_kernel
 from bench.contenders.tvm_models import build_model, imported
 from bench.spec import Kernel
 from bench.suites.convolutions import PEAK_ELEMENTS, Layer
 
 # Enough to keep two units busy, and few enough for 16 registers.
 _CHAINS = 12
-_ROOM = 16
+_VECTORS_PER_TASK = 16
 
 
 def padded(layer: Layer, threads: int) -> dict[str, Kernel]:
@@ -38,19 +37,18 @@ def padded_beforehand(layer: Layer, threads: int) -> dict[str, Kernel]:
 
 def peak(layer: Layer, threads: int) -> dict[str, Kernel]:
     """As many multiply-adds as the layer has, on registers alone."""
-    # `llvm_get_vector_width` may answer 512 on a processor that has only AVX2.
-    lanes = ffi_api.vector_bits(TARGET) // 32
-    tasks = PEAK_ELEMENTS // (_ROOM * lanes)
+    lanes = VECTOR_BYTES // 4
+    tasks = PEAK_ELEMENTS // (_VECTORS_PER_TASK * lanes)
     steps = layer.multiply_adds // (tasks * _CHAINS * lanes)
 
     def vector(task: Any, chain: Any) -> Any:
-        return T.ramp((task * _ROOM + chain) * lanes, 1, lanes)
+        return T.ramp((task * _VECTORS_PER_TASK + chain) * lanes, 1, lanes)
 
     # Every input is 1, which the compiler cannot know.
     @T.prim_func(s_tir=True)
     def function(x: T.Buffer(PEAK_ELEMENTS, "float32"), y: T.Buffer(PEAK_ELEMENTS, "float32")):
         for task in T.parallel(tasks):
-            for chain in T.unroll(_ROOM):
+            for chain in T.unroll(_VECTORS_PER_TASK):
                 y[vector(task, chain)] = x[vector(task, chain)]
             one = T.bind(x[vector(0, 0)])
             zero = T.bind(one - x[vector(0, 1)])

@@ -5,15 +5,12 @@ from collections.abc import Callable
 import numpy as np
 import padsched
 import tvm
-from padsched._base import ffi_api
-from padsched._base.decisions import Decisions
-from padsched._schedule.driver import optimize_function
 from tvm import te, tirx, topi
 from tvm.s_tir import Schedule, ScheduleError, dlight
 
 from bench.contenders.tvm_common import topi_pad
 from bench.cuda.cases import TO_NHWC, Shape, Task, stencil
-from bench.schedules import CANDIDATES, schedule_kernels
+from bench.schedules import optimize_as, schedule_kernels
 from bench.spec import NotApplicableError
 from bench.suites.pads import Pad
 
@@ -141,12 +138,12 @@ def candidate(task: Task, name: str, policy: str) -> tvm.IRModule:
     """One of padsched's schedules, with `policy` on the output's loops over the padded axes."""
     sch = Schedule(_function(task, padsched_form))
     if policy != "auto":
-        loops = sch.get_loops(ffi_api.blocks(sch.mod["main"])[-1].name_hint)
+        loops = sch.get_loops(sch.get_child_blocks(sch.get_sblock("root"))[-1])
         for axis in task.pad.axes:
             position = TO_NHWC.index(axis) if task.op == "transpose" else axis
             padsched.partition(sch, loops[position], policy)
     try:
-        function = optimize_function(sch.mod["main"], TARGET, Decisions(), CANDIDATES[name])
+        function = optimize_as(name, sch.mod["main"], TARGET)
     except ScheduleError as refusal:
         if policy == "always":
             raise NotApplicableError(str(refusal)) from refusal
