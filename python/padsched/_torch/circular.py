@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from padsched.relax._importers.torch_pads import by_axis
+from padsched._frontends.aten.pads import by_axis
 
 
 def _pad(x: Any, widths: Sequence[int]) -> Any:

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols, statically_known_true
 
+from padsched._frontends.aten.pads import PAD_OPERATORS
+from padsched._frontends.aten.program import all_arguments
 from padsched._torch.elementwise import ELEMENTWISE
-from padsched.relax._importers.torch import all_arguments
-from padsched.relax._importers.torch_pads import PAD_OPERATORS
 
 PADS = {
     "circular_pad.default": "circular",

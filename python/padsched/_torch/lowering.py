@@ -13,13 +13,13 @@ from torch.fx.experimental.symbolic_shapes import free_symbols, statically_known
 from tvm import IRModule, relax, te, tirx
 
 from padsched import ops
+from padsched._frontends.aten import operators
+from padsched._frontends.aten.pads import by_axis
+from padsched._frontends.aten.program import all_arguments
+from padsched._frontends.pads import emit_pad
 from padsched._torch.elementwise import ELEMENTWISE
 from padsched._torch.kinds import GRADIENTS, PADS, RESHAPES, value_of
 from padsched.relax._graph import are_equal, as_int
-from padsched.relax._importers import torch_operators
-from padsched.relax._importers.pads import emit_pad
-from padsched.relax._importers.torch import all_arguments
-from padsched.relax._importers.torch_pads import by_axis
 
 _WINDOWS = ("convolution.default", "avg_pool2d.default")
 
@@ -157,7 +157,7 @@ class _Lowering:
         elif len(shape) < len(sizes):
             del sizes[given]
         if -1 in map(as_int, sizes):
-            sizes = torch_operators.worked_out(sizes, x.ty.shape.values)
+            sizes = operators.worked_out(sizes, x.ty.shape.values)
         if are_equal(sizes, list(x.ty.shape.values)):
             return x
         return self._builder.emit(relax.op.reshape(x, relax.ShapeExpr(sizes)))
@@ -207,7 +207,7 @@ class _Lowering:
             position = self._position(rest[1], x.ty.shape.values[axis])
             return _strided(builder, x, axis, position, None, 1)
         if name == "convolution.default":
-            return torch_operators.convolution(builder, *arguments)
+            return operators.convolution(builder, *arguments)
         window, stride = (list(each) * (2 // len(each)) for each in (rest[0], rest[1] or rest[0]))
         return builder.emit(relax.op.nn.avg_pool2d(x, window, stride))
 

@@ -12,8 +12,8 @@ from typing import Any
 import networkx
 import torch
 
+from padsched._frontends.aten.pads import by_axis
 from padsched._torch.kinds import GRADIENTS, PADS, Kind, kind_of, value_of
-from padsched.relax._importers.torch_pads import by_axis
 
 _LOG = logging.getLogger("padsched.torch")
 Kinds = dict[Any, Kind]

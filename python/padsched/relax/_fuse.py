@@ -21,9 +21,9 @@ from padsched._schedule.dataflow import Dataflow
 from padsched._schedule.folding import fold_pads
 from padsched.relax._graph import is_reshape, op_name, shape_of, users_in
 from padsched.relax._kernels import is_schedulable, stages_to_schedule
-from padsched.relax._lowering import DESCRIPTION
 from padsched.relax._merge import Kernel, Merged, Pair
 from padsched.relax._outcomes import Outcomes, bytes_of
+from padsched.relax._pads.lowering import DESCRIPTION
 from padsched.relax._rewriter import Rewriter
 
 # Each pad multiplies the pieces of its kernel, and with them the time to compile it.

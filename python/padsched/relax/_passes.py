@@ -10,12 +10,12 @@ from tvm.target import Target
 
 from padsched._base.target import as_target
 from padsched._schedule.backends import require_schedules
-from padsched.relax._finding.find import find_pads
 from padsched.relax._fuse import fuse_pads
 from padsched.relax._kernels import apply_database, schedule_pads
-from padsched.relax._legalize import legalize_pads
 from padsched.relax._outcomes import Outcomes
-from padsched.relax._simplify import simplify_pads
+from padsched.relax._pads.find import find_pads
+from padsched.relax._pads.legalize import legalize_pads
+from padsched.relax._pads.simplify import simplify_pads
 
 
 def as_pass(name: str, transform: Callable[[IRModule], IRModule]) -> tvm.transform.Pass:

@@ -18,10 +18,11 @@ from padsched.relax._fuse import fuse_pads
 from padsched.relax._graph import calls_in, op_name, relax_functions
 from padsched.relax._in_place import fence_writes
 from padsched.relax._kernels import apply_database, has_pad, schedule_others
-from padsched.relax._layers import restate_layers
-from padsched.relax._nan import keep_nan
+from padsched.relax._layers.nan import keep_nan
+from padsched.relax._layers.restate import restate_layers
 from padsched.relax._outcomes import Outcomes
-from padsched.relax._pads import PAD
+from padsched.relax._pads.pad import PAD
+from padsched.relax._pads.simplify import simplify_pads
 from padsched.relax._passes import (
     FindPads,
     LegalizePads,
@@ -30,7 +31,6 @@ from padsched.relax._passes import (
     check_arguments,
     checked_target,
 )
-from padsched.relax._simplify import simplify_pads
 
 
 def _pads_anything(mod: IRModule) -> bool:

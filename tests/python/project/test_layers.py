@@ -24,8 +24,11 @@ PYTHON_LAYERS = [
     ["ops", "_primitives", "_report"],
     ["_schedule"],
     ["relax", "transform", "dlight"],
+    ["_frontends"],
     ["meta_schedule", "_explain", "_torch"],
 ]
+# These only gather public names, from any layer.
+FACADES = ("padsched", "padsched.relax")
 
 
 def includes():
@@ -71,7 +74,7 @@ def test_no_cpp_modules_include_each_other():
 
 
 def test_python_packages_import_only_those_below():
-    uses = {(a.split(".")[1], b.split(".")[1]) for a, b in imports() if a != "padsched"}
+    uses = {(a.split(".")[1], b.split(".")[1]) for a, b in imports() if a not in FACADES}
     assert not against_the_layers(uses, PYTHON_LAYERS)
 
 

@@ -1,0 +1,1 @@
+"""Turns a framework's graph into Relax, with its sizes, slices and pads kept as what they are."""

@@ -1,0 +1,1 @@
+"""ONNX graphs, for `from_onnx`."""

@@ -1,1 +1,0 @@
-"""Finds the pads that an importer spelt with other operators."""

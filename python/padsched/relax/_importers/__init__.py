@@ -1,1 +1,0 @@
-"""Models from other frameworks."""

@@ -1,0 +1,101 @@
+"""Lowers relu, maxima, minima and max pools so that NaN goes through, as in torch.
+
+An imported model has TVM's own operators for them, so that their gradients and layout rules apply.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from math import isnan
+from typing import Any
+
+from tvm import IRModule, relax, te, tirx
+from tvm.ir import GenericConst
+from tvm.relax.expr_functor import mutator
+
+from padsched.relax._graph import as_int, op_name, relax_functions, shape_of
+from padsched.relax._layers.extremes import Window, extreme, max_pool
+from padsched.relax._rewriter import Rewriter
+
+# The attribute of a function that asks for this.
+KEEPS_NAN = "padsched.keeps_nan"
+
+
+def _bounded(x: te.Tensor, bound: float, is_max: bool) -> te.Tensor:
+    limit = tirx.const(bound, x.dtype)
+
+    def element(*at: Any) -> Any:
+        value = x[at].asobject()
+        return tirx.Select(value < limit if is_max else value > limit, limit, value)
+
+    return te.compute(x.shape, element, name="clamp")
+
+
+def _relu(builder: relax.BlockBuilder, call: relax.Call) -> Any:
+    return builder.call_te(_bounded, call.args[0], 0.0, True, primfunc_name_hint="relu")
+
+
+def _pairwise(is_max: bool, builder: relax.BlockBuilder, call: relax.Call) -> Any:
+    (a, b), name = call.args, "maximum" if is_max else "minimum"
+    if (
+        isinstance(b, GenericConst)
+        and b.ty.ndim == 0
+        and not isnan(bound := float(b.value.numpy()))
+    ):
+        return builder.call_te(lambda x: _bounded(x, bound, is_max), a, primfunc_name_hint=name)
+
+    def compute(first: te.Tensor, second: te.Tensor, shape: list[Any]) -> te.Tensor:
+        def read(x: te.Tensor, at: Any) -> Any:
+            places = zip(x.shape, at[len(at) - len(x.shape) :], strict=True)
+            return x[tuple(0 if as_int(size) == 1 else i for size, i in places)].asobject()
+
+        return te.compute(
+            shape, lambda *at: extreme(read(first, at), read(second, at), is_max), name
+        )
+
+    return builder.call_te(compute, a, b, shape_of(call), primfunc_name_hint=name)
+
+
+def _max_pool(letters: str, builder: relax.BlockBuilder, call: relax.Call) -> Any:
+    attrs, rank = call.attrs, len(letters)
+    # The importer spells rounding up as padding. Any other pool is the user's own.
+    if (
+        attrs.ceil_mode
+        or attrs.layout != attrs.out_layout
+        or set(letters.lower()) & set(attrs.layout)
+    ):
+        return None
+    axes = [letter for letter in attrs.layout if letter.isalpha()]
+    parts = zip(letters, attrs.pool_size, attrs.strides, attrs.dilation, strict=True)
+    windows = {axes.index(letter): Window(*map(int, window)) for letter, *window in parts}
+    padding = list(map(int, attrs.padding))
+    return max_pool(
+        builder, call.args[0], windows, list(zip(padding[:rank], padding[rank:], strict=True))
+    )
+
+
+_LOWERINGS: dict[str, Callable[[relax.BlockBuilder, relax.Call], Any]] = {
+    "relax.nn.relu": _relu,
+    "relax.maximum": partial(_pairwise, True),
+    "relax.minimum": partial(_pairwise, False),
+    **{f"relax.nn.max_pool{len(axes)}d": partial(_max_pool, axes) for axes in ("W", "HW", "DHW")},
+}
+
+
+@mutator
+class _Lowering(Rewriter):
+    def visit_function_(self, function: relax.Function) -> Any:
+        return super().visit_function_(function) if KEEPS_NAN in function.attrs else function
+
+    def visit_var_binding_(self, binding: relax.VarBinding) -> None:
+        self.rebind(binding, self._lowered)
+
+    def _lowered(self, value: Any) -> Any:
+        lower = _LOWERINGS.get(op_name(value) or "")
+        if lower is None or "float" not in str(value.ty.dtype) or shape_of(value) is None:
+            return None
+        return lower(self.builder_, value)
+
+
+def keep_nan(mod: IRModule) -> IRModule:
+    is_asked = any(KEEPS_NAN in function.attrs for _, function in relax_functions(mod))
+    return _Lowering(mod).run() if is_asked else mod

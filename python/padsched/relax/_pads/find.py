@@ -1,0 +1,126 @@
+"""Turns every form in which an importer leaves a pad into `relax.nn.pad`."""
+
+from typing import Any
+
+import tvm
+from tvm import IRModule, relax
+from tvm.relax.expr_functor import mutator
+from tvm.s_tir import ScheduleError
+from tvm.tirx import PrimFunc
+
+from padsched._base import ffi_api
+from padsched._base.lookup import prim_funcs
+from padsched.relax._graph import as_int, op_name, shape_of
+from padsched.relax._kernels import is_schedulable
+from padsched.relax._pads.pad import AxisPad, Pad, build_pad, crop, match_pad
+from padsched.relax._pads.scatters import Scatters
+from padsched.relax._pads.takes import match_take
+from padsched.relax._rewriter import Rewriter
+
+_WRAP = "CircularPadInput"
+# The TOPI pads that stand for ONNX's `reflect` and `wrap`, and for torch's `circular`. All three
+# crop before they pad, which TOPI fails to do.
+_MEANT_TO_CROP_FIRST = ("MirrorPadInput", _WRAP)
+
+
+def _refuse_stray_reads(name: str, function: PrimFunc) -> None:
+    try:
+        for block in ffi_api.blocks(function)[1:]:
+            ffi_api.check_reads(function, block)
+    except ScheduleError as error:
+        raise ScheduleError(f"function `{name}`: {error}") from error
+
+
+def _axis_of_lost_widths(sizes: list[Any], pad: Pad) -> int | None:
+    """TVM reduces a wrap's offset by a fixed size: on 5 elements, (3, -2) is also (-2, 3)."""
+    pairs = enumerate(zip(sizes, pad.axes, strict=True))
+    return next(
+        (n for n, (size, axis) in pairs if as_int(size) and axis.grows and axis.crops), None
+    )
+
+
+@mutator
+class _Finder(Rewriter):
+    def __init__(self, mod: IRModule) -> None:
+        super().__init__(mod)
+        self._scatters = Scatters()
+        self._functions: dict[str, Pad | None] = {}
+        for name, function in prim_funcs(mod):
+            if is_schedulable(function):
+                _refuse_stray_reads(name, function)
+                self._functions[name] = match_pad(function)
+        # Takes that are pads, and those that only crop, each with the tensor that it starts from.
+        self._takes: dict[Any, tuple[Any, Pad]] = {}
+
+    def visit_var_binding_(self, binding: relax.VarBinding) -> None:
+        self.rebind(binding, lambda value: self._rewritten(binding.var, value))
+
+    def _rewritten(self, var: relax.Var, value: Any) -> Any:
+        if op_name(value) == "relax.call_tir":
+            return self._from_function(value)
+        # These forms are followed back to a tensor, which must still hold what it held.
+        if self.memory.is_overwritten(var):
+            return None
+        if op_name(value) == "relax.take":
+            return self._from_take(var, value)
+        if not self.builder_.current_block_is_dataflow():
+            return None
+        found = self._scatters.follow(var, value)
+        if found is None:
+            return None
+        cropped = crop(self.builder_, found.source, found.crops)
+        return build_pad(self.builder_, cropped, Pad(found.axes))
+
+    def _from_function(self, call: relax.Call) -> Any:
+        callee, arguments = call.args[:2]
+        is_global = isinstance(callee, tvm.ir.GlobalVar) and isinstance(arguments, relax.Tuple)
+        pad = self._functions.get(callee.name_hint) if is_global else None
+        if pad is None or not pad.grows or not arguments.fields:
+            return None
+        x = arguments.fields[0]
+        sizes, padded = shape_of(x), shape_of(call)
+        if sizes is None or padded is None or not len(sizes) == len(padded) == len(pad.axes):
+            return None
+        growths = [as_int(after - before) for before, after in zip(sizes, padded, strict=True)]
+        if growths != [axis.before + axis.after for axis in pad.axes]:
+            return None
+        block = ffi_api.blocks(self.mod[callee])[1].name_hint
+        if block == _WRAP and (axis := _axis_of_lost_widths(sizes, pad)) is not None:
+            if self._is_from_onnx(callee):
+                raise ValueError(
+                    f"`{callee.name_hint}` is an ONNX wrap that crops one side of axis {axis}, and"
+                    " TVM's importer has lost which side. Import the model with"
+                    " `padsched.relax.from_onnx`"
+                )
+        elif block in _MEANT_TO_CROP_FIRST:
+            return self._cropped_first(x, pad)
+        return build_pad(self.builder_, x, pad)
+
+    def _is_from_onnx(self, callee: tvm.ir.GlobalVar) -> bool:
+        """By the marks that TVM's importer leaves. Any other caller gets what it wrote."""
+        is_imported = "num_input" in self.mod[self.function_name].attrs
+        return is_imported and bool(callee.name_hint.startswith("circular_pad"))
+
+    def _cropped_first(self, x: Any, pad: Pad) -> Any:
+        uncropped = Pad(tuple(axis.uncropped() for axis in pad.axes), pad.fill)
+        return build_pad(self.builder_, crop(self.builder_, x, pad.axes), uncropped)
+
+    def _from_take(self, var: relax.Var, call: relax.Call) -> Any:
+        """torch takes along every axis that it is given widths for, even if they are zero."""
+        found = match_take(call, self.definition)
+        if found is None:
+            return None
+        x, number = call.args[0], int(call.attrs.axis)
+        axes = [AxisPad()] * x.ty.ndim
+        if isinstance(x, relax.DataflowVar) and x in self._takes:
+            source, earlier = self._takes[x]
+            if not (earlier.axes[number].grows or earlier.axes[number].crops):
+                x, axes = source, list(earlier.axes)
+        axes[number] = found
+        pad = Pad(tuple(axes))
+        self._takes[var] = x, pad
+        return build_pad(self.builder_, x, pad) if pad.grows else None
+
+
+def find_pads(mod: IRModule) -> IRModule:
+    return _Finder(mod).run()
