@@ -8,5 +8,5 @@ def require(*packages: str) -> None:
     if missing:
         raise ImportError(
             f"tuning needs {' and '.join(missing)}, from padsched's `tune` extra. "
-            "Run: pip install 'padsched[tune]'"
+            "In your clone of padsched, run: pip install '.[tune]'"
         )

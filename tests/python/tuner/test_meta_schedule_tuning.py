@@ -240,7 +240,7 @@ def test_tuning_through_a_tracker(tools, tmp_path):
 @pytest.mark.parametrize("package", ["cloudpickle", "psutil", "xgboost"])
 def test_a_missing_package_names_the_extra(package, monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, package, None)
-    with pytest.raises(ImportError, match=rf"needs {package}.*padsched\[tune\]"):
+    with pytest.raises(ImportError, match=rf"needs {package}.*pip install '\.\[tune\]'"):
         meta_schedule.tune_tir(lone_pad(), CPU, tmp_path, 2)
     assert not list(tmp_path.iterdir())
 
