@@ -1,4 +1,4 @@
-"""Runs the examples of each page, and checks its listings and its links.
+"""Runs the examples of each page, and checks its listings, its links and the manual's length.
 
 The code blocks of a page are told apart by their labels:
 
@@ -23,6 +23,7 @@ import pytest
 ROOT = Path(__file__).parents[3]
 PAGES = {str(p.relative_to(ROOT)): p for p in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 CODE_BLOCK = re.compile(r"^```([^\n]*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+MOST_WORDS = 18_000
 NUMBER = re.compile(r"\d+(\.\d+)?")
 
 
@@ -123,3 +124,9 @@ def test_nothing_installs_padsched_by_name():
     """It is in no registry, so that name could bring someone else's package."""
     for file in [*PAGES.values(), *ROOT.glob("python/**/*.py")]:
         assert not re.search(r"pip install\W+padsched", file.read_text()), file
+
+
+def test_the_manual_stays_short():
+    """Words are counted as by `wc -w`. A mechanism's details belong in the header of its file."""
+    words = {name: len(page.read_text().split()) for name, page in PAGES.items()}
+    assert sum(words.values()) < MOST_WORDS, words
