@@ -11,9 +11,9 @@ def stamp_libraries() -> str:
 
     It is first called at import, since a rebuild may replace the files under a running process.
     """
-    from tvm.base import _LOADED_LIBS
+    from padsched._base.tvm_version import loaded_libraries  # Only once TVM is checked.
 
-    stats = [Path(library._name).stat() for library in _LOADED_LIBS.values()]
+    stats = [Path(library).stat() for library in loaded_libraries()]
     return str([(stat.st_size, stat.st_mtime_ns) for stat in stats])
 
 

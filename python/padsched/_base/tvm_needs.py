@@ -130,6 +130,7 @@ NEEDS = _Needs(
             "transform.CreatePrimFuncPass",
         ),
         *_prefixed("transform", "PassInfo RunPass"),
+        "tvm.codegen.llvm.GetHostCPUFeatures",
     ],
     operators={
         "prim.if_then_else": "TCallEffectKind",
@@ -155,6 +156,7 @@ NEEDS = _Needs(
             "Binding BindingBlock BlockBuilder Call DataflowBlock Function Var VarBinding "
             "register_pipeline"
         ),
+        "tvm.relax.BlockBuilder": "_begin_binding_block _begin_dataflow_block _end_block",
         "tvm.relax.backend.cpu_generic.pipeline": "",
         "tvm.relax.backend.cuda.pipeline": "",
         "tvm.relax.backend.gpu_generic.pipeline": "",
@@ -172,7 +174,10 @@ NEEDS = _Needs(
             "CostModel Database MeasureCandidate Mutator ScheduleRule SearchStrategy "
             "SpaceGenerator TuneContext"
         ),
+        "tvm.s_tir.meta_schedule.SearchStrategy": "_initialize_with_tune_context",
+        "tvm.s_tir.meta_schedule._ffi_api": "TuneContext TuneContextInitialize",
         "tvm.s_tir.meta_schedule.builder": "BuilderInput BuilderResult PyBuilder local_builder",
+        "tvm.s_tir.meta_schedule.builder.local_builder": "_deserialize_params _serialize_params",
         "tvm.s_tir.meta_schedule.database": "TuningRecord Workload",
         "tvm.s_tir.meta_schedule.feature_extractor": "PyFeatureExtractor",
         "tvm.s_tir.meta_schedule.logging": "get_logger get_loggers_from_work_dir get_logging_func",
@@ -196,6 +201,15 @@ NEEDS = _Needs(
         "tvm.transform": "Pass",
     },
 )
+# Of TVM's `ONNXGraphImporter`. Its module imports onnx, so these are probed at its first use.
+ONNX_IMPORTER = "_construct_nodes _convert_operator _convert_subgraph _nodes _parse_attr"
+
+
+def missing_onnx_names(importer: object) -> list[str]:
+    """What TVM's importer lacks. `importer` is of a subclass, whose own methods do not count."""
+    bases = (base for base in type(importer).__mro__ if base.__module__.startswith("tvm."))
+    offered = {*vars(importer), *dir(next(bases))}
+    return [name for name in ONNX_IMPORTER.split() if name not in offered]
 
 
 def _missing_python(needs: _Needs) -> Iterator[str]:

@@ -1,12 +1,21 @@
-"""What padsched uses of TVM beyond its documented API. Check each when the pinned TVM changes."""
+"""What padsched uses of TVM beyond its documented API. Check each when the pinned TVM changes.
 
+No other module spells a private name of TVM's, except the table in `tvm_needs.py` that probes them.
+"""
+
+from types import SimpleNamespace
 from typing import Any
 
+import tvm
 import tvm_ffi
-from tvm import IRModule, s_tir, tirx
+from tvm import IRModule, relax, s_tir, tirx
+from tvm.base import _LOADED_LIBS
 from tvm.ir.transform import Sequential
 from tvm.s_tir import meta_schedule as ms
+from tvm.s_tir.meta_schedule.builder import local_builder
 from tvm.s_tir.meta_schedule.tune_context import _normalize_mod
+
+from padsched._base.tvm_needs import missing_onnx_names
 
 IS_SCHEDULED = "tirx.is_scheduled"
 NO_ALIAS = "tirx.noalias"
@@ -22,6 +31,15 @@ VIEW_PASS = "RewriteDataflowReshape"
 
 # By kind of instruction, the attribute that a trace stores as serialized IR.
 SERIALIZED_ATTRIBUTE = {"TransformLayout": 2, "TransformBlockLayout": 0}
+
+# How a builder's workers are sent the parameters of a model.
+serialize_params = local_builder._serialize_params
+deserialize_params = local_builder._deserialize_params
+
+
+def loaded_libraries() -> list[str]:
+    """The paths of the shared libraries that TVM has loaded."""
+    return [library._name for library in _LOADED_LIBS.values()]
 
 
 def host_cpu_features() -> dict[str, bool]:
@@ -52,6 +70,18 @@ def with_vector_accesses(function: tirx.PrimFunc) -> tirx.PrimFunc:
     return Sequential(passes)(IRModule({"main": function}))["main"]
 
 
+def begin_block(builder: relax.BlockBuilder, is_dataflow: bool) -> None:
+    """The builder collects what is emitted until `end_block`, also outside a function."""
+    if is_dataflow:
+        builder._begin_dataflow_block()
+    else:
+        builder._begin_binding_block()
+
+
+def end_block(builder: relax.BlockBuilder) -> relax.BindingBlock:
+    return builder._end_block()
+
+
 def as_workload(function: tirx.PrimFunc) -> IRModule:
     """The module under which MetaSchedule files `function`."""
     return _normalize_mod(function)
@@ -66,6 +96,54 @@ def initialize_context(context: ms.TuneContext) -> None:
     ms._ffi_api.TuneContextInitialize(context)
 
 
+def initialize_strategy(strategy: ms.SearchStrategy, context: ms.TuneContext) -> None:
+    strategy._initialize_with_tune_context(context)
+
+
 def block_rule_name(target_key: str, rule: str) -> str:
     """The global function that MetaSchedule calls for a block's `schedule_rule` attribute."""
     return f"s_tir.meta_schedule.{target_key}.{rule}"
+
+
+class OnnxHooks:
+    """Lets a class take over the nodes of TVM's `ONNXGraphImporter`, which must be its next base.
+
+    The class defines `convert_graph(graph)`, `convert_branch(graph)` for a branch of an If, and
+    `convert_operator(name, inputs, attributes)`, which `convert_node` calls.
+    """
+
+    def __init__(self: Any, *options: Any) -> None:
+        super().__init__(*options)
+        if missing := missing_onnx_names(self):
+            raise ImportError(
+                f"padsched cannot use the ONNX importer of TVM {tvm.__version__}. "
+                f"It lacks: {', '.join(missing)}"
+            )
+
+    @property
+    def values(self: Any) -> Any:
+        """The Relax expression of each tensor so far, by its name in the graph."""
+        return self._nodes
+
+    @values.setter
+    def values(self: Any, values: dict[str, Any]) -> None:
+        self._nodes = values
+
+    def attributes_of(self: Any, node: Any) -> Any:
+        return self._parse_attr(node.attribute)
+
+    def convert_node(self: Any, node: Any) -> None:
+        """Finds its inputs in `values`, and puts its outputs there."""
+        super()._construct_nodes(SimpleNamespace(node=[node]))  # type: ignore[misc]
+
+    def stock_operator(self: Any, name: str, inputs: Any, attributes: Any) -> Any:
+        return super()._convert_operator(name, inputs, attributes, self.opset)  # type: ignore[misc]
+
+    def _construct_nodes(self: Any, graph: Any) -> None:
+        self.convert_graph(graph)
+
+    def _convert_subgraph(self: Any, _builder: Any, graph: Any) -> Any:
+        return self.convert_branch(graph)
+
+    def _convert_operator(self: Any, name: str, inputs: Any, attributes: Any, _opset: int) -> Any:
+        return self.convert_operator(name, inputs, attributes)

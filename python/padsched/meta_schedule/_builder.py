@@ -15,6 +15,7 @@ from tvm.s_tir.transform import RemoveWeightLayoutRewriteBlock
 from tvm.support.popen_pool import PopenPoolExecutor, StatusKind
 from tvm.target import Target
 
+from padsched._base.tvm_version import deserialize_params, serialize_params
 from padsched.meta_schedule._context import load_tensor_intrinsics
 from padsched.meta_schedule._extra import require
 from padsched.transform import PartitionLoops
@@ -44,7 +45,7 @@ def _build_one(
         mod = PartitionLoops()(mod)
     build = get_global_func_with_default_on_worker(f_build, _compile)
     export = get_global_func_with_default_on_worker(f_export, stock.default_export)
-    return str(export(build(mod, target, stock._deserialize_params(params))))
+    return str(export(build(mod, target, deserialize_params(params))))
 
 
 @derived_object
@@ -76,7 +77,7 @@ class LocalBuilder(ms.builder.PyBuilder):  # type: ignore[misc]
     def build(
         self, build_inputs: Sequence[ms.builder.BuilderInput]
     ) -> list[ms.builder.BuilderResult]:
-        jobs = [(i.mod, i.target, stock._serialize_params(i.params)) for i in build_inputs]
+        jobs = [(i.mod, i.target, serialize_params(i.params)) for i in build_inputs]
         results = []
         for status, value in self._pool.map_with_error_catching(self._build_one, jobs):
             if status == StatusKind.COMPLETE:

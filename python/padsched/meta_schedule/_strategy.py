@@ -8,6 +8,7 @@ from tvm.s_tir import Schedule
 from tvm.s_tir import meta_schedule as ms
 
 from padsched._base.lookup import prim_funcs
+from padsched._base.tvm_version import initialize_strategy
 from padsched._schedule.choices import Scheduler, choices_of, scheduler_of
 from padsched._schedule.tuned import is_same_machine, valid_records
 from padsched.meta_schedule._context import LOGGER, new_context
@@ -39,7 +40,7 @@ class BaselinesFirst(ms.search_strategy.PySearchStrategy):  # type: ignore[misc]
         self._trials_left = 0
 
     def _initialize_with_tune_context(self, context: ms.TuneContext) -> None:
-        self._inner._initialize_with_tune_context(context)
+        initialize_strategy(self._inner, context)
         # A copy, as the context owns this object and nothing would collect the cycle.
         self._task = new_context(context.mod, context.target, threads=context.num_threads)
         self._postprocs = list(context.space_generator.postprocs)

@@ -15,6 +15,7 @@ from tvm.target import Target
 from tvm.tirx import PrimFunc
 
 from padsched._base.decisions import Decisions
+from padsched._base.tvm_version import begin_block, end_block
 from padsched._schedule.backends import backend_of
 from padsched._schedule.choices import Choices
 from padsched._schedule.dataflow import Dataflow
@@ -128,13 +129,13 @@ class _Fuser(Rewriter):
         return None
 
     def visit_binding_block_(self, block: relax.BindingBlock) -> Any:
-        self.builder_._begin_binding_block()
+        begin_block(self.builder_, is_dataflow=False)
         for binding in block.bindings:
             group = self._group(binding)
             if group and self._is_pad(group):
                 self._report(binding.var, group, "stored", "it is in no dataflow block", 0)
             self.visit_binding(binding)
-        return self.builder_._end_block()
+        return end_block(self.builder_)
 
     def visit_dataflow_block_(self, block: relax.DataflowBlock) -> Any:
         groups = {b.var: group for b in block.bindings if (group := self._group(b))}
@@ -196,7 +197,7 @@ class _Fuser(Rewriter):
         self._outcomes.add(self.function_name, var.name, what, fate, reason, saved)
 
     def _rebuilt(self, block: relax.DataflowBlock, groups: dict[Any, _Group], gone: Any) -> Any:
-        self.builder_._begin_dataflow_block()
+        begin_block(self.builder_, is_dataflow=True)
         for binding in block.bindings:
             group = groups.get(binding.var)
             if binding.var in gone:
@@ -205,7 +206,7 @@ class _Fuser(Rewriter):
                 call = self.builder_.normalize(group.kernel.call(self.builder_, group.name))
                 binding = relax.VarBinding(binding.var, call)
             self.builder_.emit_normalized(binding)
-        return self.builder_._end_block()
+        return end_block(self.builder_)
 
 
 def _is_size(arg: Any) -> bool:

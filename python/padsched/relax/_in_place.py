@@ -11,7 +11,7 @@ import tvm
 from tvm import IRModule, relax
 from tvm.relax.expr_functor import mutator
 
-from padsched._base.tvm_version import OP_PATTERN, OPAQUE_PATTERN
+from padsched._base.tvm_version import OP_PATTERN, OPAQUE_PATTERN, begin_block, end_block
 from padsched.relax._graph import op_name, users_in
 from padsched.relax._rewriter import Rewriter
 
@@ -29,7 +29,7 @@ class _Fencer(Rewriter):
         place = {binding.var: position for position, binding in enumerate(block.bindings)}
         writes = [place[var] for var in self.memory.writers if var in place]
         users = users_in(block)
-        self.builder_._begin_dataflow_block()
+        begin_block(self.builder_, is_dataflow=True)
         for position, binding in enumerate(block.bindings):
             var = binding.var
             last_use = max((place[user.var] for user in users[var]), default=position)
@@ -45,7 +45,7 @@ class _Fencer(Rewriter):
                 self.has_changed = True
             else:
                 self.visit_binding(binding)
-        return self.builder_._end_block()
+        return end_block(self.builder_)
 
 
 def fence_writes(mod: IRModule) -> IRModule:

@@ -59,6 +59,11 @@ def spelt_in_cpp():
     return {pair for path in paths for pair in names_in_cpp(path.read_text())}
 
 
+def global_functions_in_python():
+    source = (ROOT / "python/padsched/_base/tvm_version.py").read_text()
+    return set(re.findall(r'get_global_func\("(.*?)"', source))
+
+
 def listed():
     return {
         "type": set(NEEDS.types),
@@ -81,7 +86,7 @@ def test_the_table_has_every_name_that_the_cpp_spells():
 
 
 def test_the_table_has_nothing_that_the_cpp_has_stopped_using():
-    spelt = {name for _, name in spelt_in_cpp()}
+    spelt = {name for _, name in spelt_in_cpp()} | global_functions_in_python()
     table = listed()
     # A type may be there for its fields alone.
     table["type"] = {key for key, fields in NEEDS.types.items() if not fields}

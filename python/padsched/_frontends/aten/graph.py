@@ -9,6 +9,7 @@ import tvm
 from tvm import IRModule, relax
 from tvm.relax.frontend.torch.exported_program_translator import ExportedProgramImporter
 
+from padsched._base.tvm_version import begin_block, end_block
 from padsched._frontends.aten.arithmetic import promoted
 from padsched._frontends.aten.sizes import SYMBOLIC, Sizes
 from padsched._frontends.scalars import as_tensor
@@ -33,11 +34,11 @@ def _calls(module: Any) -> list[Any]:
 
 def _asserting(function: relax.Function, tests: dict[str, Any]) -> relax.Function:
     builder = relax.BlockBuilder()
-    builder._begin_binding_block()
+    begin_block(builder, is_dataflow=False)
     for text, test in tests.items():
         message = f"the program was exported only for sizes with `{text}`"
         builder.emit(relax.op.assert_op(relax.prim_value(test), format=message))
-    body = relax.SeqExpr([builder._end_block(), *function.body.blocks], function.body.body)
+    body = relax.SeqExpr([end_block(builder), *function.body.blocks], function.body.body)
     checked = relax.Function(
         function.params, body, function.ret_ty, function.is_pure, function.attrs
     )

@@ -1,16 +1,19 @@
 """TVM's importer of ONNX graphs, with sizes worked out here and every shape checked."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from copy import deepcopy
+from functools import cached_property
 from math import inf, nan, prod
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import tvm
 from onnx import numpy_helper
-from tvm import relax, tirx
+from tvm import IRModule, relax, tirx
 from tvm.relax.frontend.onnx.onnx_frontend import ONNXGraphImporter, onnx_input
 
+from padsched._base.tvm_version import OnnxHooks
 from padsched._frontends.onnx import pads, views, windows
 from padsched._frontends.onnx import sizes as onnx_sizes
 from padsched._frontends.onnx.inference import inferred_shapes
@@ -59,6 +62,16 @@ def _needed(graph: Any) -> tuple[list[Any], set[str]]:
     return nodes[::-1], wanted
 
 
+def _naming_unknown_sizes(given: Any) -> list[Any]:
+    """Copies of a graph's inputs. TVM would take all sizes that have no name to be equal."""
+    inputs = [deepcopy(each) for each in given]
+    for place, each in enumerate(inputs):
+        for axis, size in enumerate(each.type.tensor_type.shape.dim):
+            if size.dim_value <= 0 and not size.dim_param:
+                size.dim_param = f"input{place}_axis{axis}"
+    return inputs
+
+
 def _require_whole_sizes(x: Any, scales: Any) -> None:
     """ONNX steps through the input by a Resize's scale, and TVM by that of the sizes."""
     for size, scale in zip(reversed(shape_of(x) or []), reversed(scales), strict=False):
@@ -68,42 +81,41 @@ def _require_whole_sizes(x: Any, scales: Any) -> None:
             )
 
 
-class Importer(ONNXGraphImporter):  # type: ignore[misc]
-    _nodes: dict[str, Any]
-
+class Importer(OnnxHooks, ONNXGraphImporter):  # type: ignore[misc]
     def __init__(self, *options: Any) -> None:
         super().__init__(*options)
-        # A known value joins `_nodes` only when an operator takes it as data.
+        # A known value joins `values` only when an operator takes it as data.
         self._known: dict[str, np.ndarray] = {}
         # What is known from parameters that the caller may replace, each with its node. It may
         # serve as a size, and is computed anew as data.
         self._from_parameters: dict[str, Any] = {}
+        self._graph_inputs: list[str] = []
 
-    def _parse_graph_input(self, graph: Any) -> None:
-        """TVM would take all sizes that have no name to be equal."""
-        inputs = [type(each).FromString(each.SerializeToString()) for each in graph.input]
-        for place, each in enumerate(inputs):
-            for axis, size in enumerate(each.type.tensor_type.shape.dim):
-                if size.dim_value <= 0 and not size.dim_param:
-                    size.dim_param = f"input{place}_axis{axis}"
-        super()._parse_graph_input(SimpleNamespace(input=inputs))
+    def run(self, graph: Any, opset: int) -> IRModule:
+        self._graph_inputs = [each.name for each in graph.input]
+        parts = {name: getattr(graph, name) for name in ("initializer", "node", "output")}
+        return self.from_onnx(
+            SimpleNamespace(input=_naming_unknown_sizes(graph.input), **parts), opset
+        )
 
     @cached_property
     def _samples(self) -> list[Sample]:
-        sizes = (size for x in self._inputs.values() for size in shape_of(x) or ())
+        sizes = (size for name in self._graph_inputs for size in shape_of(self.values[name]) or ())
         symbols = dict.fromkeys(var for n in sizes for var in tirx.analysis.undefined_vars(n))
         samples = _SAMPLES if symbols else _SAMPLES[:1]
         return [{n: first + i * step for i, n in enumerate(symbols)} for first, step in samples]
 
-    def _construct_nodes(self, graph: Any) -> None:
+    def convert_graph(self, graph: Any) -> None:
         for tensor in graph.initializer:
-            if tensor.name not in self._nodes:  # Of a branch.
-                self._nodes[tensor.name] = relax.const(self._parse_array(tensor))
+            if tensor.name not in self.values:  # Of a branch.
+                self.values[tensor.name] = relax.const(
+                    tvm.runtime.tensor(numpy_helper.to_array(tensor))
+                )
             if prod(tensor.dims) <= MOST_ELEMENTS and is_small(
                 value := numpy_helper.to_array(tensor)
             ):
                 self._known[tensor.name] = value
-                if isinstance(self._nodes[tensor.name], relax.Var):
+                if isinstance(self.values[tensor.name], relax.Var):
                     self._from_parameters[tensor.name] = None
         nodes, used = _needed(graph)
         for node in nodes:
@@ -114,12 +126,12 @@ class Importer(ONNXGraphImporter):  # type: ignore[misc]
         for output in graph.output:
             self._tensor(output.name)
 
-    def _convert_subgraph(self, builder: relax.BlockBuilder, graph: Any) -> Any:
-        scope = self._nodes, self._known, self._from_parameters
-        self._nodes, self._known, self._from_parameters = map(dict, scope)
-        self._construct_nodes(graph)
-        results = [self._nodes[output.name] for output in graph.output]
-        self._nodes, self._known, self._from_parameters = scope
+    def convert_branch(self, graph: Any) -> Any:
+        scope = self.values, self._known, self._from_parameters
+        self.values, self._known, self._from_parameters = map(dict, scope)
+        self.convert_graph(graph)
+        results = [self.values[output.name] for output in graph.output]
+        self.values, self._known, self._from_parameters = scope
         return results[0] if len(results) == 1 else relax.Tuple(results)
 
     def _work_out(self, node: Any) -> bool:
@@ -130,7 +142,7 @@ class Importer(ONNXGraphImporter):  # type: ignore[misc]
         if node.op_type == "Constant":
             results = onnx_sizes.by_reference(node, [], self.opset)
             if not is_small(results[0]):
-                self._nodes[node.output[0]] = relax.const(results[0], str(results[0].dtype))
+                self.values[node.output[0]] = relax.const(results[0], str(results[0].dtype))
                 return True
         elif node.op_type in ("Shape", "Size"):
             results = self._measured(node)
@@ -149,28 +161,28 @@ class Importer(ONNXGraphImporter):  # type: ignore[misc]
         (name,) = node.input
         if name in self._known:
             return onnx_sizes.by_reference(node, [np.empty(self._known[name].shape)], self.opset)
-        if getattr(self._nodes[name].ty, "ndim", -1) < 0:
+        if getattr(self.values[name].ty, "ndim", -1) < 0:
             return None
-        self._nodes[name] = with_named_sizes(self.bb, self._nodes[name])
-        sizes, bounds = shape_of(self._nodes[name]) or [], self._parse_attr(node.attribute)
+        self.values[name] = with_named_sizes(self.bb, self.values[name])
+        sizes, bounds = shape_of(self.values[name]) or [], self.attributes_of(node)
         if node.op_type == "Size":
             return [onnx_sizes.gathered([prod(sizes, start=tirx.const(1, "int64"))], (), "int64")]
         sizes = sizes[bounds.get("start") : bounds.get("end")]
         return [onnx_sizes.gathered(sizes, [len(sizes)], "int64")]
 
     def _tensor(self, name: str) -> Any:
-        if name and name not in self._nodes:
+        if name and name not in self.values:
             value = self._known[name]
             if name in self._from_parameters:
                 self._convert(self._from_parameters[name])
             elif is_symbolic(value):
-                self._nodes[name] = as_tensor(self.bb, [*value.flat], value.shape, dtype_of(value))
+                self.values[name] = as_tensor(self.bb, [*value.flat], value.shape, dtype_of(value))
             else:
-                self._nodes[name] = relax.const(value, dtype_of(value))
-        return self._nodes[name] if name else None
+                self.values[name] = relax.const(value, dtype_of(value))
+        return self.values[name] if name else None
 
     def _convert(self, node: Any) -> None:
-        attributes = self._parse_attr(node.attribute)
+        attributes = self.attributes_of(node)
         if node.op_type == "NonMaxSuppression":
             raise NotImplementedError("TVM gives it a row for every box that it might select")
         if node.op_type == "Resize" and len(node.input) > 2 and self._is_settled(node.input[2]):
@@ -185,39 +197,39 @@ class Importer(ONNXGraphImporter):  # type: ignore[misc]
                 for place, name in enumerate(node.input)
             )
             if (result := convert(self.bb, inputs, attributes)) is not None:
-                self._nodes[node.output[0]] = self.bb.normalize(result)
+                self.values[node.output[0]] = self.bb.normalize(result)
                 return None
         for name in node.input:
             self._tensor(name)
-        super()._construct_nodes(SimpleNamespace(node=[node]))
+        self.convert_node(node)
 
     def _is_settled(self, name: str) -> bool:
         is_fixed = name in self._known and name not in self._from_parameters
         return is_fixed and not is_symbolic(self._known[name])
 
     def _inline(self, node: Any, branch: Any) -> None:
-        self._construct_nodes(branch)
+        self.convert_graph(branch)
         for name, output in zip(node.output, branch.output, strict=True):
-            for table in (self._nodes, self._known, self._from_parameters):
+            for table in (self.values, self._known, self._from_parameters):
                 if output.name in table:
                     table[name] = table[output.name]
 
     def _check(self, node: Any, used: set[str]) -> None:
-        inputs = [self._known.get(name, self._nodes.get(name)) for name in node.input]
-        values = (self._nodes.get(name) for name in [*node.input, *node.output])
+        inputs = [self._known.get(name, self.values.get(name)) for name in node.input]
+        values = (self.values.get(name) for name in [*node.input, *node.output])
         is_static = not any(map(is_symbolic, inputs)) and all(
             static_shape_of(value) is not None for value in values if isinstance(value, relax.Expr)
         )
         for sample in [{}] if is_static else self._samples:
             for name, shape in inferred_shapes(node, inputs, self.opset, sample).items():
                 if name in used and all(size is None or size >= 0 for size in shape):
-                    check_shape(self._nodes.get(name), shape, sample, "ONNX")
+                    check_shape(self.values.get(name), shape, sample, "ONNX")
 
-    def _convert_operator(self, op_name: str, inputs: Any, attrs: Any, opset: int) -> Any:
+    def convert_operator(self, op_name: str, inputs: Any, attrs: Any) -> Any:
         if op_name in _SUMS and inputs[0].ty.dtype == "float16":
             # TVM would add in float16, where a total soon stops growing.
             wide = (x if x is None else self.bb.emit(relax.op.astype(x, "float32")) for x in inputs)
-            total = self._convert_operator(op_name, onnx_input(wide), attrs, opset)
+            total = self.convert_operator(op_name, onnx_input(wide), attrs)
             return self.bb.normalize(relax.op.astype(total, "float16"))
         if op_name == "IsInf":  # TVM ignores the attributes.
             signs = (1, "detect_positive"), (-1, "detect_negative")
@@ -226,10 +238,10 @@ class Importer(ONNXGraphImporter):  # type: ignore[misc]
             return self.bb.normalize(relax.op.logical_or(*tests))
         if op_name in _JOINING:
             inputs = with_common_sizes(self.bb, list(inputs), attrs.get("axis"))
-        stock = partial(self._as_stock, op_name)
+
+        def stock(inputs: Any, attrs: Any) -> Any:
+            return self.stock_operator(op_name, onnx_input(inputs), attrs)
+
         if op_name in _WINDOWS:
             return self.bb.normalize(_WINDOWS[op_name](self.bb, inputs, attrs, stock))
         return stock(inputs, attrs)
-
-    def _as_stock(self, op_name: str, inputs: Any, attrs: Any) -> Any:
-        return super()._convert_operator(op_name, onnx_input(inputs), attrs, self.opset)

@@ -28,4 +28,4 @@ def from_onnx(
         raise TypeError(f"expected a model from `onnx.load`, got {type(model).__name__}")
     versions = (each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
     importer = Importer(shape_dict, dtype_dict, keep_params_in_input, sanitize_input_names)
-    return importer.from_onnx(model.graph, opset or next(versions, 1))
+    return importer.run(model.graph, opset or next(versions, 1))

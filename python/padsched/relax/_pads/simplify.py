@@ -7,6 +7,7 @@ import tvm
 from tvm import IRModule, relax
 from tvm.relax.expr_functor import mutator
 
+from padsched._base.tvm_version import begin_block, end_block
 from padsched.relax._graph import are_equal, as_int, op_name, shape_of, slice_starts, users_in
 from padsched.relax._outcomes import Outcomes, bytes_of
 from padsched.relax._pads.lowering import DESCRIPTION, STARTS
@@ -67,10 +68,10 @@ class _Simplifier(Rewriter):
 
     def visit_dataflow_block_(self, block: relax.DataflowBlock) -> Any:
         self._shared |= {var for var, users in users_in(block).items() if len(users) > 1}
-        self.builder_._begin_dataflow_block()
+        begin_block(self.builder_, is_dataflow=True)
         for binding in block.bindings:
             self.visit_binding(binding)
-        return self.builder_._end_block()
+        return end_block(self.builder_)
 
     def visit_var_binding_(self, binding: relax.VarBinding) -> None:
         self.rebind(binding, lambda value: self._rewritten(binding.var, value))
