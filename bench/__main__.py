@@ -1,137 +1,98 @@
-"""Run padsched's benchmarks, or render the report of an earlier run.
+"""Run padsched's benchmarks on the CPU. `--cases` is matched against "case, mode, sizes".
 
-Each suite leaves its samples (.json), compact tables (.md), every figure (.txt) and a chart
-(.png, .svg). The exit status is 1 if a contender was wrong or failed; a missed target is not an
-error. `python -m bench cuda`, `tuning` and `build` have arguments of their own, which follow the
-word: see their `--help`.
+Each suite leaves its samples (JSON), its compact tables and a chart. The exit status is 1 if a
+contender was wrong or failed, and 2 if nothing could be run. A missed goal is not an error.
+`python -m bench cuda` and `python -m bench publish` have a `--help` of their own.
 """
 
 import argparse
+import math
+import re
 import sys
+import time
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 
-from tqdm import tqdm
+from bench import options, publish, runner
+from bench.cpu import race
+from bench.cuda import command as cuda
+from bench.results import Results, ResultsFile
+from bench.spec import BenchError
+from bench.suites import DEFAULT_SUITES, SUITES, tuning
 
-from bench import chart, report
-from bench.pool import Pool
-from bench.results import Results, describe_machine
-from bench.runner import run_probe, run_problem
-from bench.spec import Suite
-from bench.suites import SUITES
-
-# Imported on demand: two load TVM, which a machine with a GPU may lack.
-_COMMANDS = {"cuda": "bench.cuda.__main__", "tuning": "bench.tuning", "build": "bench.build"}
-
-
-def _positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError(f"must be at least 1, got {text}")
-    return int(text)
+_COMMANDS = {"cuda": cuda.main, "publish": publish.main}
+_CPU_SUITES = [name for name in SUITES if name != "cuda"]
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    add = parser.add_argument
-    sizes = ["static", "symbolic"]
-    add("suites", nargs="*", metavar="suite", help=f"{', '.join(SUITES)} (default: all)")
-    add("--cases", nargs="+", metavar="TEXT", help="only cases whose name contains one of these")
-    add("--contenders", nargs="+", metavar="TEXT", help="likewise; the copy or floor always runs")
-    add("--modes", nargs="+", metavar="MODE", help="only these pad modes")
-    add("--sizes", nargs="+", choices=sizes, default=sizes, help="default: both")
-    add("--threads", nargs="+", type=_positive, default=[1, 2], metavar="N", help="default: 1 2")
-    add("--rounds", type=_positive, metavar="N", help="samples of each (default: 9, quick: 3)")
-    add("--quick", action="store_true", help="few rounds and, unless --cases is given, few cases")
+    parser = options.parser("python -m bench", __doc__)
+    add, names = parser.add_argument, ", ".join(_CPU_SUITES)
+    add("suites", nargs="*", metavar="suite", help=f"{names} (default: all but the last two)")
+    add("--threads", nargs="+", type=options.count, metavar="N", help="default: 1 2")
+    add("--rounds", type=options.count, metavar="N", help="default: 9; 3 if quick, and for build")
     add("--brief", action="store_true", help="print the compact tables, not every figure")
-    add("--out", type=Path, default=Path("bench-results"), help="default: bench-results")
+    add("--out", type=Path, default=runner.RESULTS_FOLDER, help="default: %(default)s")
     add("--render", type=Path, metavar="JSON", help="report on this file and run nothing")
+    add("--mcpu", nargs="+", help="the CPUs to build for, or the one to tune for")
+    add("--trials", type=int, default=tuning.TRIALS, help="for each tuner, case and seed")
+    add("--seeds", type=options.count, default=tuning.SEEDS, help="of each tuner")
     return parser
 
 
-def _matches(name: str, patterns: Sequence[str] | None) -> bool:
-    return not patterns or any(pattern.lower() in name.lower() for pattern in patterns)
+def _prepare(name: str, pool: race.Pool, args: argparse.Namespace) -> runner.Prepared:
+    if name == "build":
+        from bench.cpu import builds  # Loads TVM, which no other suite does in this process.
 
-
-def _select(suite: Suite, args: argparse.Namespace) -> Suite:
+        return builds.prepare(args.cases, args.mcpu or ["haswell", "znver4"], args.rounds or 3)
+    suite = SUITES[name]
+    if name == "tuning":
+        suite = tuning.suite(args.trials, args.seeds, args.mcpu and args.mcpu[0])
     problems = [
         problem
         for problem in suite.problems
-        if _matches(problem.case, args.cases)
-        and (not args.modes or problem.mode in args.modes)
-        and ("symbolic" if problem.symbolic else "static") in args.sizes
+        if re.search(args.cases, race.of(problem, threads=1).title)
         and (not args.quick or args.cases or suite.quick(problem))
     ]
-    contenders = [
-        contender
-        for contender in suite.contenders
-        if contender.name in suite.yardsticks or _matches(contender.name, args.contenders)
-    ]
-    probes = [probe for probe in suite.probes if _matches(probe.name, args.cases)]
-    return replace(suite, problems=problems, contenders=contenders, probes=probes)
-
-
-def _run(suite: Suite, pool: Pool, args: argparse.Namespace) -> Results:
-    results = Results(suite.name, describe_machine())
+    matching = [c.name for c in suite.contenders if re.search(args.contenders, c.name)]
+    contenders = [c for c in suite.contenders if c.name in (*matching, *suite.yardsticks)]
+    suite = replace(suite, problems=problems if matching else [], contenders=contenders)
     rounds = args.rounds or (3 if args.quick else 9)
-    try:
-        with tqdm(suite.problems, desc=suite.name, unit="problem") as progress:
-            for problem in progress:
-                broken = len(results.broken())
-                progress.set_postfix_str(f"{problem.case}, {problem.mode}; {broken} broken")
-                results.races |= run_problem(pool, problem, suite.contenders, args.threads, rounds)
-        results.probes = [run_probe(pool, probe) for probe in suite.probes]
-    finally:  # An interrupted run can still be rendered.
-        results.save(args.out / f"{suite.name}.json")
-    return results
+    return race.prepare(replace(suite, threads=args.threads or suite.threads), pool, rounds)
 
 
-def _publish(results: Results, args: argparse.Namespace) -> None:
-    suite = SUITES[results.suite]
-    stem = args.out / suite.name
-    brief, full = (report.render(suite, results, brief=flag) for flag in (True, False))
-    stem.with_suffix(".md").write_text(brief, encoding="utf-8")
-    stem.with_suffix(".txt").write_text(full, encoding="utf-8")
-    print(brief if args.brief else full)
-    if results.races:
-        for suffix in (".png", ".svg"):
-            chart.draw(suite, results, stem.with_suffix(suffix))
-    print(f"Wrote {stem}.*\n")
+def _run(args: argparse.Namespace) -> int:
+    if args.render:
+        runner.conclude(Results.load(args.render), args.render, brief=args.brief)
+        return 0
+    if unknown := [name for name in args.suites if name not in _CPU_SUITES]:
+        raise BenchError(f"no suite named {unknown[0]!r}; choose from {', '.join(_CPU_SUITES)}")
+    if args.trials < 2:
+        raise BenchError("--trials must be at least 2")
+    is_broken, deadline = False, time.monotonic() + (args.budget or math.inf)
+    with closing(race.Pool()) as pool:
+        prepared = [_prepare(name, pool, args) for name in args.suites or DEFAULT_SUITES]
+        if not (runs := [(results, steps) for results, steps in prepared if results.races]):
+            raise BenchError("--quick, --cases and --contenders leave nothing to do")
+        for results, steps in runs:
+            output = ResultsFile(args.out / f"{results.suite}.json")
+            is_finished = runner.run(results, steps, output, deadline)
+            runner.conclude(results, output.path, brief=args.brief)
+            is_broken |= results.broken
+            if not is_finished:
+                break
+    return int(is_broken)
 
 
 def main(arguments: Sequence[str]) -> int:
-    if arguments and arguments[0] in _COMMANDS:
-        return int(import_module(_COMMANDS[arguments[0]]).main(arguments[1:]))
-    parser = _parser()
-    args = parser.parse_args(arguments)
-    if unknown := [name for name in args.suites if name not in SUITES]:
-        parser.error(f"no suite named {unknown[0]!r}; choose from {', '.join(SUITES)}")
-    args.out.mkdir(parents=True, exist_ok=True)
-    if args.render:
-        try:
-            results = Results.load(args.render)
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            parser.error(f"cannot read results from {args.render}: {error!r}")
-        _publish(results, args)
-        return 0
-
-    suites = [_select(SUITES[name], args) for name in args.suites or SUITES]
-    suites = [suite for suite in suites if suite.problems or (args.cases and suite.probes)]
-    if not suites:
-        parser.error("no case matches the filters")
-    names = [contender.name for suite in suites for contender in suite.contenders]
-    for pattern in args.contenders or ():
-        if not any(_matches(name, [pattern]) for name in names):
-            parser.error(f"no contender's name contains {pattern!r}")
-    broken = False
-    with closing(Pool(max(args.threads))) as pool:
-        for suite in suites:
-            results = _run(suite, pool, args)
-            _publish(results, args)
-            broken |= bool(results.broken())
-    return int(broken)
+    try:
+        if arguments and arguments[0] in _COMMANDS:
+            return _COMMANDS[arguments[0]](arguments[1:])
+        return _run(_parser().parse_args(arguments))
+    except (BenchError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
 
 
 if __name__ == "__main__":

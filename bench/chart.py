@@ -1,44 +1,42 @@
-"""Results as a picture: a row for each case, a dot for each contender, a panel for each setting."""
+"""Ratios as an SVG picture: a row for each contender, with marks on a logarithmic axis."""
 
-from pathlib import Path
-
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter
-
-from bench.results import Results, fastest
-from bench.spec import Suite
+import math
+from collections.abc import Mapping
+from html import escape
 
 # Okabe and Ito's colours, with a shape each, stay distinct for colour-blind readers.
-STYLES = (("#0072B2", "s"), ("#56B4E9", "v"), ("#009E73", "^"), ("#CC79A7", "P"), ("#E69F00", "X"))
-SUBJECT_STYLE = ("#D55E00", "o")
+_MARKS = (("●", "#D55E00"), ("▲", "#E69F00"), ("■", "#0072B2"), ("▼", "#56B4E9"), ("◆", "#009E73"))
+_WIDTH, _AXIS_START, _AXIS_END, _ROW = 760, 280, 735, 18
 
 
-def draw(suite: Suite, results: Results, path: Path) -> None:
-    """Plot the compact table's columns, as multiples of the yardstick's time."""
-    settings = results.settings()
-    labels = list(dict.fromkeys(race.label for race in results.races))
-    figure = Figure((4 + 3 * len(settings), 1.8 + 0.22 * len(labels)), layout="constrained")
-    panels = figure.subplots(1, len(settings), sharex=True, sharey=True, squeeze=False)[0]
-    for panel, (setting, races) in zip(panels, settings.items(), strict=True):
-        panel.axvline(1, color="0.3", linewidth=1)
-        for index, (title, names) in enumerate(suite.columns.items()):
-            is_subject = index == len(suite.columns) - 1
-            color, marker = SUBJECT_STYLE if is_subject else STYLES[index % len(STYLES)]
-            ratios, rows = [], []
-            for race, records in races.items():
-                record, yardstick = fastest(records, names), fastest(records, suite.yardsticks)
-                if record and yardstick:
-                    ratios.append(record.median / yardstick.median)
-                    rows.append(labels.index(race.label))
-            panel.scatter(ratios, rows, s=26, color=color, marker=marker, label=title, zorder=3)
-        panel.set_xscale("log", base=2)
-        panel.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}x"))
-        panel.set_title(setting, fontsize=10)
-        panel.grid(color="0.92")
-    panels[0].set_yticks(range(len(labels)), labels, fontsize=8)
-    panels[0].set_ylim(len(labels) - 0.5, -0.5)
-    cpu = results.machine.get("cpu", "")
-    figure.suptitle(f"{suite.name}: time / {suite.yardstick_name}, lower is better\n{cpu}")
-    handles, titles = panels[0].get_legend_handles_labels()
-    figure.legend(handles, titles, loc="outside lower center", ncols=len(titles), frameon=False)
-    figure.savefig(path, dpi=130)
+def _text(x: float, y: int, text: str, style: str = "") -> str:
+    return f'<text x="{x:.0f}" y="{y}" {style}>{escape(text)}</text>'
+
+
+def draw(title: str, rows: Mapping[str, Mapping[str, float]]) -> str:
+    """`rows` has each row's ratio in each setting."""
+    powers = [0, *(math.log2(ratio) for row in rows.values() for ratio in row.values())]
+    low, high = math.floor(min(powers)), math.floor(max(powers)) + 1
+
+    def x_of(power: float) -> float:
+        return _AXIS_START + (power - low) / (high - low) * (_AXIS_END - _AXIS_START)
+
+    parts = [_text(_WIDTH / 2, _ROW, title, 'font-weight="bold"')]
+    for power in range(low, high + 1):
+        line = f"M{x_of(power):.0f} {3 * _ROW + 5}v{len(rows) * _ROW}"
+        parts.append(f'<path d="{line}" stroke="{"#ddd" if power else "#555"}"/>')
+        parts.append(_text(x_of(power), 3 * _ROW, f"{2**power:g}x"))
+    heights = {label: (4 + index) * _ROW for index, label in enumerate(rows)}
+    parts += [_text(_AXIS_START - 15, y, name, 'text-anchor="end"') for name, y in heights.items()]
+    settings = dict.fromkeys(setting for row in rows.values() for setting in row)
+    for index, setting in enumerate(settings):
+        shape, colour = _MARKS[index % len(_MARKS)]
+        legend = _text(_WIDTH * (index + 0.5) / len(settings), 2 * _ROW - 2, f"{shape} {setting}")
+        present = [(row[setting], heights[label]) for label, row in rows.items() if setting in row]
+        marks = "".join(_text(x_of(math.log2(ratio)), y, shape) for ratio, y in present)
+        parts.append(f'<g fill="{colour}">{legend}{marks}</g>')
+    head = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {(len(rows) + 4) * _ROW}" '
+        'font-family="sans-serif" font-size="12" text-anchor="middle">'
+    )
+    return "\n".join([head, '<rect width="100%" height="100%" fill="#fff"/>', *parts, "</svg>\n"])

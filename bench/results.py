@@ -1,49 +1,48 @@
-"""Measurements, and their JSON form."""
+"""Measurements, on any device, and their JSON form."""
 
 import json
 import os
-import platform
 import statistics
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field
-from datetime import datetime
-from importlib import metadata
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-BROKEN = ("wrong", "failed")
-PACKAGES = (
-    "padsched",
-    "apache-tvm",
-    "apache-tvm-ffi",
-    "numpy",
-    "torch",
-    "onnxruntime",
-    "halide",
-    "opencv-python-headless",
-)
+from bench.spec import BenchError
 
 
 class Race(NamedTuple):
-    """The conditions under which contenders were timed against each other."""
+    """The conditions under which contenders were timed against each other.
+
+    `runs_on` is a count of threads, a GPU, or the CPU that a build is for. Goals pick by `group`.
+    """
 
     case: str
     mode: str
     sizes: str
-    threads: int
+    runs_on: str
+    group: str = ""
 
     @property
     def label(self) -> str:
-        return f"{self.case}, {self.mode}"
+        return f"{self.case}, {self.mode}" if self.mode else self.case
+
+    @property
+    def title(self) -> str:
+        return f"{self.label}, {self.sizes}"
 
     @property
     def setting(self) -> str:
-        return f"{self.sizes}, {self.threads} thread{'s' * (self.threads != 1)}"
+        return f"{self.sizes}, {self.runs_on}"
 
 
 @dataclass
 class Record:
-    """One contender's outcome. `status` is "ok", "wrong", "failed" or "n/a"; `note` says why."""
+    """One contender's outcome in a race.
+
+    `status` is "ok", "wrong", "failed", "n/a", or "skipped" for lack of time. `note` says why.
+    """
 
     name: str
     status: str = "ok"
@@ -66,83 +65,88 @@ class Record:
 
     @property
     def broken(self) -> bool:
-        return self.status in BROKEN
+        return self.status in ("wrong", "failed")
 
     def reject(self, status: str, note: str) -> None:
         """Take the contender out of the race."""
         self.status, self.note, self.seconds = status, note, []
 
 
-def fastest(records: Mapping[str, Record], names: Iterable[str]) -> Record | None:
+Races = dict[Race, dict[str, Record]]
+
+
+def named(records: Mapping[str, Record], names: Collection[str]) -> list[Record]:
+    """The records of these contenders. A `*` in a name stands for any text."""
+    return [r for r in records.values() if any(fnmatchcase(r.name, name) for name in names)]
+
+
+def fastest(records: Mapping[str, Record], names: Collection[str]) -> Record | None:
     """The fastest of the named contenders that were right."""
-    timed = [records[name] for name in names if name in records and records[name].status == "ok"]
+    timed = [record for record in named(records, names) if record.status == "ok"]
     return min(timed, key=lambda record: record.median, default=None)
 
 
 @dataclass
 class Results:
-    """One run of one suite."""
+    """One run of one suite. `setup` has the machine, the commit and the libraries' versions."""
 
     suite: str
-    machine: dict[str, str] = field(default_factory=dict)
-    races: dict[Race, dict[str, Record]] = field(default_factory=dict)
-    probes: list[Record] = field(default_factory=list)
+    setup: dict[str, str] = field(default_factory=dict)
+    races: Races = field(default_factory=dict)
 
-    def settings(self) -> dict[str, dict[Race, dict[str, Record]]]:
-        """The races, grouped by kind of size and thread count."""
-        groups: dict[str, dict[Race, dict[str, Record]]] = {}
-        for race in sorted(self.races, key=lambda race: (race.sizes, race.threads)):
+    def add(self, race: Race, record: Record) -> None:
+        self.races.setdefault(race, {})[record.name] = record
+
+    def records(self) -> list[tuple[Race, Record]]:
+        return [(race, record) for race, each in self.races.items() for record in each.values()]
+
+    @property
+    def broken(self) -> bool:
+        return any(record.broken for _, record in self.records())
+
+    def settings(self) -> dict[str, Races]:
+        """The races, grouped by their kind of size and what they ran on. Static ones come first."""
+        groups: dict[str, Races] = {}
+        for race in sorted(self.races, key=lambda race: race.sizes != "static"):
             groups.setdefault(race.setting, {})[race] = self.races[race]
         return groups
 
-    def broken(self) -> list[tuple[str, Record]]:
-        """Every wrong or failed record, with where it happened."""
-        raced = [
-            (f"{race.label}, {race.setting}", record)
-            for race, records in self.races.items()
-            for record in records.values()
-        ]
-        probed = [("probe", record) for record in self.probes]
-        return [(where, record) for where, record in raced + probed if record.broken]
-
-    def save(self, path: Path) -> None:
-        races = [
-            {**race._asdict(), "records": [asdict(record) for record in records.values()]}
-            for race, records in self.races.items()
-        ]
-        probes = [asdict(record) for record in self.probes]
-        data = {"suite": self.suite, "machine": self.machine, "races": races, "probes": probes}
-        path.write_text(json.dumps(data, indent=1) + "\n")
-
     @classmethod
     def load(cls, path: Path) -> "Results":
-        data = json.loads(path.read_text())
-        races = {
-            Race(*(race[key] for key in Race._fields)): {
-                record["name"]: Record(**record) for record in race["records"]
-            }
-            for race in data["races"]
-        }
-        return cls(data["suite"], data["machine"], races, [Record(**p) for p in data["probes"]])
-
-
-def describe_machine() -> dict[str, str]:
-    """The CPU, the date and the version of everything measured."""
-    cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    cpu = {key.strip(): value.strip() for key, _, value in (x.partition(":") for x in lines)}
-    name = cpu.get("model name", platform.processor() or platform.machine())
-    if "cpu family" in cpu:  # Virtual machines often hide the model's name.
-        name += f" (family {cpu['cpu family']}, model {cpu.get('model')})"
-    machine = {
-        "cpu": name,
-        "cores": str(os.cpu_count()),
-        "date": datetime.now().astimezone().isoformat(timespec="seconds"),
-        "python": platform.python_version(),
-    }
-    for package in PACKAGES:
         try:
-            machine[package] = metadata.version(package)
-        except metadata.PackageNotFoundError:
-            machine[package] = "not installed"
-    return machine
+            data = json.loads(path.read_text())
+            results = cls(data["suite"], data["setup"])
+            for race in data["races"]:
+                for record in race.pop("records"):
+                    results.add(Race(**race), Record(**record))
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise BenchError(f"cannot read results from {path}: {error!r}") from error
+        return results
+
+
+class ResultsFile:
+    """Refuses a path that cannot be written at once, and not after the run."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.resolve()
+        if self.path.exists() and not self.path.is_file():
+            raise BenchError(f"{path} is not a file that the results can replace")
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self._draft = self.path.with_name(f".{self.path.name}.{os.getpid()}")
+        self._draft.touch()
+        self._draft.unlink()
+        self._lines: dict[Race, str] = {}
+
+    def write(self, results: Results, changed: Iterable[Race]) -> None:
+        """A reader finds either the last results or these, whole. Each race takes one line."""
+        # Encoding thousands of unchanged records after each step would eat into the time budget.
+        for race in changed:
+            records = [vars(record) for record in results.races[race].values()]
+            self._lines[race] = json.dumps({**race._asdict(), "records": records})
+        head = json.dumps({"suite": results.suite, "setup": results.setup}).removesuffix("}")
+        races = ",\n".join(self._lines.values())
+        try:
+            self._draft.write_text(f'{head}, "races": [\n{races}\n]}}\n')
+            self._draft.replace(self.path)
+        finally:
+            self._draft.unlink(missing_ok=True)

@@ -1,138 +1,87 @@
-"""Build, check and time the contenders of one problem."""
+"""Take a suite's steps within a time budget, keep what they measure, and report on it."""
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
+import math
+import sys
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
+from bench import chart, report
+from bench.results import Race, Record, Results, ResultsFile
+from bench.spec import BenchError
+from bench.suites import SUITES
 
-from bench import check, memory
-from bench.pool import Pool, RequestError, Worker
-from bench.results import Race, Record
-from bench.spec import Contender, Probe, Problem, Task
-from bench.worker import Job
+RESULTS_FOLDER = Path("bench-results")
+_NOT_REACHED = "the run did not get this far"
 
-PLACEMENTS = 3
-FAR_BEHIND = 3
-
-
-@dataclass(frozen=True)
-class _Entry:
-    job: Job
-    worker: Worker
-    record: Record
+Measured = Iterable[tuple[Race, Record]]
 
 
-def run_problem(
-    pool: Pool,
-    problem: Problem,
-    contenders: Sequence[Contender],
-    threads: Sequence[int],
-    rounds: int,
-) -> dict[Race, dict[str, Record]]:
-    """Race the contenders on each thread count. Every one of them gets a record.
+class Step(NamedTuple):
+    """Work that is saved as a whole. It raises `BenchError` if no later step can run either."""
 
-    A round takes one sample of each contender, starting from a different one each time. The
-    rounds are spread over several fresh allocations. Contenders that are `FAR_BEHIND` times
-    slower than the leader would take most of the run, and get one round on each allocation.
+    label: str
+    measure: Callable[[], Measured]
+
+
+# Results in which the contenders are still `waiting`, and the steps that fill them.
+Prepared = tuple[Results, Iterable[Step]]
+
+
+def log(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def waiting(contender: str) -> Record:
+    """The record of a contender until a step has measured it."""
+    return Record(contender, "skipped", _NOT_REACHED)
+
+
+def run(
+    results: Results, steps: Iterable[Step], output: ResultsFile, deadline: float = math.inf
+) -> bool:
+    """Replace the `waiting` records of `results`. No step starts after `deadline`.
+
+    The file is written after each step, so a killed run keeps what it measured. Returns whether
+    every step was taken.
     """
-    lineups = {
-        count: [
-            _Entry(Job(problem, c, count), pool.worker(c.library, count), Record(c.name))
-            for c in contenders
-        ]
-        for count in threads
-    }
-    _build([entry for lineup in lineups.values() for entry in lineup])
-    tasks = problem.tasks()
-    for index in range(min(PLACEMENTS, rounds)):
-        with memory.allocate(tasks, seed=index) as placement:
-            arrays = placement.map()
-            for name, task in tasks.items():
-                _load(task, arrays[name])
-            for lineup in lineups.values():
-                if index == 0:
-                    _qualify(lineup, tasks, placement, arrays)
-                for turn in range(index, rounds, PLACEMENTS):
-                    field = _running(lineup) if turn == index else _in_reach(lineup)
-                    first = turn * len(field) // rounds
-                    _time(field[first:] + field[:first], placement)
-    sizes = "symbolic" if problem.symbolic else "static"
-    return {
-        Race(problem.case, problem.mode, sizes, count): {e.record.name: e.record for e in lineup}
-        for count, lineup in lineups.items()
-    }
-
-
-def run_probe(pool: Pool, probe: Probe) -> Record:
-    """Take a probe's samples."""
-    record = Record(probe.name)
-    with _reporting(record):
-        record.seconds = pool.worker(probe.library, 1).ask("probe", probe)
-    return record
-
-
-@contextmanager
-def _reporting(record: Record) -> Iterator[None]:
+    start, label, why_skipped = time.monotonic(), "", "the time budget ran out"
+    done, total = 0, sum(record.note == _NOT_REACHED for _, record in results.records())
+    output.write(results, results.races)
     try:
-        yield
-    except RequestError as error:
-        record.reject(error.status, str(error))
+        for step in steps:
+            if time.monotonic() >= deadline:
+                break
+            if step.label != label:
+                label = step.label
+                log(f"{time.monotonic() - start:4.0f} s  {done / max(total, 1):4.0%}  {label}")
+            measured = list(step.measure())
+            for race, record in measured:
+                results.add(race, record)
+                if record.broken:
+                    log(f"              {record.name} {record.status}: {record.note}")
+            done += len(measured)
+            output.write(results, {race for race, _ in measured})
+    except KeyboardInterrupt:
+        why_skipped = "the run was interrupted"
+    except BenchError as error:
+        if time.monotonic() < deadline:
+            why_skipped = str(error)
+    unreached = [record for _, record in results.records() if record.note == _NOT_REACHED]
+    for record in unreached:
+        record.note = why_skipped
+    output.write(results, results.races)
+    return not unreached
 
 
-def _running(entries: Sequence[_Entry]) -> list[_Entry]:
-    return [entry for entry in entries if entry.record.status == "ok"]
-
-
-def _in_reach(entries: Sequence[_Entry]) -> list[_Entry]:
-    running = _running(entries)
-    # The yardsticks have tasks of their own. They always run, and do not count as leaders.
-    rivals = [entry for entry in running if entry.job.contender.task == "main"]
-    leader = min((entry.record.median for entry in rivals), default=0)
-    return [e for e in running if e not in rivals or min(e.record.seconds) < FAR_BEHIND * leader]
-
-
-def _load(task: Task, arrays: Sequence[np.ndarray]) -> None:
-    for shared, values in zip(arrays[:-1], task.inputs, strict=True):
-        shared[...] = values
-
-
-def _build(entries: Sequence[_Entry]) -> None:
-    """Compile in all workers at once: nothing is being timed yet."""
-
-    def build_in(worker: Worker) -> None:
-        for entry in entries:
-            if entry.worker is worker:
-                with _reporting(entry.record):
-                    worker.ask("build", entry.job)
-
-    with ThreadPoolExecutor(os.cpu_count()) as executor:
-        list(executor.map(build_in, dict.fromkeys(entry.worker for entry in entries)))
-
-
-def _qualify(
-    lineup: Sequence[_Entry],
-    tasks: Mapping[str, Task],
-    placement: memory.Placement,
-    arrays: Mapping[str, Sequence[np.ndarray]],
-) -> None:
-    """Pick each contender's fastest variant and check its output."""
-    for entry in _running(lineup):
-        record, name = entry.record, entry.job.contender.task
-        task, out = tasks[name], arrays[name][-1]
-        with _reporting(record):
-            _load(task, arrays[name])  # The inputs of different tasks overlap.
-            record.variant, record.metrics = entry.worker.ask("choose", entry.job, placement)
-            check.poison(out, task)
-            entry.worker.ask("run", entry.job, placement, record.variant)
-            if difference := check.mismatch(out, task):
-                record.reject("wrong", difference)
-
-
-def _time(lineup: Sequence[_Entry], placement: memory.Placement) -> None:
-    for entry in lineup:
-        with _reporting(entry.record):
-            seconds = entry.worker.ask("time", entry.job, placement, entry.record.variant)
-            entry.record.seconds.append(seconds)
+def conclude(results: Results, path: Path, *, brief: bool) -> None:
+    """Print the report, and leave it and a chart beside the JSON at `path`."""
+    if not (suite := SUITES.get(results.suite)):  # A dry run's times say nothing about a GPU's.
+        print(report.outcomes(results))
+        return
+    stem = path.parent / path.stem
+    title = f"{suite.name}: time / {suite.yardstick_name}, geometric mean"
+    Path(f"{stem}-chart.svg").write_text(chart.draw(title, report.means(suite, results)), "utf-8")
+    Path(f"{stem}-report.md").write_text(report.render(suite, results, brief=True), "utf-8")
+    print(f"{report.render(suite, results, brief=brief)}\nThe samples are in {path}.\n")

@@ -8,8 +8,20 @@ from typing import Any, Protocol, TypeAlias
 Array: TypeAlias = Any  # numpy's or torch's, which must not be imported here.
 
 
+class BenchError(Exception):
+    """A reason, fit to print, why the benchmarks cannot go on."""
+
+
 class NotApplicableError(Exception):
     """Raised by a builder whose library has no way to compute the problem."""
+
+
+def describe(error: Exception) -> str:
+    """On one line, with both ends of a long message: TVM gives the reason after the program."""
+    text = " ".join(str(error).split())
+    if len(text) > 600:
+        text = f"{text[:300]} ... {text[-300:]}"
+    return text if isinstance(error, BenchError) else f"{type(error).__name__}: {text}"
 
 
 @dataclass(frozen=True)
@@ -22,7 +34,10 @@ class Task:
 
 
 class Problem(Protocol):
-    """One computation to race on. It is sent to the workers, so it must pickle and compare."""
+    """One computation to race on. It is sent to the workers, so it must pickle and compare.
+
+    It may also have a `group`, by which goals pick it.
+    """
 
     @property
     def case(self) -> str: ...
@@ -40,7 +55,7 @@ class Problem(Protocol):
 
 @dataclass(frozen=True)
 class Call:
-    """A kernel bound to memory.
+    """A program bound to memory.
 
     `time(n)` runs it n times and returns seconds per run. A library that cannot write into a
     given output moves its last result there in `collect`, off the clock.
@@ -51,8 +66,8 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Kernel:
-    """Compiled code. `bind` takes the task's inputs followed by the output."""
+class Program:
+    """What a contender has built. `bind` takes the task's inputs followed by the output."""
 
     bind: Callable[..., Call]
     metrics: Mapping[str, float] = field(default_factory=dict)
@@ -79,8 +94,9 @@ class Contender:
     """One way to compute a suite's problems.
 
     `builder` is "module:function", imported only in the worker of `library`. It is called with
-    `(problem, threads, *options)` and returns `{variant: Kernel}`; the fastest variant competes.
-    With `any_threads`, one build serves every thread count.
+    `(problem, threads, *options)` and returns `{variant: Program}`; the fastest variant competes.
+    With `any_threads`, one build serves every thread count. A request to the worker fails after
+    `timeout` seconds.
     """
 
     name: str
@@ -89,64 +105,61 @@ class Contender:
     options: tuple[object, ...] = ()
     task: str = "main"
     any_threads: bool = False
+    timeout: float | None = 180
 
 
 def tvm_contender(name: str, builder: str, *options: object, task: str = "main") -> Contender:
-    """A kernel that TVM builds once for all thread counts. `builder` is in `bench.contenders`."""
+    """A program that TVM builds once for all thread counts. `builder` is in `bench.contenders`."""
     return Contender(name, "tvm", f"bench.contenders.{builder}", options, task, any_threads=True)
 
 
 @dataclass(frozen=True)
-class Target:
-    """Limits on the time of `subject` over that of the fastest of `baselines`.
+class Goal:
+    """Limits on the geometric mean and on the worst of a figure that each race gives.
 
-    `sizes` restricts the target to "static" or "symbolic" problems.
+    The figure is the time of `subject` over that of the fastest of `baselines`. Without baselines
+    it is the subject's `metric`, or else its seconds. `sizes` and `groups` restrict the races. With
+    `against_mode`, the baselines are those of the same case in that mode.
     """
 
     title: str
     subject: str
-    baselines: tuple[str, ...]
+    baselines: tuple[str, ...] = ()
     geomean: float | None = None
     worst: float | None = None
     sizes: str | None = None
+    groups: tuple[str, ...] = ()
+    metric: str | None = None
+    against_mode: str | None = None
 
 
-@dataclass(frozen=True)
-class Ceiling:
+def at_most(title: str, metric: str, limit: float, subject: str = "padsched") -> Goal:
     """A limit on one of the metrics that `subject` reports for each problem."""
-
-    title: str
-    subject: str
-    metric: str
-    limit: float
-
-
-@dataclass(frozen=True)
-class Probe:
-    """A duration with a limit of its own. `function(*options)` returns samples in seconds."""
-
-    name: str
-    library: str
-    function: str
-    options: tuple[object, ...]
-    limit: float
+    return Goal(title, subject, worst=limit, metric=metric)
 
 
 @dataclass(frozen=True)
 class Suite:
-    """What to run and how to judge it.
+    """What to run and how to judge it. CUDA and builds list their problems themselves.
 
     Ratios are to the fastest of `yardsticks`, which is shown as `yardstick_name`. `columns` are
-    the columns of the compact table, each the fastest of the contenders it names.
+    those of the compact table, each the fastest of the contenders that it names, and padsched's is
+    the last. The report ranks the contenders that the pattern `schedules` names against each other.
     """
 
     name: str
-    problems: Sequence[Problem]
-    contenders: Sequence[Contender]
     yardstick_name: str
     yardsticks: tuple[str, ...]
-    columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    targets: Sequence[Target] = ()
-    ceilings: Sequence[Ceiling] = ()
-    probes: Sequence[Probe] = ()
+    columns: Mapping[str, tuple[str, ...]]
+    problems: Sequence[Problem] = ()
+    contenders: Sequence[Contender] = ()
+    goals: Sequence[Goal] = ()
+    schedules: str = ""
+    unit: str = "us"
+    threads: Sequence[int] = (1, 2)
     quick: Callable[[Problem], bool] = lambda problem: True
+
+
+def each_alone(*contenders: str) -> dict[str, tuple[str, ...]]:
+    """A column for each of them."""
+    return {name: (name,) for name in contenders}

@@ -1,162 +1,108 @@
-"""The process in which one library builds and runs its kernels.
+"""A process that answers for one library or device. A crash or a hang costs only that process."""
 
-Every request names all that it needs and the state here is only a cache, so a worker that
-replaces a crashed one carries on where that one stopped.
-"""
-
-import gc
-import math
 import os
 import pkgutil
+import signal
+import subprocess
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Mapping
+from multiprocessing import Pipe
 from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from bench.memory import Placement
-from bench.spec import Call, Contender, Kernel, NotApplicableError, Probe, Problem
-
-WARM_UP_SECONDS = 5e-4
-BATCH_SECONDS = 2e-3
-TUNING_ROUNDS = 2
+from bench.spec import NotApplicableError, describe
 
 
-@dataclass(frozen=True)
-class Job:
-    """A contender on one problem and thread count."""
+class RequestError(Exception):
+    """A request that gave no value. `status` is "failed" or "n/a"."""
 
-    problem: Problem
-    contender: Contender
-    threads: int
+    def __init__(self, status: str, reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
 
 
-@contextmanager
-def threads_apart(threads: int) -> Iterator[None]:
-    """Keep the calling thread and the pool's threads off each other's cores.
+class Worker:
+    """Holds an instance of `server`, a "module:class". Starts on demand, and again after a crash.
 
-    Woken together they often share one, for longer than a whole batch lasts.
+    Thread pools spin while they wait for work, and starve another library's. With `stops_when_idle`
+    the process is held by SIGSTOP between requests, so it can keep its fastest way of waiting.
     """
-    cores = sorted(os.sched_getaffinity(0))
-    if threads == 1 or len(cores) == 1:
-        yield
-        return
-    for thread in map(int, os.listdir("/proc/self/task")):
-        with suppress(ProcessLookupError):
-            if cores[0] in os.sched_getaffinity(thread):
-                os.sched_setaffinity(thread, cores[1:])
-    os.sched_setaffinity(0, cores[:1])
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, cores)
+
+    def __init__(
+        self, server: str, environment: Mapping[str, str], stops_when_idle: bool = False
+    ) -> None:
+        self._server, self._environment = server, environment
+        self._stops_when_idle = stops_when_idle
+        self._live: tuple[subprocess.Popen[bytes], Connection] | None = None
+
+    @property
+    def is_running(self) -> bool:
+        return self._live is not None
+
+    def ask(self, method: str, *arguments: object, timeout: float | None) -> Any:
+        """Call a method of the server, or raise `RequestError`."""
+        process, connection = self._live = self._live or self._start()
+        try:
+            process.send_signal(signal.SIGCONT)
+            connection.send((method, arguments))
+            if not connection.poll(timeout):
+                self.close()
+                raise RequestError("failed", f"no answer in {timeout:.0f} s")
+            status, value = connection.recv()
+        except (EOFError, OSError):
+            self.close()
+            reason = f"the worker died with exit status {process.returncode}"
+            raise RequestError("failed", reason) from None
+        if self._stops_when_idle:
+            process.send_signal(signal.SIGSTOP)
+            if process.returncode is None:
+                os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        if status != "ok":
+            raise RequestError(status, value)
+        return value
+
+    def close(self) -> None:
+        """End the process."""
+        live, self._live = self._live, None
+        if live:
+            process, connection = live
+            process.kill()
+            process.wait()
+            connection.close()
+
+    def _start(self) -> tuple[subprocess.Popen[bytes], Connection]:
+        ours, theirs = Pipe()
+        paths = os.pathsep.join(map(os.path.abspath, sys.path))
+        with theirs:
+            process = subprocess.Popen(
+                [sys.executable, "-m", "bench.worker", str(theirs.fileno()), self._server],
+                cwd=Path(__file__).parents[1],  # Of a bundle and a clone, the one that is running.
+                env={**os.environ, **self._environment, "PYTHONPATH": paths},
+                stdin=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+            )
+        return process, ours
 
 
-def sample(call: Call) -> float:
-    """Seconds per run over one batch, after a warm-up that fills caches and wakes threads."""
-    spent, number = 0.0, 1
-    while spent < WARM_UP_SECONDS:
-        seconds = max(call.time(number), 1e-9)
-        spent += seconds * number
-        number *= 2
-    return call.time(math.ceil(BATCH_SECONDS / seconds))
-
-
-class Server:
-    """The requests that a worker answers."""
-
-    def __init__(self) -> None:
-        self._problem: Problem | None = None
-        self._placement: Placement | None = None
-        self._threads = 0
-        self._arrays: dict[str, list[np.ndarray]] = {}
-        self._kernels: dict[tuple[str, int], Mapping[str, Kernel]] = {}
-        self._calls: dict[tuple[str, int, str], Call] = {}
-
-    def build(self, job: Job) -> None:
-        """Compile the job's variants."""
-        self._variants(job)
-
-    def choose(self, job: Job, placement: Placement) -> tuple[str, dict[str, float]]:
-        """The name and metrics of the fastest variant."""
-        variants = self._variants(job)
-        best = dict.fromkeys(variants, math.inf)
-        if len(best) > 1:
-            # A first call starts thread pools and fills the library's own caches.
-            for name in best:
-                self._call(job, placement, name).time(1)
-        for _ in range(TUNING_ROUNDS if len(best) > 1 else 0):
-            for name in best:
-                # Timing a variant that is hopelessly behind again only lengthens the run.
-                if best[name] == math.inf or best[name] < 2 * min(best.values()):
-                    best[name] = min(best[name], self.time(job, placement, name))
-        winner = min(best, key=best.__getitem__)
-        return winner, dict(variants[winner].metrics)
-
-    def run(self, job: Job, placement: Placement, variant: str) -> None:
-        """Leave the variant's result in the shared output."""
-        call = self._call(job, placement, variant)
-        call.time(1)
-        call.collect()
-
-    def time(self, job: Job, placement: Placement, variant: str) -> float:
-        """One sample, in seconds per run."""
-        call = self._call(job, placement, variant)
-        with threads_apart(job.threads):
-            return sample(call)
-
-    def probe(self, probe: Probe) -> list[float]:
-        """The probe's samples."""
-        return list(pkgutil.resolve_name(probe.function)(*probe.options))
-
-    def _variants(self, job: Job) -> Mapping[str, Kernel]:
-        if job.problem != self._problem:
-            self._problem = job.problem
-            self._kernels.clear()
-            self._calls.clear()
-        contender = job.contender
-        key = (contender.name, 0 if contender.any_threads else job.threads)
-        if key not in self._kernels:
-            builder = pkgutil.resolve_name(contender.builder)
-            self._kernels[key] = builder(job.problem, job.threads, *contender.options)
-        return self._kernels[key]
-
-    def _call(self, job: Job, placement: Placement, variant: str) -> Call:
-        kernel = self._variants(job)[variant]
-        if job.contender.library == "tvm" and job.threads != self._threads:
-            pkgutil.resolve_name("bench.contenders.tvm_common:set_threads")(job.threads)
-            self._threads = job.threads
-        if placement != self._placement:
-            self._calls.clear()
-            self._placement, self._arrays = placement, placement.map()
-        key = (job.contender.name, job.threads, variant)
-        if key not in self._calls:
-            self._calls[key] = kernel.bind(*self._arrays[job.contender.task])
-        return self._calls[key]
-
-
-def serve(connection: Connection) -> None:
+def _serve(connection: Connection, server_class: str) -> None:
     """Answer `(method, arguments)` with `(status, value)` until the parent hangs up."""
-    server = Server()
+    server = None
     while True:
         try:
             method, arguments = connection.recv()
         except EOFError:
             return
-        if method == "time":
-            gc.disable()
         try:
+            server = server or pkgutil.resolve_name(server_class)()
             connection.send(("ok", getattr(server, method)(*arguments)))
         except NotApplicableError as reason:
             connection.send(("n/a", str(reason)))
         except Exception as error:
-            connection.send(("failed", f"{type(error).__name__}: {error}"))
-        gc.enable()
+            connection.send(("failed", describe(error)))
 
 
 if __name__ == "__main__":
     # In a group of its own, a stopped worker is sent SIGHUP if the parent dies.
     os.setpgrp()
-    serve(Connection(int(sys.argv[1])))
+    _serve(Connection(int(sys.argv[1])), sys.argv[2])

@@ -4,14 +4,14 @@ from typing import Any
 
 import halide as hl
 
-from bench.contenders.halide_common import BOUNDARIES, TARGET, compile_kernel, declare
-from bench.spec import Kernel
+from bench.contenders.halide_common import BOUNDARIES, TARGET, compile_program, declare
+from bench.spec import Program
 from bench.suites.chains import REACH, WEIGHTS, Chain
 
 _STRIP_ROWS = 64
 
 
-def _compile(problem: Chain, threads: int, placing: str, vectors: int) -> Kernel:
+def _compile(problem: Chain, threads: int, placing: str, vectors: int) -> Program:
     x, y, c, strip = (hl.Var(name) for name in ("x", "y", "c", "strip"))
     source = hl.ImageParam(hl.Float(32), 3, "source")
     free = (1, 2) if problem.symbolic else ()
@@ -45,10 +45,10 @@ def _compile(problem: Chain, threads: int, placing: str, vectors: int) -> Kernel
     for func in first_passes:
         func.store_at(out, strip).compute_at(out, y if placing == "sliding" else strip)
         func.vectorize(x, lanes)
-    return compile_kernel(out, [source])
+    return compile_program(out, [source])
 
 
-def chain(problem: Chain, threads: int) -> dict[str, Kernel]:
+def chain(problem: Chain, threads: int) -> dict[str, Program]:
     """The first pass of each blur goes through a buffer: of a strip, or of a few sliding rows."""
     return {
         f"{placing}, {vectors} vectors": _compile(problem, threads, placing, vectors)

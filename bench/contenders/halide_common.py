@@ -7,8 +7,8 @@ from functools import partial
 import halide as hl
 import numpy as np
 
-from bench.memory import ALIGNMENT
-from bench.spec import Call, Kernel, python_call
+from bench.cpu.memory import ALIGNMENT
+from bench.spec import Call, Program, python_call
 from bench.suites.pads import Pad
 
 TARGET = (
@@ -39,16 +39,11 @@ def declare(buffer: hl.OutputImageParam, shape: Sequence[int], free: Collection[
         stride = stride * (dim.extent() if axis in free else shape[axis])
 
 
-def free_axes(pad: Pad) -> list[int]:
-    """The axes whose size is known only at run time."""
-    return pad.axes if pad.symbolic else []
-
-
 def bounded_input(pad: Pad) -> tuple[hl.ImageParam, hl.Func]:
     """The input, and the input extended past its padded axes by the pad's mode."""
     rank = len(pad.shape)
     x = hl.ImageParam(TYPES[pad.dtype], rank, "x")
-    declare(x, pad.shape, free_axes(pad))
+    declare(x, pad.shape, pad.symbolic_axes)
     bounds = [
         hl.Range(0, x.dim(index).extent()) if rank - 1 - index in pad.axes else hl.Range()
         for index in range(rank)
@@ -72,9 +67,9 @@ def parallelize(
     func.parallel(task).partition(task, hl.Partition.Never)
 
 
-def compile_kernel(
+def compile_program(
     func: hl.Func, inputs: Sequence[hl.ImageParam], target: hl.Target = TARGET
-) -> Kernel:
+) -> Program:
     """Compile to a Callable, which is Halide's cheapest way in from Python."""
     compiled = func.compile_to_callable(list(inputs), target)
 
@@ -82,4 +77,4 @@ def compile_kernel(
         buffers = [hl.Buffer(a.view(np.uint16) if a.dtype == np.float16 else a) for a in arrays]
         return python_call(partial(compiled, *buffers))
 
-    return Kernel(bind)
+    return Program(bind)

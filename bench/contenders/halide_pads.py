@@ -6,22 +6,21 @@ from bench.contenders.halide_common import (
     TARGET,
     TYPES,
     bounded_input,
-    compile_kernel,
+    compile_program,
     declare,
-    free_axes,
     parallelize,
 )
-from bench.spec import Kernel
+from bench.spec import Program
 from bench.suites.pads import Pad
 
 
-def _compile(pad: Pad, threads: int, lanes: int | None) -> Kernel:
+def _compile(pad: Pad, threads: int, lanes: int | None) -> Program:
     x, bounded = bounded_input(pad)
     loops = [hl.Var(f"i{axis}") for axis in range(len(pad.shape))]
     source = [loop - before for loop, (before, _) in zip(loops, pad.widths, strict=True)]
     out = hl.Func("out")
     out[loops[::-1]] = bounded[source[::-1]]
-    declare(out.output_buffer(), pad.out_shape, free_axes(pad))
+    declare(out.output_buffer(), pad.out_shape, pad.symbolic_axes)
 
     extents = list(pad.out_shape)
     if pad.channels_last and extents[-1] <= 4:  # Interleaved colour: vectors run along x.
@@ -36,10 +35,10 @@ def _compile(pad: Pad, threads: int, lanes: int | None) -> Kernel:
     for axis in pad.axes[:-1] if pad.mode != "constant" else ():
         out.partition(loops[axis], hl.Partition.Never)
     target = TARGET if lanes else TARGET.with_feature(hl.TargetFeature.EnableLLVMLoopOpt)
-    return compile_kernel(out, [x], target)
+    return compile_program(out, [x], target)
 
 
-def pad(pad: Pad, threads: int) -> dict[str, Kernel]:
+def pad(pad: Pad, threads: int) -> dict[str, Program]:
     """Halide's vectors, or scalar loops that are cut exactly at the edge and left to LLVM.
 
     A vector that touches an edge becomes a gather, so short rows get narrower ones.

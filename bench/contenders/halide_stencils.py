@@ -11,16 +11,15 @@ import numpy as np
 from bench.contenders.halide_common import (
     TARGET,
     bounded_input,
-    compile_kernel,
+    compile_program,
     declare,
-    free_axes,
     parallelize,
 )
-from bench.spec import Kernel
+from bench.spec import Program
 from bench.suites.stencils import SHIFT, Stencil
 
 
-class Plan(NamedTuple):
+class Tiling(NamedTuple):
     """Vector width, rows computed together, and whether the pad is staged in a small buffer."""
 
     lanes: int
@@ -56,30 +55,30 @@ def _define(stencil: Stencil, loops: list[hl.Var]) -> tuple[hl.Func, hl.Func, li
         value /= len(terms)
     out = hl.Func("out")
     out[loops[::-1]] = hl.cast(x.type(), value >> SHIFT) if stencil.integer else value
-    declare(out.output_buffer(), stencil.out_shape, free_axes(pad))
+    declare(out.output_buffer(), stencil.out_shape, pad.symbolic_axes)
     return out, padded, [x, weights] if stencil.op == "filter" else [x]
 
 
-def _compile(stencil: Stencil, threads: int, plan: Plan) -> Kernel:
+def _compile(stencil: Stencil, threads: int, tiling: Tiling) -> Program:
     loops = [hl.Var(f"i{axis}") for axis in range(len(stencil.out_shape))]
     out, padded, inputs = _define(stencil, loops)
     extents = list(stencil.out_shape)
     x, y, lane, row = loops[-1], loops[-2], hl.Var("lane"), hl.Var("row")
-    out.split(x, x, lane, plan.lanes, hl.TailStrategy.ShiftInwards).vectorize(lane)
-    if plan.rows > 1:
-        out.split(y, y, row, plan.rows, hl.TailStrategy.ShiftInwards)
+    out.split(x, x, lane, tiling.lanes, hl.TailStrategy.ShiftInwards).vectorize(lane)
+    if tiling.rows > 1:
+        out.split(y, y, row, tiling.rows, hl.TailStrategy.ShiftInwards)
         out.reorder(lane, row, x, y).unroll(row)
-        extents[-2] = math.ceil(extents[-2] / plan.rows)
+        extents[-2] = math.ceil(extents[-2] / tiling.rows)
     if threads > 1:
         parallelize(out, loops, extents, threads)
-    if not plan.staged:
-        return compile_kernel(out, inputs)
+    if not tiling.staged:
+        return compile_program(out, inputs)
     # One padded plane at a time. Its scalar loops are cut at the very edge; LLVM vectorizes them.
     padded.compute_at(out, loops[1]).store_in(hl.MemoryType.Stack)
-    return compile_kernel(out, inputs, TARGET.with_feature(hl.TargetFeature.EnableLLVMLoopOpt))
+    return compile_program(out, inputs, TARGET.with_feature(hl.TargetFeature.EnableLLVMLoopOpt))
 
 
-def stencil(stencil: Stencil, threads: int) -> dict[str, Kernel]:
+def stencil(stencil: Stencil, threads: int) -> dict[str, Program]:
     """Taps unrolled, with the boundary condition inlined or, for small planes, staged."""
     row = stencil.out_shape[-1]
     lanes = TARGET.natural_vector_size(hl.UInt(8) if stencil.integer else hl.Float(32))
@@ -87,8 +86,8 @@ def stencil(stencil: Stencil, threads: int) -> dict[str, Kernel]:
         lanes //= 2
     # Neighbouring rows share loads, but unrolling them multiplies the code of a large window.
     rows = 1 if len(stencil.window) == 1 else 4 if stencil.window[0] == 3 else 2
-    plans = [Plan(lanes), Plan(lanes // 2), Plan(lanes, rows)]
+    tilings = [Tiling(lanes), Tiling(lanes // 2), Tiling(lanes, rows)]
     if row <= 128 and not stencil.pad.channels_last:
-        plans[0] = Plan(lanes, min(rows, 2), staged=True)
-        plans[2] = Plan(lanes, rows if stencil.window[0] == 3 else 1)
-    return {str(plan): _compile(stencil, threads, plan) for plan in dict.fromkeys(plans)}
+        tilings[0] = Tiling(lanes, min(rows, 2), staged=True)
+        tilings[2] = Tiling(lanes, rows if stencil.window[0] == 3 else 1)
+    return {str(tiling): _compile(stencil, threads, tiling) for tiling in dict.fromkeys(tilings)}

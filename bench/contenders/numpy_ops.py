@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bench.spec import Call, Kernel, python_call
+from bench.spec import Call, Program, python_call
 from bench.suites.pads import Pad
 
 Index = tuple[slice, ...]
@@ -30,7 +30,7 @@ def edges(pad: Pad) -> Iterator[tuple[int, Index, Index]]:
         index[axis] = slice(None)
 
 
-def pad(pad: Pad, threads: int) -> dict[str, Kernel]:
+def pad(pad: Pad, threads: int) -> dict[str, Program]:
     """The copies that `numpy.pad` makes, less its allocation and set-up. On one thread."""
 
     def bind(x: np.ndarray, out: np.ndarray) -> Call:
@@ -41,4 +41,4 @@ def pad(pad: Pad, threads: int) -> dict[str, Kernel]:
             copies.append((out[edge], np.flip(values, axis) if mirrored else values))
         return python_call(lambda: [np.copyto(*pair) for pair in copies])
 
-    return {"": Kernel(bind)}
+    return {"": Program(bind)}

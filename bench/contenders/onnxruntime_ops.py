@@ -6,13 +6,13 @@ import numpy as np
 import onnxruntime
 from onnx import helper, numpy_helper
 
-from bench.spec import Call, Kernel, NotApplicableError, python_call
+from bench.spec import Call, NotApplicableError, Program, python_call
 from bench.suites.pads import NUMPY_MODES, Pad
 
 
 def _model(pad: Pad) -> bytes:
     element = helper.np_dtype_to_tensor_dtype(np.dtype(pad.dtype))
-    shape = [f"n{i}" if pad.symbolic and i in pad.axes else n for i, n in enumerate(pad.shape)]
+    shape = [f"n{i}" if i in pad.symbolic_axes else n for i, n in enumerate(pad.shape)]
     graph = helper.make_graph(
         [helper.make_node("Pad", ["x", "pads"], ["out"], mode=NUMPY_MODES[pad.mode])],
         "pad",
@@ -24,14 +24,14 @@ def _model(pad: Pad) -> bytes:
     return model.SerializeToString()
 
 
-def pad(pad: Pad, threads: int) -> dict[str, Kernel]:
+def pad(pad: Pad, threads: int) -> dict[str, Program]:
     """A one-node model."""
     if pad.mode == "symmetric":
         raise NotApplicableError("ONNX has no symmetric pad")
-    return {"": session_kernel(_model(pad), "out", threads)}
+    return {"": session_program(_model(pad), "out", threads)}
 
 
-def session_kernel(model: bytes, output: str, threads: int) -> Kernel:
+def session_program(model: bytes, output: str, threads: int) -> Program:
     """With all graph optimizations, and its input "x" and its `output` bound to our memory."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
@@ -43,4 +43,4 @@ def session_kernel(model: bytes, output: str, threads: int) -> Kernel:
         binding.bind_output(output, "cpu", 0, out.dtype, out.shape, out.ctypes.data)
         return python_call(partial(session.run_with_iobinding, binding))
 
-    return Kernel(bind)
+    return Program(bind)

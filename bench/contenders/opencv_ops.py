@@ -5,7 +5,7 @@ from functools import partial
 import cv2
 import numpy as np
 
-from bench.spec import Call, Kernel, NotApplicableError, python_call
+from bench.spec import Call, NotApplicableError, Program, python_call
 from bench.suites.pads import Pad
 from bench.suites.stencils import SHIFT, Stencil
 
@@ -18,7 +18,7 @@ BORDERS = {
 }
 
 
-def pad(pad: Pad, threads: int) -> dict[str, Kernel]:
+def pad(pad: Pad, threads: int) -> dict[str, Program]:
     """`copyMakeBorder`. A batch of signals is one image, padded left and right."""
     if len(pad.axes) > 2:
         raise NotApplicableError("copyMakeBorder pads two axes at most")
@@ -37,10 +37,10 @@ def pad(pad: Pad, threads: int) -> dict[str, Kernel]:
         ]
         return python_call(lambda: [call() for call in calls])
 
-    return {"": Kernel(bind)}
+    return {"": Program(bind)}
 
 
-def stencil(stencil: Stencil, threads: int) -> dict[str, Kernel]:
+def stencil(stencil: Stencil, threads: int) -> dict[str, Program]:
     """`filter2D`, `blur` or `dilate`, each with its own border handling."""
     if stencil.stride != 1:
         raise NotApplicableError("its filters have no stride")
@@ -66,4 +66,4 @@ def stencil(stencil: Stencil, threads: int) -> dict[str, Kernel]:
             calls.append(partial(op, dst=target, borderType=BORDERS[stencil.mode]))
         return python_call(lambda: [call() for call in calls])
 
-    return {"": Kernel(bind)}
+    return {"": Program(bind)}

@@ -1,7 +1,8 @@
-"""Pads and stencils in eager torch."""
+"""Pads, their gradients and stencils in eager torch."""
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,7 +10,7 @@ import torch
 from torch.nn import functional
 
 from bench.contenders.numpy_ops import edges
-from bench.spec import Call, Kernel, python_call
+from bench.spec import Call, NotApplicableError, Program, python_call
 from bench.suites.pads import Pad
 from bench.suites.stencils import SHIFT, Stencil
 
@@ -41,7 +42,7 @@ def _pad_by_slices(pad: Pad, x: torch.Tensor, out: torch.Tensor) -> Callable[[],
     return lambda: [step() for step in steps]
 
 
-def pad(pad: Pad, threads: int) -> dict[str, Kernel]:
+def pad(pad: Pad, threads: int) -> dict[str, Program]:
     """The aten op's out= form, and copies between views that are made beforehand.
 
     `constant_pad_nd.out` pads into a temporary and copies that, and circular has no out= form.
@@ -58,10 +59,41 @@ def pad(pad: Pad, threads: int) -> dict[str, Kernel]:
         op = getattr(torch._C._nn, f"{name}_pad{len(pad.axes)}d")
         return python_call(partial(op, nchw(x, pad), flat_widths(pad), out=nchw(out, pad)))
 
-    kernels = {"slices": Kernel(slices)}
+    programs = {"slices": Program(slices)}
     if pad.mode in ("reflect", "replicate"):
-        kernels["aten out="] = Kernel(aten)
-    return kernels
+        programs["aten out="] = Program(aten)
+    return programs
+
+
+def gradient(pad: Pad, threads: int) -> dict[str, Program]:
+    """What autograd runs for `functional.pad`, without an allocation where torch allows that.
+
+    Reflect and replicate have an aten op with an out= form, and a constant pad's gradient is a copy
+    of a view. Circular has no op of its own, so it goes through autograd on a retained graph.
+    """
+    if pad.mode == "symmetric":
+        raise NotApplicableError("torch has no symmetric pad")
+    torch.set_num_threads(threads)
+    widths, tensor = flat_widths(pad), partial(nchw, pad=pad)
+
+    def view(dy: np.ndarray, out: np.ndarray) -> Call:
+        return python_call(partial(tensor(out).copy_, tensor(dy[pad.interior])))
+
+    def aten(dy: np.ndarray, out: np.ndarray) -> Call:
+        name = "reflection" if pad.mode == "reflect" else "replication"
+        op = getattr(torch.ops.aten, f"{name}_pad{len(pad.axes)}d_backward").grad_input
+        x = torch.empty_like(tensor(out))
+        return python_call(partial(op, tensor(dy), x, widths, grad_input=tensor(out)))
+
+    def autograd(dy: np.ndarray, out: np.ndarray) -> Call:
+        with torch.enable_grad():
+            x = torch.zeros_like(tensor(out), requires_grad=True)
+            y = functional.pad(x, widths, pad.mode)
+        run = partial(torch.autograd.grad, y, x, tensor(dy), retain_graph=True)
+        return replace(python_call(run), collect=lambda: tensor(out).copy_(run()[0]))
+
+    bind = {"constant": view, "circular": autograd}.get(pad.mode, aten)
+    return {bind.__name__: Program(bind)}
 
 
 def _window_op(stencil: Stencil, weights: torch.Tensor | None) -> Callable[..., torch.Tensor]:
@@ -99,7 +131,7 @@ def _by_taps(stencil: Stencil, x: np.ndarray, *rest: np.ndarray) -> Call:
     return python_call(lambda: [step() for step in steps])
 
 
-def stencil(stencil: Stencil, threads: int) -> dict[str, Kernel]:
+def stencil(stencil: Stencil, threads: int) -> dict[str, Program]:
     """A pad, then a convolution or pool. torch allocates the result; it is copied off the clock."""
     torch.set_num_threads(threads)
     pad = stencil.pad
@@ -121,7 +153,7 @@ def stencil(stencil: Stencil, threads: int) -> dict[str, Kernel]:
     # Here the op's own padding gives the same result.
     if (stencil.op, pad.mode) in (("filter", "constant"), ("max", "replicate")):
         ways.append("padding=")
-    kernels = {how: Kernel(partial(bind, how)) for how in ways}
+    programs = {how: Program(partial(bind, how)) for how in ways}
     if not stencil.integer:
-        kernels["taps"] = Kernel(partial(_by_taps, stencil))
-    return kernels
+        programs["taps"] = Program(partial(_by_taps, stencil))
+    return programs

@@ -8,17 +8,20 @@ from typing import Any
 import padsched
 from tvm import te, tirx
 
+from bench.contenders.tvm_pads import padsched_function
 from bench.contenders.tvm_stencils import padded_function
 from bench.suites import stencils
+from bench.suites.pads import Pad
 
 
 @dataclass(frozen=True)
 class Build:
     """A function of one kernel, or of a few."""
 
-    label: str
+    case: str
+    symbolic: bool
     function: Callable[[], tirx.PrimFunc]
-    is_symbolic_stencil: bool = False
+    group: str = "stencil"
 
 
 def _image(is_symbolic: bool, dtype: str = "float32") -> te.Tensor:
@@ -73,11 +76,11 @@ def blurs_in_a_row(count: int) -> tirx.PrimFunc:
     return te.create_prim_func([x, y])
 
 
-def _builds() -> Iterator[Build]:
+def kernels() -> Iterator[Build]:
     for stencil in stencils.SUITE.problems:
         assert isinstance(stencil, stencils.Stencil)
-        label = f"{stencil.case}, {stencil.mode}{', symbolic' * stencil.symbolic}"
-        yield Build(label, partial(padded_function, stencil), stencil.symbolic)
+        case = f"{stencil.case}, {stencil.mode}"
+        yield Build(case, stencil.symbolic, partial(padded_function, stencil))
     cases = [
         ([(5, 5)], "constant"),
         ([(5, 5)], "circular"),
@@ -92,17 +95,27 @@ def _builds() -> Iterator[Build]:
         ([(1, 25), (25, 1)], "reflect"),
     ]
     for is_symbolic in (False, True):
-        size = ", symbolic" * is_symbolic
         for windows, mode in cases:
             shapes = " then ".join(f"{rows}x{columns}" for rows, columns in windows)
             function = partial(filters, windows, mode, is_symbolic)
-            yield Build(f"{shapes}, {mode}{size}", function, is_symbolic)
+            yield Build(f"{shapes}, {mode}", is_symbolic, function)
         dilation = partial(filters, [(11, 11)], "replicate", is_symbolic, te.max)
-        yield Build(f"11x11 maximum, replicate{size}", dilation, is_symbolic)
-        yield Build(f"3 pads in a row{size}", partial(pads_in_a_row, 3, is_symbolic))
-    yield Build("pad, 256-wide row sum, concatenation", summed_rows)
+        yield Build("11x11 maximum, replicate", is_symbolic, dilation)
+        three_pads = partial(pads_in_a_row, 3, is_symbolic)
+        yield Build("3 pads in a row", is_symbolic, three_pads, "other kernel")
+    yield Build("pad, 256-wide row sum, concatenation", False, summed_rows, "other kernel")
 
 
-BUILDS = list(_builds())
-# For each, its usual count. It is also built at ten times that.
-CHAINS = {"pad and blur stages": (blurs_in_a_row, 50), "pads in a row": (pads_in_a_row, 9)}
+def _decomposed(name: str, shape: tuple[int, ...], is_symbolic: bool) -> Build:
+    pad = Pad(name, shape, ((1, 2),) * 4, "float32", "reflect", is_symbolic)
+    function = partial(padsched_function, pad)
+    return Build(f"decompose_padding, four {name}", is_symbolic, function, "decompose")
+
+
+DECOMPOSED = [
+    _decomposed("tiny axes", (3, 3, 4, 4), False),
+    _decomposed("huge axes", (16, 64, 4096, 4096), False),
+    _decomposed("axes", (3, 3, 4, 4), True),
+]
+# What makes each from a number of stages, and that number.
+LONG_FUNCTIONS = {"pads and blurs": (blurs_in_a_row, 500), "pads in a row": (pads_in_a_row, 90)}

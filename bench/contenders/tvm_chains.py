@@ -6,8 +6,8 @@ from typing import Any
 import padsched
 from tvm import te, tirx
 
-from bench.contenders.tvm_common import TARGET, compile_kernel, compile_measured
-from bench.spec import Kernel
+from bench.contenders.tvm_common import TARGET, compile_measured, compile_program
+from bench.spec import Program
 from bench.suites.chains import REACH, WEIGHTS, Chain
 
 
@@ -32,9 +32,9 @@ def function_of(chain: Chain) -> tirx.PrimFunc:
     return te.create_prim_func([x, chain.apply(x, lambda image: along(along(image, 2), 1), each)])
 
 
-def optimized(chain: Chain, threads: int) -> dict[str, Kernel]:
+def optimized(chain: Chain, threads: int) -> dict[str, Program]:
     return {"": compile_measured(lambda: padsched.optimize(function_of(chain), TARGET))}
 
 
-def unscheduled(chain: Chain, threads: int) -> dict[str, Kernel]:
-    return {"": compile_kernel(function_of(chain))}
+def unscheduled(chain: Chain, threads: int) -> dict[str, Program]:
+    return {"": compile_program(function_of(chain))}

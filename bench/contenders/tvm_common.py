@@ -13,8 +13,9 @@ import tvm
 from tvm import te, topi
 from tvm.s_tir import Schedule
 from tvm.s_tir.schedule import LoopRV
+from tvm.target import Target
 
-from bench.spec import Call, Kernel
+from bench.spec import Call, Program
 from bench.suites.pads import Pad
 
 TARGET = padsched.host_target()
@@ -31,10 +32,15 @@ def set_threads(threads: int) -> None:
         raise RuntimeError(f"asked TVM for {threads} threads and got {actual}")
 
 
-def placeholder(pad: Pad, shape: Sequence[int]) -> te.Tensor:
+def placeholder(pad: Pad, shape: Sequence[int], fully_symbolic: bool = False) -> te.Tensor:
     """An input of `shape`, with a symbol for each padded axis if the problem is symbolic."""
-    sizes = [te.var(f"n{i}") if pad.symbolic and i in pad.axes else n for i, n in enumerate(shape)]
+    symbols = range(len(shape)) if fully_symbolic else pad.symbolic_axes
+    sizes = [te.var(f"n{axis}") if axis in symbols else n for axis, n in enumerate(shape)]
     return te.placeholder(sizes, pad.dtype, "x")
+
+
+def padsched_pad(x: te.Tensor, pad: Pad) -> te.Tensor:
+    return padsched.ops.pad(x, pad.widths, pad.mode)
 
 
 def topi_pad(x: te.Tensor, pad: Pad) -> te.Tensor:
@@ -74,33 +80,33 @@ def text_bytes(elf: bytes) -> int:
     return sum(size for flags, size in sections if flags & executable)
 
 
-def compile_kernel(func: tvm.tirx.PrimFunc | tvm.IRModule) -> Kernel:
-    """Compile for the host. Calls are timed by TVM's C++ loop, so no Python is in the figure."""
-    return _kernel(_jit(func), {})
+def compile_program(func: tvm.tirx.PrimFunc | tvm.IRModule, target: Target = TARGET) -> Program:
+    """Calls are timed by TVM's C++ loop, so no Python is in the figure."""
+    return _program(_jit(func, target), {})
 
 
-def compile_measured(make: Callable[[], tvm.IRModule]) -> Kernel:
-    """As `compile_kernel(make())`, with the time that takes and the size of the code."""
+def compile_measured(make: Callable[[], tvm.IRModule]) -> Program:
+    """As `compile_program(make())`, with the time that takes and the size of the code."""
     # CPU time, because other workers compile on the same cores meanwhile.
     start = time.thread_time()
-    module = _jit(make())
+    module = _jit(make(), TARGET)
     seconds = time.thread_time() - start
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "kernel.o")
         module.write_to_file(str(path))
         size = text_bytes(path.read_bytes())
-    return _kernel(module, {"compile_ms": round(seconds * 1e3), "code_bytes": size})
+    return _program(module, {"compile_s": seconds, "code_kb": size / 1e3})
 
 
-def _jit(func: tvm.tirx.PrimFunc | tvm.IRModule) -> tvm.runtime.Module:
-    module = tvm.compile(func, TARGET).jit()
+def _jit(func: tvm.tirx.PrimFunc | tvm.IRModule, target: Target) -> tvm.runtime.Module:
+    module = tvm.compile(func, target).jit()
     module.get_function("main")  # Machine code is generated on the first look-up.
     return module
 
 
-def _kernel(module: tvm.runtime.Module, metrics: dict[str, float]) -> Kernel:
+def _program(module: tvm.runtime.Module, metrics: dict[str, float]) -> Program:
     def bind(*arrays: np.ndarray) -> Call:
         tensors = [tvm.runtime.from_dlpack(array) for array in arrays]
         return Call(lambda n: module.time_evaluator("main", tvm.cpu(), number=n)(*tensors).mean)
 
-    return Kernel(bind, metrics)
+    return Program(bind, metrics)

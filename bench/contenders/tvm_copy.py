@@ -7,9 +7,9 @@ import numpy as np
 import tvm
 from tvm.script import tirx as T
 
-from bench.contenders.tvm_common import VECTOR_BYTES, compile_kernel
-from bench.memory import ALIGNMENT
-from bench.spec import Kernel
+from bench.contenders.tvm_common import VECTOR_BYTES, compile_program
+from bench.cpu.memory import ALIGNMENT
+from bench.spec import Program
 from bench.suites.pads import Pad
 
 
@@ -17,12 +17,12 @@ def _size(pad: Pad) -> int:
     return math.prod(pad.out_shape) * np.dtype(pad.dtype).itemsize
 
 
-def memcpy(pad: Pad, threads: int) -> dict[str, Kernel]:
+def memcpy(pad: Pad, threads: int) -> dict[str, Program]:
     """One call of the C library's memcpy on each thread."""
     return _memcpy(_size(pad), threads)
 
 
-def loop(pad: Pad, threads: int) -> dict[str, Kernel]:
+def loop(pad: Pad, threads: int) -> dict[str, Program]:
     """Aligned vector loads and stores."""
     return _loop(_size(pad))
 
@@ -47,13 +47,13 @@ def memcpy_function(size: int, dtype: str, chunk: int) -> tvm.tirx.PrimFunc:
 
 
 @cache
-def _memcpy(size: int, threads: int) -> dict[str, Kernel]:
+def _memcpy(size: int, threads: int) -> dict[str, Program]:
     chunk = math.ceil(size / threads / ALIGNMENT) * ALIGNMENT
-    return {"": compile_kernel(memcpy_function(size, "uint8", chunk))}
+    return {"": compile_program(memcpy_function(size, "uint8", chunk))}
 
 
 @cache
-def _loop(size: int) -> dict[str, Kernel]:
+def _loop(size: int) -> dict[str, Program]:
     vectors, tail = divmod(size, VECTOR_BYTES)
 
     # The buffers are not declared noalias, or LLVM would turn the loop into memcpy.
@@ -65,4 +65,4 @@ def _loop(size: int) -> dict[str, Kernel]:
         for j in range(tail):
             out[size - tail + j] = source[size - tail + j]
 
-    return {"": compile_kernel(main)}
+    return {"": compile_program(main)}

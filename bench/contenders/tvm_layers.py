@@ -9,9 +9,9 @@ from tvm import relax
 from tvm.script import tirx as T
 
 from bench import models
-from bench.contenders.tvm_common import TARGET, VECTOR_BYTES, compile_kernel
+from bench.contenders.tvm_common import TARGET, VECTOR_BYTES, compile_program
 from bench.contenders.tvm_models import build_model, imported
-from bench.spec import Kernel
+from bench.spec import Program
 from bench.suites.convolutions import PEAK_ELEMENTS, Layer
 
 # Enough to keep two units busy, and few enough for 16 registers.
@@ -19,11 +19,11 @@ _CHAINS = 12
 _VECTORS_PER_TASK = 16
 
 
-def padded(layer: Layer, threads: int) -> dict[str, Kernel]:
+def padded(layer: Layer, threads: int) -> dict[str, Program]:
     return {"": build_model(imported(layer), padsched.relax.pipeline(TARGET), layer.shape)}
 
 
-def padded_beforehand(layer: Layer, threads: int) -> dict[str, Kernel]:
+def padded_beforehand(layer: Layer, threads: int) -> dict[str, Program]:
     """The pipeline leaves a model with no pad to TVM, so the passes are named one by one."""
     module = layer.module()
     x = module.pad(torch.zeros(layer.shape))
@@ -35,7 +35,7 @@ def padded_beforehand(layer: Layer, threads: int) -> dict[str, Kernel]:
     return {"": build_model(mod, relax.get_default_pipeline(TARGET), tuple(x.shape))}
 
 
-def peak(layer: Layer, threads: int) -> dict[str, Kernel]:
+def peak(layer: Layer, threads: int) -> dict[str, Program]:
     """As many multiply-adds as the layer has, on registers alone."""
     lanes = VECTOR_BYTES // 4
     tasks = PEAK_ELEMENTS // (_VECTORS_PER_TASK * lanes)
@@ -56,4 +56,4 @@ def peak(layer: Layer, threads: int) -> dict[str, Kernel]:
                 for chain in T.unroll(_CHAINS):
                     y[vector(task, chain)] = y[vector(task, chain)] * one + zero
 
-    return {"": compile_kernel(function)}
+    return {"": compile_program(function)}

@@ -27,7 +27,7 @@ from bench import models
 from bench.contenders.tvm_common import TARGET
 from bench.contenders.tvm_copy import memcpy_function
 from bench.schedules import schedule_kernels
-from bench.spec import Call, Kernel
+from bench.spec import Call, Program
 from bench.suites.models import Model
 
 torch.set_num_threads(1)
@@ -100,7 +100,7 @@ def _census(lowered: tvm.IRModule, built: Any, sizes: dict[str, int], shape: tup
     }
 
 
-def build_model(mod: tvm.IRModule, pipeline: Callable, shape: tuple[int, ...]) -> Kernel:
+def build_model(mod: tvm.IRModule, pipeline: Callable, shape: tuple[int, ...]) -> Program:
     # CPU time, because other workers compile on the same cores meanwhile.
     passes, start = [0.0], time.thread_time()
     with tvm.transform.PassContext(instruments=[_PassClock(passes)]):
@@ -119,33 +119,33 @@ def build_model(mod: tvm.IRModule, pipeline: Callable, shape: tuple[int, ...]) -
             lambda: np.copyto(out, vm["main"](tensor).numpy()),
         )
 
-    return Kernel(bind, _census(lowered, built, sizes, shape) | metrics)
+    return Program(bind, _census(lowered, built, sizes, shape) | metrics)
 
 
 @lru_cache(maxsize=1)
-def _stock(problem: Model) -> Kernel:
+def _stock(problem: Model) -> Program:
     return build_model(imported(problem), relax.get_default_pipeline(TARGET), problem.shape)
 
 
-def _ours(problem: Model, zeros: bool = False) -> Kernel:
+def _ours(problem: Model, zeros: bool = False) -> Program:
     mod = imported(problem, zeros=True) if zeros else imported(problem)
     return build_model(mod, padsched.relax.pipeline(TARGET), problem.shape)
 
 
-def stock_pipeline(problem: Model, threads: int) -> dict[str, Kernel]:
+def stock_pipeline(problem: Model, threads: int) -> dict[str, Program]:
     """TVM's pipeline for the target. It schedules nothing for a CPU, and runs on one thread."""
     return {"": _stock(problem)}
 
 
-def zero_padding(problem: Model, threads: int) -> dict[str, Kernel]:
+def zero_padding(problem: Model, threads: int) -> dict[str, Program]:
     """The same model with zero padding, through padsched's pipeline."""
     return {"": _ours(problem, zeros=True)}
 
 
-def padsched_pipeline(problem: Model, threads: int) -> dict[str, Kernel]:
+def padsched_pipeline(problem: Model, threads: int) -> dict[str, Program]:
     """padsched's pipeline, with its costs as ratios to stock TVM's."""
-    stock, kernel = _stock(problem).metrics, _ours(problem)
-    ours = kernel.metrics
+    stock, program = _stock(problem).metrics, _ours(problem)
+    ours = program.metrics
     memory, stock_memory = (m["planned_bytes"] + m["inner_bytes"] for m in (ours, stock))
     ratios = {
         "planned_over_stock": ours["planned_bytes"] / stock["planned_bytes"],
@@ -153,27 +153,27 @@ def padsched_pipeline(problem: Model, threads: int) -> dict[str, Kernel]:
         "passes_over_rest": ours["passes_ms"] / (ours["compile_ms"] - ours["passes_ms"]),
         "compile_over_stock": ours["compile_ms"] / stock["compile_ms"],
     }
-    return {"": replace(kernel, metrics={**ours, **ratios})}
+    return {"": replace(program, metrics={**ours, **ratios})}
 
 
-def padsched_with_growth(problem: Model, threads: int) -> dict[str, Kernel]:
+def padsched_with_growth(problem: Model, threads: int) -> dict[str, Program]:
     """Also the passes' time for each pad, over that in a model of a quarter the depth."""
-    kernel = padsched_pipeline(problem, threads)[""]
+    program = padsched_pipeline(problem, threads)[""]
     shallow = _ours(replace(problem, width=problem.width // 4)).metrics
-    growth = kernel.metrics["passes_ms"] / (4 * shallow["passes_ms"])
-    return {"": replace(kernel, metrics={**kernel.metrics, "growth": growth})}
+    growth = program.metrics["passes_ms"] / (4 * shallow["passes_ms"])
+    return {"": replace(program, metrics={**program.metrics, "growth": growth})}
 
 
-def _copy_model(function: tvm.tirx.PrimFunc, size: int) -> Kernel:
+def _copy_model(function: tvm.tirx.PrimFunc, size: int) -> Program:
     builder, x = relax.BlockBuilder(), relax.Var("x", relax.TensorType([size], "float32"))
     with builder.function("main", [x]):
         callee = builder.add_func(function.without_attr("global_symbol"), "copy")
         builder.emit_func_output(builder.emit(relax.call_tir(callee, [x], x.ty)))
-    kernel = build_model(builder.finalize(), relax.get_pipeline("default"), (size,))
-    return replace(kernel, bind=lambda x, out: kernel.bind(x.reshape(-1), out.reshape(-1)))
+    program = build_model(builder.finalize(), relax.get_pipeline("default"), (size,))
+    return replace(program, bind=lambda x, out: program.bind(x.reshape(-1), out.reshape(-1)))
 
 
-def copy(problem: Model, threads: int) -> dict[str, Kernel]:
+def copy(problem: Model, threads: int) -> dict[str, Program]:
     """Models that copy as many elements as the pad writes."""
     size = problem.module()(torch.zeros(problem.shape)).numel()
     x = te.placeholder([size], "float32")

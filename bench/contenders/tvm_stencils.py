@@ -1,10 +1,8 @@
-"""A padded stencil in TVM: a stock schedule, padsched under each policy, and the floors.
-
-padsched is imported where it is used, so that the stock contenders run without it.
-"""
+"""A padded stencil in TVM: a stock schedule, padsched under each policy, and the floors."""
 
 from collections.abc import Callable
 
+import padsched
 import tvm
 from tvm import te, topi
 from tvm.s_tir import Schedule
@@ -12,13 +10,15 @@ from tvm.s_tir import Schedule
 from bench.contenders.tvm_common import (
     TARGET,
     VECTOR_BYTES,
-    compile_kernel,
     compile_measured,
+    compile_program,
+    padsched_pad,
     parallelize,
     placeholder,
     topi_pad,
 )
-from bench.spec import Kernel, NotApplicableError
+from bench.schedules import schedule_kernels
+from bench.spec import NotApplicableError, Program
 from bench.suites.pads import Pad
 from bench.suites.stencils import SHIFT, Stencil
 
@@ -58,9 +58,7 @@ def _func(
 
 def padded_function(stencil: Stencil) -> tvm.tirx.PrimFunc:
     """The stencil on padsched's own pad."""
-    import padsched
-
-    return _func(stencil, lambda x, pad: padsched.ops.pad(x, pad.widths, pad.mode))
+    return _func(stencil, padsched_pad)
 
 
 def _consumer(stencil: Stencil) -> str:
@@ -78,14 +76,13 @@ def _without_identity_copy(stencil: Stencil, func: tvm.tirx.PrimFunc) -> Schedul
     return sch
 
 
-def optimized(stencil: Stencil, threads: int, *policies: str) -> dict[str, Kernel]:
+def optimized(stencil: Stencil, threads: int, *policies: str) -> dict[str, Program]:
     """`padsched.optimize`: left to itself, or with policies for the row and column loops."""
     axes = stencil.pad.axes
     if len(axes) == 1 and policies:
         if policies[0] != "never":
             raise NotApplicableError("one axis has no row loop to cut")
         policies = policies[1:]
-    import padsched
 
     func = padded_function(stencil)
     if policies:
@@ -97,10 +94,8 @@ def optimized(stencil: Stencil, threads: int, *policies: str) -> dict[str, Kerne
     return {"": compile_measured(lambda: padsched.optimize(func, TARGET))}
 
 
-def partitioned(stencil: Stencil, threads: int, *policies: str) -> dict[str, Kernel]:
+def partitioned(stencil: Stencil, threads: int, *policies: str) -> dict[str, Program]:
     """`PartitionLoops` on a user's schedule: pad inlined, taps unrolled, vectors left to LLVM."""
-    import padsched
-
     func = padded_function(stencil)
     sch = _without_identity_copy(stencil, func)
     sch.compute_inline("pad")
@@ -113,12 +108,10 @@ def partitioned(stencil: Stencil, threads: int, *policies: str) -> dict[str, Ker
         return {"": compile_measured(lambda: padsched.transform.PartitionLoops()(sch.mod))}
 
 
-def padsched_floor(stencil: Stencil, threads: int) -> dict[str, Kernel]:
+def padsched_floor(stencil: Stencil, threads: int) -> dict[str, Program]:
     """padsched's own schedule, with no boundary to handle."""
-    from bench.schedules import schedule_kernels
-
     func = _without_identity_copy(stencil, _func(stencil, None)).mod["main"]
-    return {"": compile_kernel(schedule_kernels(func, TARGET))}
+    return {"": compile_program(schedule_kernels(func, TARGET))}
 
 
 def _stock_schedule(stencil: Stencil, pad_is: str, lanes: int | None) -> tvm.IRModule:
@@ -147,9 +140,9 @@ def _stock_schedule(stencil: Stencil, pad_is: str, lanes: int | None) -> tvm.IRM
     return sch.mod
 
 
-def stock(stencil: Stencil, threads: int, pad_is: str) -> dict[str, Kernel]:
+def stock(stencil: Stencil, threads: int, pad_is: str) -> dict[str, Program]:
     """Taps unrolled, x vectorized, outer loops parallel. `pad_is` stored, inlined or absent."""
-    kernels = {"LLVM's vectors": compile_kernel(_stock_schedule(stencil, pad_is, None))}
+    programs = {"LLVM's vectors": compile_program(_stock_schedule(stencil, pad_is, None))}
     # TVM scalarizes a vector loop that has a tail, so its own vectors must divide the row.
     if not stencil.symbolic or stencil.pad.channels_last:
         row, widest = stencil.out_shape[-1], VECTOR_BYTES // (2 if stencil.integer else 4)
@@ -157,5 +150,5 @@ def stock(stencil: Stencil, threads: int, pad_is: str) -> dict[str, Kernel]:
         if row <= 4 * widest:
             widths.append(row)
         for lanes in widths:
-            kernels[f"{lanes} lanes"] = compile_kernel(_stock_schedule(stencil, pad_is, lanes))
-    return kernels
+            programs[f"{lanes} lanes"] = compile_program(_stock_schedule(stencil, pad_is, lanes))
+    return programs

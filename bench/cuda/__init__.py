@@ -3,9 +3,9 @@
 With TVM and no GPU: `export` builds the `contenders` of each of the `cases` with `tvm_ops`, reads
 their `launches`, and writes a `bundle`. `counts` and `sass` count the same kernels.
 
-With a GPU and no TVM: `runner` has `compiler` build the bundle, and feeds its jobs to a `worker`,
-which times each on a `workload` and checks it against `torch_ops`. `report` judges the times,
-and `results_file` keeps them. Only `gpu` calls CUDA, and `host` stands in for it in a dry run.
+With a GPU and no TVM: `jobs` has `compiler` build the bundle, and feeds each job to a `server`,
+which times it on a `workload` and checks it against `torch_ops`. Only `gpu` calls CUDA, and `host`
+stands in for it in a dry run. The goals are in `bench.suites.cuda`.
 
 An operation is an entry in `cases.OPERATIONS`, `tvm_ops.COMPUTES` and `torch_ops.OPERATIONS`.
 """

@@ -3,39 +3,25 @@
 import json
 import re
 import shutil
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from bench.cuda.cases import Case, Task
+from bench.cuda.cases import Case, GpuProblem
+from bench.spec import BenchError
 from bench.suites.pads import Pad
 
-# What the runner shares with the CPU harness. A GPU box has only numpy, torch and CuPy for these.
-_SHARED = ("check", "report", "results", "spec", "targets", "suites/pads", "suites/stencils")
 _RUN_SCRIPT = '''"""Run the benchmarks in this folder: `python run.py --help`."""
 
 import sys
 from pathlib import Path
 
-from bench.cuda.__main__ import main
+from bench.__main__ import main
 
 if __name__ == "__main__":
-    sys.exit(main(["run", str(Path(__file__).parent), *sys.argv[1:]]))
+    sys.exit(main(["cuda", "run", str(Path(__file__).parent), *sys.argv[1:]]))
 '''
-
-
-class BenchError(Exception):
-    """A reason, fit to print, why the benchmarks cannot go on."""
-
-
-def describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {str(error).strip()[:600]}"
-
-
-def log(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
 
 
 def kernel_names(source: str) -> list[str]:
@@ -45,7 +31,7 @@ def kernel_names(source: str) -> list[str]:
 
 @dataclass(frozen=True)
 class Launch:
-    """An argument is ("buffer", its index among the task's), or an integer's dtype and value."""
+    """An argument is ("buffer", its index among the problem's), or an integer's dtype and value."""
 
     kernel: str
     grid: tuple[int, ...]
@@ -61,31 +47,21 @@ class Job:
     Contenders that come to the same code have equal jobs, which are run once.
     """
 
-    task: Task
+    problem: GpuProblem
     source: str = ""
     launches: tuple[Launch, ...] = ()
     torch: str = ""
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """`status` is "ok", "wrong", "failed", "n/a", or "skipped" for lack of time."""
-
-    status: str
-    detail: str = ""
-    samples_us: tuple[float, ...] = ()
-    sets: int = 0
-
-
-@dataclass(frozen=True)
 class Entry:
-    """A contender in a case. Without a job, `status` and `detail` are those of its outcome."""
+    """A contender in a case. Without a job, `status` and `note` are those of its record."""
 
     case: Case
     contender: str
     job: Job | None
     status: str = ""
-    detail: str = ""
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -116,15 +92,8 @@ def write(bundle: Bundle, folder: Path) -> None:
     (folder / "manifest.json").write_text(json.dumps(manifest))
     for name, text in bundle.sources.items():
         (folder / "kernels" / name).write_text(text)
-
-    source, copy = Path(__file__).parents[1], folder / "bench"
-    shutil.copytree(source / "cuda", copy / "cuda", ignore=shutil.ignore_patterns("__pycache__"))
-    (copy / "suites").mkdir()
-    for name in _SHARED:
-        shutil.copy(source / f"{name}.py", copy / f"{name}.py")
-    # Empty, since the registry of CPU suites imports modules that are left behind.
-    for package in (copy, copy / "suites"):
-        (package / "__init__.py").touch()
+    ignored = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(__file__).parents[1], folder / "bench", ignore=ignored)
 
 
 def read(folder: Path) -> Bundle:
@@ -144,13 +113,15 @@ def _tuples(value: Any) -> Any:
     return tuple(map(_tuples, value)) if isinstance(value, list) else value
 
 
-def _task(op: str, pad: dict[str, Any], fully_symbolic: bool) -> Task:
-    return Task(op, Pad(**_tuples(pad)), fully_symbolic)
+def _problem(op: str, pad: dict[str, Any], fully_symbolic: bool) -> GpuProblem:
+    return GpuProblem(op, Pad(**_tuples(pad)), fully_symbolic)
 
 
-def _job(task: dict[str, Any], launches: list[dict[str, Any]], source: str, torch: str) -> Job:
-    return Job(_task(**task), source, tuple(Launch(**_tuples(one)) for one in launches), torch)
+def _job(problem: dict[str, Any], launches: list[dict[str, Any]], source: str, torch: str) -> Job:
+    return Job(
+        _problem(**problem), source, tuple(Launch(**_tuples(one)) for one in launches), torch
+    )
 
 
 def _entry(case: dict[str, Any], job: dict[str, Any] | None, **rest: str) -> Entry:
-    return Entry(Case(case["group"], _task(**case["task"])), job=job and _job(**job), **rest)
+    return Entry(Case(case["group"], _problem(**case["problem"])), job=job and _job(**job), **rest)

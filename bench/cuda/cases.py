@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bench.results import Race
 from bench.suites import pads
 from bench.suites.pads import NONE, NUMPY_MODES, Pad, nchw, nhwc
 from bench.suites.stencils import Stencil
@@ -52,7 +53,7 @@ OPERATIONS = {
 
 
 @dataclass(frozen=True)
-class Task:
+class GpuProblem:
     """One of `OPERATIONS`, on the sizes of `pad`.
 
     A symbolic pad has symbols on its padded axes, and with `fully_symbolic` on all of them.
@@ -86,16 +87,22 @@ class Task:
 
 @dataclass(frozen=True)
 class Case:
-    """A task to race on. Targets apply by `group`."""
+    """A problem to race on. Goals apply by `group`."""
 
     group: str
-    task: Task
+    problem: GpuProblem
 
     @property
     def label(self) -> str:
-        pad = self.task.pad
-        sizes = " fully" * self.task.fully_symbolic + " symbolic" * pad.symbolic
+        pad = self.problem.pad
+        sizes = " fully" * self.problem.fully_symbolic + " symbolic" * pad.symbolic
         return f"{pad.case} {pad.mode}{sizes}"
+
+    @property
+    def race(self) -> Race:
+        pad = self.problem.pad
+        sizes = "fully " * self.problem.fully_symbolic + ("symbolic" if pad.symbolic else "static")
+        return Race(pad.case, pad.mode, sizes, "GPU", self.group)
 
 
 def cases(
@@ -109,7 +116,7 @@ def cases(
     """A case for each mode. `row` is a name, a shape, pad widths and a dtype."""
     name = {"gradient": f"gradient of {row[0]}", "transpose": f"{row[0]} to NHWC"}.get(op, row[0])
     problems = (Pad(name, *row[1:], mode, symbolic or fully_symbolic) for mode in modes)
-    return [Case(group, Task(op, pad, fully_symbolic)) for pad in problems]
+    return [Case(group, GpuProblem(op, pad, fully_symbolic)) for pad in problems]
 
 
 ALL = tuple(NUMPY_MODES)
@@ -135,7 +142,7 @@ LARGE_15X15 = ("15x15 8x3x1080x1920", (8, 3, 1080, 1920), nchw(7), "float32")
 SMALL_31X31 = ("31x31 8x64x56x56", (8, 64, 56, 56), nchw(15), "float32")
 LARGE_31X31 = ("31x31 8x3x1080x1920", (8, 3, 1080, 1920), nchw(15), "float32")
 
-# In the order of running: cases without a target come last, in case time runs out.
+# In the order of running: cases without a goal come last, in case time runs out.
 CASES = [
     *cases("small", "pad", SMALL, ALL),
     *cases("large", "pad", FP32, ALL),

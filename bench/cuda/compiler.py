@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from bench.cuda.bundle import BenchError
+from bench.spec import BenchError
 
 # What TVM passes to nvcc, where it bears on the code.
 TVM_FLAGS = ("-O3", "--use_fast_math", "--expt-relaxed-constexpr")

@@ -11,12 +11,14 @@ from functools import cache
 from pathlib import Path
 
 from bench.cuda import compiler, sass
-from bench.cuda.bundle import BenchError, Bundle, Job
-from bench.cuda.report import STOCK, SUBJECT
+from bench.cuda.bundle import Bundle, Job
 from bench.cuda.sass import ARCH
 from bench.report import table
+from bench.spec import BenchError
+from bench.suites.cuda import STOCK, SUBJECT
 
 COLUMNS = (*STOCK, SUBJECT)
+CONTENDERS = f"^({'|'.join(COLUMNS)})$"
 _RECIPE = compiler.Recipe(("--ptx", f"-arch={ARCH}", *compiler.TVM_FLAGS), ".ptx")
 _COMPILE_SECONDS = 3600
 
@@ -86,7 +88,7 @@ def _count(job: Job, ptx: Path) -> Count:
         has_loop |= loops
     kernels = [_assemble(ptx)[launch.kernel] for launch in job.launches]
     registers, spilled, issued = zip(*kernels, strict=True)
-    per_element = total / math.prod(job.task.shapes[-1])
+    per_element = total / math.prod(job.problem.shapes[-1])
     return Count(per_element, max(registers), has_loop, any(spilled), issued)
 
 
@@ -94,7 +96,7 @@ def count(bundle: Bundle, cache: Path) -> dict[str, dict[str, Count]]:
     """The counts by case and contender."""
     for entry in bundle.entries:
         if entry.status == "failed":
-            raise BenchError(f"{entry.contender} fails on {entry.case.label}: {entry.detail}")
+            raise BenchError(f"{entry.contender} fails on {entry.case.label}: {entry.note}")
     entries = [entry for entry in bundle.entries if entry.job and entry.job.source]
     names = [entry.job.source for entry in entries]
     deadline = time.monotonic() + _COMPILE_SECONDS

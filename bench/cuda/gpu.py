@@ -7,7 +7,8 @@ from pathlib import Path
 
 import torch
 
-from bench.cuda.bundle import BenchError, Launch
+from bench.cuda.bundle import Launch
+from bench.spec import BenchError
 
 _WARM_UP_SECONDS = 0.01
 _SAMPLES = 15
@@ -40,10 +41,10 @@ class Gpu:
         properties = torch.cuda.get_device_properties(torch.cuda.current_device())
         self.cache_bytes = properties.L2_cache_size
         self.description = {
-            "name": properties.name,
+            "machine": properties.name,
             "arch": f"sm_{properties.major}{properties.minor}",
-            "multiprocessors": properties.multi_processor_count,
-            "l2_bytes": self.cache_bytes,
+            "multiprocessors": str(properties.multi_processor_count),
+            "l2_bytes": str(self.cache_bytes),
             "torch": str(torch.__version__),
             "cupy": cupy.__version__,
         }

@@ -47,7 +47,7 @@ class Host:
     cache_bytes = 0
 
     def __init__(self) -> None:
-        self.description = {"name": "the CPU (dry run)"}
+        self.description = {"machine": "the CPU (dry run)"}
 
     def launcher(self, binary: Path, launch: Launch) -> Callable[[int], None]:
         extents = (*launch.grid, *launch.block)

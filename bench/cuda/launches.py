@@ -7,7 +7,7 @@ from dataclasses import replace
 import tvm
 
 from bench.cuda.bundle import Job, Launch, kernel_names
-from bench.cuda.cases import Task
+from bench.cuda.cases import GpuProblem
 from bench.host_code import Compiled, KernelCall, Memory, Scalar
 
 _KERNEL = 'extern "C" __global__'
@@ -38,10 +38,10 @@ def _launch(call: KernelCall, addresses: list[int]) -> Launch:
     return Launch(call.name, grid, block, shared_bytes, arguments)
 
 
-def _launches(compiled: Compiled, task: Task) -> list[Launch]:
+def _launches(compiled: Compiled, problem: GpuProblem) -> list[Launch]:
     """The tensors are never touched, so they take no memory."""
     calls: list[KernelCall] = []
-    tensors = [tvm.runtime.empty(shape, task.pad.dtype) for shape in task.shapes]
+    tensors = [tvm.runtime.empty(shape, problem.pad.dtype) for shape in problem.shapes]
     tvm.compile(compiled.host(calls.append), _QUICK_CPU)(*tensors)
     return [_launch(call, [tensor.data_ptr() for tensor in tensors]) for call in calls]
 
@@ -50,14 +50,16 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
-def lower(mod: tvm.IRModule, target: tvm.target.Target, task: Task) -> tuple[Job, dict[str, str]]:
-    """The job that runs `mod` on `task`, and its source files.
+def lower(
+    mod: tvm.IRModule, target: tvm.target.Target, problem: GpuProblem
+) -> tuple[Job, dict[str, str]]:
+    """The job that runs `mod` on `problem`, and its source files.
 
     Files and kernels are named for their text. So equal code is stored once, and kernels that
     share TVM's preamble can be compiled together.
     """
     compiled = Compiled(mod["main"], target)
-    source, launches = compiled.source, _launches(compiled, task)
+    source, launches = compiled.source, _launches(compiled, problem)
 
     start = source.index(_KERNEL)
     preamble, kernels = source[:start], source[start:]
@@ -67,4 +69,4 @@ def lower(mod: tvm.IRModule, target: tvm.target.Target, task: Task) -> tuple[Job
         kernels = re.sub(rf"\b{name}\b", f"{name}_{suffix}", kernels)
     renamed = tuple(replace(launch, kernel=f"{launch.kernel}_{suffix}") for launch in launches)
     files = {header: preamble, f"{suffix}.cu": f'#include "{header}"\n{kernels}'}
-    return Job(task, f"{suffix}.cu", renamed), files
+    return Job(problem, f"{suffix}.cu", renamed), files

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench.cuda import compiler
-from bench.cuda.bundle import BenchError
+from bench.spec import BenchError
 
 ARCH = "sm_90"
 _BYTES = 16

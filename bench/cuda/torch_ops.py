@@ -14,7 +14,7 @@ from bench.suites.pads import Pad
 
 
 @dataclass(frozen=True)
-class Operation:
+class TorchOperation:
     """`reference(pad, *inputs)` is the right output, found without the contenders' operators.
 
     `eager(pad)` is the function of the inputs that competes, eagerly and under `torch.compile`.
@@ -99,12 +99,12 @@ def _eager_filter(pad: Pad) -> Callable[[Tensor, Tensor], Tensor]:
 
 
 OPERATIONS = {
-    "copy": Operation(lambda pad, x: x.clone()),
-    "pad": Operation(_gather, _eager_pad),
-    "transpose": Operation(
+    "copy": TorchOperation(lambda pad, x: x.clone()),
+    "pad": TorchOperation(_gather, _eager_pad),
+    "transpose": TorchOperation(
         lambda pad, x: _gather(pad, x).permute(TO_NHWC).contiguous(), _eager_transpose
     ),
-    "gradient": Operation(_scatter_add, _eager_gradient),
-    "filter": Operation(lambda pad, x, w: _sum_taps(pad, _gather(pad, x), w), _eager_filter),
-    "padded filter": Operation(_sum_taps),
+    "gradient": TorchOperation(_scatter_add, _eager_gradient),
+    "filter": TorchOperation(lambda pad, x, w: _sum_taps(pad, _gather(pad, x), w), _eager_filter),
+    "padded filter": TorchOperation(_sum_taps),
 }

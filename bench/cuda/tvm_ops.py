@@ -8,8 +8,8 @@ import tvm
 from tvm import te, tirx, topi
 from tvm.s_tir import Schedule, ScheduleError, dlight
 
-from bench.contenders.tvm_common import topi_pad
-from bench.cuda.cases import TO_NHWC, Shape, Task, stencil
+from bench.contenders.tvm_common import padsched_pad, placeholder, topi_pad
+from bench.cuda.cases import TO_NHWC, GpuProblem, Shape, stencil
 from bench.schedules import optimize_as, schedule_kernels
 from bench.spec import NotApplicableError
 from bench.suites.pads import Pad
@@ -17,10 +17,6 @@ from bench.suites.pads import Pad
 TARGET = tvm.target.Target({"kind": "cuda", "arch": "sm_90"}, host="llvm")
 
 Form = Callable[[te.Tensor, Pad], te.Tensor]
-
-
-def padsched_form(x: te.Tensor, pad: Pad) -> te.Tensor:
-    return padsched.ops.pad(x, pad.widths, pad.mode)
 
 
 def nested_form(x: te.Tensor, pad: Pad) -> te.Tensor:
@@ -48,26 +44,23 @@ def branchless_form(x: te.Tensor, pad: Pad) -> te.Tensor:
     return topi_pad(x, pad)
 
 
-def _input(task: Task, shape: Shape) -> te.Tensor:
-    pad = task.pad
-    symbols = range(len(shape)) if task.fully_symbolic else pad.axes if pad.symbolic else ()
-    sizes = [te.var(f"n{axis}") if axis in symbols else n for axis, n in enumerate(shape)]
-    return te.placeholder(sizes, pad.dtype, "x")
+def _input(problem: GpuProblem, shape: Shape) -> te.Tensor:
+    return placeholder(problem.pad, shape, problem.fully_symbolic)
 
 
-def _pad(task: Task, form: Form) -> list[te.Tensor]:
-    x = _input(task, task.pad.shape)
-    return [x, form(x, task.pad)]
+def _pad(problem: GpuProblem, form: Form) -> list[te.Tensor]:
+    x = _input(problem, problem.pad.shape)
+    return [x, form(x, problem.pad)]
 
 
-def _transpose(task: Task, form: Form) -> list[te.Tensor]:
-    x, padded = _pad(task, form)
+def _transpose(problem: GpuProblem, form: Form) -> list[te.Tensor]:
+    x, padded = _pad(problem, form)
     return [x, topi.transpose(padded, TO_NHWC)]
 
 
-def _gradient(task: Task, form: Form) -> list[te.Tensor]:
-    dy = _input(task, task.pad.out_shape)
-    return [dy, padsched.ops.pad_grad(dy, task.pad.widths, task.pad.mode)]
+def _gradient(problem: GpuProblem, form: Form) -> list[te.Tensor]:
+    dy = _input(problem, problem.pad.out_shape)
+    return [dy, padsched.ops.pad_grad(dy, problem.pad.widths, problem.pad.mode)]
 
 
 def _window_sum(pad: Pad, padded: te.Tensor) -> list[te.Tensor]:
@@ -86,18 +79,18 @@ def _window_sum(pad: Pad, padded: te.Tensor) -> list[te.Tensor]:
     return [weights, te.compute(shape, element, name="filter")]
 
 
-def _filter(task: Task, form: Form) -> list[te.Tensor]:
-    x, padded = _pad(task, form)
-    return [x, *_window_sum(task.pad, padded)]
+def _filter(problem: GpuProblem, form: Form) -> list[te.Tensor]:
+    x, padded = _pad(problem, form)
+    return [x, *_window_sum(problem.pad, padded)]
 
 
-def _padded_filter(task: Task, form: Form) -> list[te.Tensor]:
-    padded = _input(task, task.pad.out_shape)
-    return [padded, *_window_sum(task.pad, padded)]
+def _padded_filter(problem: GpuProblem, form: Form) -> list[te.Tensor]:
+    padded = _input(problem, problem.pad.out_shape)
+    return [padded, *_window_sum(problem.pad, padded)]
 
 
 # The inputs and then the output, with any pad spelled in the given form.
-COMPUTES: dict[str, Callable[[Task, Form], list[te.Tensor]]] = {
+COMPUTES: dict[str, Callable[[GpuProblem, Form], list[te.Tensor]]] = {
     "pad": _pad,
     "transpose": _transpose,
     "gradient": _gradient,
@@ -106,15 +99,15 @@ COMPUTES: dict[str, Callable[[Task, Form], list[te.Tensor]]] = {
 }
 
 
-def _function(task: Task, form: Form) -> tirx.PrimFunc:
-    return te.create_prim_func(COMPUTES[task.op](task, form))
+def _function(problem: GpuProblem, form: Form) -> tirx.PrimFunc:
+    return te.create_prim_func(COMPUTES[problem.op](problem, form))
 
 
-def copy(task: Task) -> tvm.IRModule:
+def copy(problem: GpuProblem) -> tvm.IRModule:
     """16 bytes for each thread."""
-    x = te.placeholder(task.pad.shape, task.pad.dtype, "x")
+    x = te.placeholder(problem.pad.shape, problem.pad.dtype, "x")
     sch = Schedule(te.create_prim_func([x, te.compute(x.shape, lambda i: x[i], name="copy")]))
-    lanes = 16 // np.dtype(task.pad.dtype).itemsize
+    lanes = 16 // np.dtype(problem.pad.dtype).itemsize
     vectors, lane = sch.split(sch.get_loops("copy")[0], [None, lanes])
     block, thread = sch.split(vectors, [None, 256])
     sch.bind(block, "blockIdx.x")
@@ -123,24 +116,24 @@ def copy(task: Task) -> tvm.IRModule:
     return sch.mod
 
 
-def stock(task: Task, form: Form = topi_pad) -> tvm.IRModule:
+def stock(problem: GpuProblem, form: Form = topi_pad) -> tvm.IRModule:
     """dlight's fallback: the pad inlined into any consumer, and a thread for each element."""
     with TARGET:
         schedule = dlight.ApplyDefaultSchedule(dlight.gpu.Fallback())
-        return schedule(tvm.IRModule({"main": _function(task, form)}))
+        return schedule(tvm.IRModule({"main": _function(problem, form)}))
 
 
-def optimized(task: Task) -> tvm.IRModule:
-    return padsched.optimize(_function(task, padsched_form), TARGET)
+def optimized(problem: GpuProblem) -> tvm.IRModule:
+    return padsched.optimize(_function(problem, padsched_pad), TARGET)
 
 
-def candidate(task: Task, name: str, policy: str) -> tvm.IRModule:
+def candidate(problem: GpuProblem, name: str, policy: str) -> tvm.IRModule:
     """One of padsched's schedules, with `policy` on the output's loops over the padded axes."""
-    sch = Schedule(_function(task, padsched_form))
+    sch = Schedule(_function(problem, padsched_pad))
     if policy != "auto":
         loops = sch.get_loops(sch.get_child_blocks(sch.get_sblock("root"))[-1])
-        for axis in task.pad.axes:
-            position = TO_NHWC.index(axis) if task.op == "transpose" else axis
+        for axis in problem.pad.axes:
+            position = TO_NHWC.index(axis) if problem.op == "transpose" else axis
             padsched.partition(sch, loops[position], policy)
     try:
         function = optimize_as(name, sch.mod["main"], TARGET)
@@ -151,6 +144,6 @@ def candidate(task: Task, name: str, policy: str) -> tvm.IRModule:
     return tvm.IRModule({"main": function})
 
 
-def floor(task: Task) -> tvm.IRModule:
+def floor(problem: GpuProblem) -> tvm.IRModule:
     """padsched's own schedule, with no boundary to handle."""
-    return tvm.IRModule({"main": schedule_kernels(_function(task, padsched_form), TARGET)})
+    return tvm.IRModule({"main": schedule_kernels(_function(problem, padsched_pad), TARGET)})

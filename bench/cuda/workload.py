@@ -1,4 +1,4 @@
-"""A task's buffers on the device, in enough copies to defeat the cache, and their check."""
+"""A problem's buffers on the device, in enough copies to defeat the cache, and their check."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from torch import Tensor
 
 from bench import check, spec
 from bench.cuda import torch_ops
-from bench.cuda.cases import Shape, Task
+from bench.cuda.cases import GpuProblem, Shape
 
 # A NaN in every float type, and a byte that no uint8 input holds.
 POISON = 0xFF
@@ -39,19 +39,19 @@ class _Buffers:
 class Workload:
     """`sets[i]` is random inputs followed by an output, which must come to `expected[i]`."""
 
-    def __init__(self, task: Task, device: str, cache_bytes: int) -> None:
-        self.task = task
-        dtype = getattr(torch, task.pad.dtype)
-        count = set_count(math.prod(task.shapes[0]) * dtype.itemsize, cache_bytes)
-        self._buffers = [_Buffers(count, shape, dtype, device) for shape in task.shapes]
+    def __init__(self, problem: GpuProblem, device: str, cache_bytes: int) -> None:
+        self.problem = problem
+        dtype = getattr(torch, problem.pad.dtype)
+        count = set_count(math.prod(problem.shapes[0]) * dtype.itemsize, cache_bytes)
+        self._buffers = [_Buffers(count, shape, dtype, device) for shape in problem.shapes]
         self.sets = list(zip(*(buffers.tensors for buffers in self._buffers), strict=True))
-        reference = torch_ops.OPERATIONS[task.op].reference
+        reference = torch_ops.OPERATIONS[problem.op].reference
         self.expected, self._tasks = [], []
         for *inputs, _ in self.sets:
             for x in inputs:
                 x.uniform_(-0.5, 0.5) if dtype.is_floating_point else x.random_(0, POISON)
-            self.expected.append(reference(task.pad, *inputs))
-            self._tasks.append(spec.Task(inputs, self.expected[-1], task.tolerance))
+            self.expected.append(reference(problem.pad, *inputs))
+            self._tasks.append(spec.Task(inputs, self.expected[-1], problem.tolerance))
 
     def poison(self, outputs: Sequence[Tensor]) -> None:
         """Make the outputs wrong, one for each set. One of another shape or type already is."""

@@ -1,24 +1,34 @@
-"""The registry of suites. A new suite is a module that defines `SUITE`, and a line here."""
+"""The registry of suites."""
 
-from importlib import import_module
+from bench.suites import (
+    build,
+    chains,
+    convolutions,
+    cuda,
+    gradients,
+    models,
+    pads,
+    policies,
+    stencils,
+    third_party,
+    tuning,
+)
 
-from bench.spec import Suite
-
-_MODULES = [
-    "pads",
-    "stencils",
-    "chains",
-    "policies",
-    "model_pads",
-    "model_image",
-    "models",
-    "model_depth",
-    "convolutions",
-    "real_models",
-    "kornia",
-    "third_party",
-    "gradients",
-    "planes",
+_DEFAULT = [
+    pads.SUITE,
+    stencils.SUITE,
+    chains.SUITE,
+    policies.SUITE,
+    models.LONE_PADS,
+    models.IMAGE,
+    models.SMALL,
+    models.DEEP,
+    convolutions.SUITE,
+    models.REAL,
+    third_party.KORNIA,
+    third_party.NETWORKS,
+    gradients.SUITE,
+    gradients.SMALL_PLANES,
 ]
-
-SUITES: dict[str, Suite] = {name: import_module(f"{__name__}.{name}").SUITE for name in _MODULES}
+DEFAULT_SUITES = [suite.name for suite in _DEFAULT]
+SUITES = {suite.name: suite for suite in (*_DEFAULT, tuning.suite(), build.SUITE, cuda.SUITE)}

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bench.spec import Contender, Suite, Target, Task, tvm_contender
+from bench.spec import Contender, Goal, Suite, Task, each_alone, tvm_contender
 
 WEIGHTS = (1 / 16, 4 / 16, 6 / 16, 4 / 16, 1 / 16)
 REACH = len(WEIGHTS) // 2
@@ -60,7 +60,7 @@ SUITE = Suite(
     ],
     yardstick_name="Halide",
     yardsticks=("Halide",),
-    columns={"stock TVM": ("stock TVM",), "padsched": ("padsched",)},
-    targets=[Target("padsched is ahead of Halide", "padsched", ("Halide",), 0.8, 1.05)],
+    columns=each_alone("stock TVM", "padsched"),
+    goals=[Goal("padsched is ahead of Halide", "padsched", ("Halide",), 0.8, 1.05)],
     quick=lambda problem: problem.case == "unsharp mask 1x1080x1920",
 )

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bench.spec import Contender, Suite, Target, Task, tvm_contender
+from bench.spec import Contender, Goal, Suite, Task, each_alone, tvm_contender
 
 PEAK_ELEMENTS = 1024
 
@@ -101,11 +101,12 @@ SUITE = Suite(
     ],
     yardstick_name="faster rival",
     yardsticks=FASTEST_RIVALS,
-    columns={name: (name,) for name in (*FASTEST_RIVALS, "torch.compile", "peak", "padsched")},
-    targets=[
-        Target("Ahead with static sizes", "padsched", FASTEST_RIVALS, 0.95, 1.25, "static"),
-        Target("Level with symbolic sizes", "padsched", FASTEST_RIVALS, 1.05, 1.35, "symbolic"),
-        Target("The pad costs nothing", "padsched", ("padded beforehand",), worst=1.03),
+    columns=each_alone(*FASTEST_RIVALS, "torch.compile", "peak", "padsched"),
+    unit="ms",
+    goals=[
+        Goal("Ahead with static sizes", "padsched", FASTEST_RIVALS, 0.95, 1.25, "static"),
+        Goal("Level with symbolic sizes", "padsched", FASTEST_RIVALS, 1.05, 1.35, "symbolic"),
+        Goal("The pad costs nothing", "padsched", ("padded beforehand",), worst=1.03),
     ],
     quick=lambda problem: problem.case.startswith("WeatherBench head") and not problem.symbolic,
 )

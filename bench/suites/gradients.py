@@ -1,16 +1,18 @@
-"""The gradient of a lone pad, against a plain copy of `dy`."""
+"""Gradients of lone pads, and both directions on small planes, against a plain copy."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from bench.spec import Ceiling, Contender, Suite, Target, Task, tvm_contender
-from bench.suites.pads import CASES, COPIERS, COPIES, NUMPY_MODES, Pad
+from bench.spec import Contender, Goal, Suite, Task, at_most, each_alone, tvm_contender
+from bench.suites.pads import CASES, COPIERS, COPIES, NUMPY_MODES, Pad, nchw
 
 
 @dataclass(frozen=True)
 class Gradient(Pad):
-    """`dy` has the pad's `out_shape`, and the result its `shape`."""
+    """`dy` has the pad's `out_shape`, and the result its `shape`. The copy is of `dy`."""
+
+    group = "gradient"
 
     def tasks(self) -> dict[str, Task]:
         # Sums of small integers are exact in any order, so every contender must give the same bits.
@@ -41,16 +43,43 @@ SUITE = Suite(
     ],
     contenders=[
         *COPIERS,
-        tvm_contender("padsched", "tvm_pads:optimized", "gradient"),
-        Contender("torch", "torch", "bench.contenders.torch_gradients:backward"),
+        tvm_contender("padsched", "tvm_pads:optimized"),
+        Contender("torch", "torch", "bench.contenders.torch_ops:gradient"),
     ],
     yardstick_name="copy",
     yardsticks=COPIES,
-    columns={"torch": ("torch",), "padsched": ("padsched",)},
-    targets=[
-        Target("padsched is near a copy of dy", "padsched", COPIES, geomean=1.3),
-        Target("padsched is 5 times as fast as torch", "padsched", ("torch",), geomean=1 / 5),
+    columns=each_alone("torch", "padsched"),
+    goals=[
+        Goal("padsched is near a copy of dy", "padsched", COPIES, geomean=1.3),
+        Goal("padsched is 5 times as fast as torch", "padsched", ("torch",), geomean=1 / 5),
+        at_most("padsched needs no temporary buffer", "temporaries", 0),
     ],
-    ceilings=[Ceiling("padsched needs no temporary buffer", "padsched", "temporaries", 0)],
     quick=lambda problem: problem.case == CASES[0][0] and problem.mode == "reflect",
+)
+
+# Rows, columns and the pad's width.
+_PLANES = [(6, 9, 2), (7, 7, 1), (13, 11, 1), (14, 14, 3), (20, 17, 2), (28, 28, 1), (60, 52, 2)]
+_ELEMENTS = 100_000
+
+SMALL_PLANES = Suite(
+    name="planes",
+    problems=[
+        kind(
+            f"{kind.group} {rows}x{columns} by {width}",
+            (1, _ELEMENTS // (rows * columns), rows, columns),
+            nchw(width),
+            "float32",
+            mode,
+            symbolic=True,
+        )
+        for kind in (Pad, Gradient)
+        for rows, columns, width in _PLANES
+        for mode in ("reflect", "replicate", "circular")
+    ],
+    contenders=[*COPIERS, tvm_contender("padsched", "tvm_pads:optimized")],
+    yardstick_name="copy",
+    yardsticks=COPIES,
+    columns=each_alone("padsched"),
+    goals=[Goal("padsched is near the copy", "padsched", COPIES, 1.25, 1.7)],
+    quick=lambda problem: "7x7" in problem.case and problem.mode == "reflect",
 )

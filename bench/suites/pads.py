@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bench.spec import Ceiling, Contender, Probe, Suite, Target, Task, tvm_contender
+from bench.spec import Contender, Goal, Suite, Task, at_most, tvm_contender
 
 NUMPY_MODES = {
     "constant": "constant",
@@ -25,6 +25,7 @@ class Pad:
     dtype: str
     mode: str
     symbolic: bool
+    group = "pad"
 
     @property
     def out_shape(self) -> tuple[int, ...]:
@@ -34,6 +35,10 @@ class Pad:
     def axes(self) -> list[int]:
         """The padded axes."""
         return [axis for axis, width in enumerate(self.widths) if any(width)]
+
+    @property
+    def symbolic_axes(self) -> list[int]:
+        return self.axes if self.symbolic else []
 
     @property
     def channels_last(self) -> bool:
@@ -89,13 +94,6 @@ CASES = [
 ]
 QUICK = {(CASES[0][0], "reflect"), (CASES[1][0], "constant"), (CASES[4][0], "replicate")}
 
-
-def _decompose(name: str, shape: tuple[int, ...], symbolic: bool) -> Probe:
-    pad = Pad(name, shape, ((1, 2),) * 4, "float32", "reflect", symbolic)
-    function = "bench.contenders.tvm_pads:time_decompose"
-    return Probe(f"decompose_padding on all four axes, {name}", "tvm", function, (pad,), 20e-3)
-
-
 COPIERS = [
     Contender("copy (memcpy)", "tvm", "bench.contenders.tvm_copy:memcpy", task="copy"),
     Contender("copy (vector loop)", "tvm", "bench.contenders.tvm_copy:loop", task="copy"),
@@ -116,8 +114,8 @@ SUITE = Suite(
     ],
     contenders=[
         *COPIERS,
-        tvm_contender("padsched", "tvm_pads:optimized", "padsched"),
-        tvm_contender("padsched (TOPI form)", "tvm_pads:optimized", "topi"),
+        tvm_contender("padsched", "tvm_pads:optimized"),
+        tvm_contender("padsched (TOPI form)", "tvm_pads:optimized_topi"),
         tvm_contender("TVM unscheduled", "tvm_pads:unscheduled"),
         tvm_contender("TVM parallel+vectorized", "tvm_pads:vectorized"),
         tvm_contender("TVM loop_partition", "tvm_pads:cut_by_hand"),
@@ -135,20 +133,15 @@ SUITE = Suite(
         "fastest other library": LIBRARIES,
         "padsched": ("padsched",),
     },
-    targets=[
-        target
+    goals=[
+        goal
         for name in SUBJECTS
-        for target in (
-            Target(f"{name} runs at copy speed, static", name, COPIES, 1.05, 1.3, "static"),
-            Target(f"{name} runs at copy speed, symbolic", name, COPIES, 1.15, 1.6, "symbolic"),
-            Target(f"{name} trails no contender", name, STOCK + BY_HAND + LIBRARIES, worst=1.05),
+        for goal in (
+            Goal(f"{name} runs at copy speed, static", name, COPIES, 1.05, 1.3, "static"),
+            Goal(f"{name} runs at copy speed, symbolic", name, COPIES, 1.15, 1.6, "symbolic"),
+            Goal(f"{name} trails no contender", name, STOCK + BY_HAND + LIBRARIES, worst=1.05),
+            at_most(f"{name} needs no temporary buffer", "temporaries", 0, name),
         )
-    ],
-    ceilings=[Ceiling(f"{n} needs no temporary buffer", n, "temporaries", 0) for n in SUBJECTS],
-    probes=[
-        _decompose("tiny", (3, 3, 4, 4), symbolic=False),
-        _decompose("huge", (16, 64, 4096, 4096), symbolic=False),
-        _decompose("symbolic", (3, 3, 4, 4), symbolic=True),
     ],
     quick=lambda problem: (problem.case, problem.mode) in QUICK,
 )

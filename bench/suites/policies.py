@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from bench.spec import Suite, Target, tvm_contender
+from bench.spec import Goal, Suite, each_alone, tvm_contender
 from bench.suites.pads import Pad, nchw, nhwc
 from bench.suites.stencils import Stencil
 
@@ -30,7 +30,7 @@ SUITE = Suite(
     contenders=[tvm_contender(f"{y}/{x}", "tvm_stencils:partitioned", y, x) for y, x in PAIRS],
     yardstick_name="best fixed",
     yardsticks=FIXED,
-    columns={name: (name,) for name in (*FIXED, "auto/auto")},
-    targets=[Target("AUTO is close to the best fixed policy", "auto/auto", FIXED, worst=1.05)],
+    columns=each_alone(*FIXED, "auto/auto"),
+    goals=[Goal("AUTO is close to the best fixed policy", "auto/auto", FIXED, worst=1.05)],
     quick=lambda problem: problem.case == CASES[3][0],
 )

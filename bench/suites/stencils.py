@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from bench.spec import Array, Contender, Suite, Target, Task, tvm_contender
+from bench.spec import Array, Contender, Goal, Suite, Task, tvm_contender
 from bench.suites.pads import NONE, Pad, nchw, nhwc
 
 # An integer filter's weights sum to 2**SHIFT, so its result fits the input's type.
@@ -34,6 +34,10 @@ class Stencil:
     @property
     def symbolic(self) -> bool:
         return self.pad.symbolic
+
+    @property
+    def group(self) -> str:
+        return f"{len(self.window)}-D"
 
     @property
     def window(self) -> tuple[int, ...]:
@@ -160,11 +164,11 @@ SUITE = Suite(
         "fastest other library": ("torch", "OpenCV"),
         "padsched": ("padsched",),
     },
-    targets=[
-        Target("padsched runs near the floor", "padsched", FLOORS, 1.15, 1.5),
-        Target("padsched is ahead of Halide", "padsched", ("Halide",), geomean=1),
-        Target("padsched never trails the stored pad", "padsched", ("TVM pad stored",), worst=1),
-        Target("AUTO is close to the best fixed policy", "padsched", (*POLICIES,), worst=1.05),
+    goals=[
+        Goal("padsched runs near the floor", "padsched", FLOORS, 1.15, 1.5),
+        Goal("padsched is ahead of Halide", "padsched", ("Halide",), geomean=1),
+        Goal("padsched never trails the stored pad", "padsched", ("TVM pad stored",), worst=1),
+        Goal("AUTO is close to the best fixed policy", "padsched", (*POLICIES,), worst=1.05),
     ],
     quick=lambda problem: problem.case == CASES[0][0],
 )

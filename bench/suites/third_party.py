@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bench.spec import Contender, Suite, Target, Task
+from bench.spec import Contender, Goal, Suite, Task, each_alone
 
+_IMAGE = (1, 3, 512, 512)
+_FILTERS = ["Gaussian blur", "box blur", "unsharp mask", "Sobel", "Laplacian", "pyramid"]
 _NETWORKS = {
     "EnCodec encoder": (1, 1, 24000),
     "Mimi encoder": (1, 1, 24000),
@@ -41,7 +43,7 @@ class ThirdParty:
         return {"main": Task([x], expected, 1e-3 * max(float(abs(expected).max()), 1))}
 
 
-def suite_of(name: str, shapes: dict[str, tuple[int, ...]], *targets: Target) -> Suite:
+def _suite(name: str, shapes: dict[str, tuple[int, ...]], *goals: Goal) -> Suite:
     builders = {
         "torch": "framework_models:eager_torch",
         "torch.compile": "third_party:default_backend",
@@ -55,13 +57,19 @@ def suite_of(name: str, shapes: dict[str, tuple[int, ...]], *targets: Target) ->
         contenders=[Contender(n, n, f"bench.contenders.{b}") for n, b in builders.items()],
         yardstick_name="torch",
         yardsticks=("torch",),
-        columns={name: (name,) for name in builders},
-        targets=[
-            Target("At most 10% slower than eager", "padsched", ("torch",), worst=1.1),
-            *targets,
+        columns=each_alone(*builders),
+        unit="ms",
+        goals=[
+            Goal("At most 10% slower than eager", "padsched", ("torch",), worst=1.1),
+            *goals,
         ],
         quick=lambda problem: problem.network == first and not problem.symbolic,
     )
 
 
-SUITE = suite_of("third_party", _NETWORKS)
+NETWORKS = _suite("third_party", _NETWORKS)
+KORNIA = _suite(
+    "kornia",
+    {**dict.fromkeys(_FILTERS, _IMAGE), "SSIM": (1, 6, 512, 512)},
+    Goal("3x the speed of the default back end", "padsched", ("torch.compile",), 1 / 3),
+)

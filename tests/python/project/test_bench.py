@@ -4,31 +4,23 @@ import os
 import signal
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
-from bench import check, memory, report
-from bench.pool import Pool
-from bench.results import Race, Record, Results
-from bench.runner import run_probe, run_problem
-from bench.spec import (
-    Call,
-    Ceiling,
-    Contender,
-    Kernel,
-    NotApplicableError,
-    Probe,
-    Suite,
-    Target,
-    Task,
-)
+from bench import chart, check, report, runner
+from bench.cpu import memory
+from bench.cpu.race import Pool, prepare
+from bench.goals import judge
+from bench.results import Race, Record, Results, ResultsFile
+from bench.spec import Call, Contender, Goal, NotApplicableError, Program, Suite, Task, at_most
 from bench.suites import SUITES
+from bench.suites.figures import FIGURES
 from bench.suites.pads import NONE, Pad
 from bench.suites.stencils import Stencil
-from bench.targets import judge
 
 
 @dataclass(frozen=True)
@@ -42,13 +34,13 @@ class Negate:
         return {"main": Task([x], -x)}
 
 
-def build(problem: Negate, threads: int, behaviour: str) -> dict[str, Kernel]:
+def build(problem: Negate, threads: int, behaviour: str) -> dict[str, Program]:
     if behaviour == "raises":
         raise RuntimeError("no compiler")
     if behaviour == "declines":
         raise NotApplicableError("cannot negate")
 
-    def kernel(seconds: float) -> Kernel:
+    def program(seconds: float) -> Program:
         def bind(x: np.ndarray, out: np.ndarray) -> Call:
             def run(number: int) -> float:
                 if behaviour == "dies":
@@ -59,21 +51,22 @@ def build(problem: Negate, threads: int, behaviour: str) -> dict[str, Kernel]:
 
             return Call(run)
 
-        return Kernel(bind, {"cost": seconds})
+        return Program(bind, {"cost": seconds})
 
-    return {"slow": kernel(0.5), "fast": kernel(0.25)}
+    return {"slow": program(0.5), "fast": program(0.25)}
 
 
 @pytest.fixture(scope="module")
 def pool() -> Iterator[Pool]:
-    with closing(Pool(1)) as workers:
+    with closing(Pool()) as workers:
         yield workers
 
 
-def race(pool: Pool, *behaviours: str) -> dict[str, Record]:
-    contenders = [Contender(name, "fake", f"{__name__}:build", (name,)) for name in behaviours]
-    (records,) = run_problem(pool, Negate(), contenders, [1], rounds=4).values()
-    return records
+def race(pool: Pool, *behaviours: str, module: str = __name__) -> dict[str, Record]:
+    contenders = [Contender(name, "fake", f"{module}:build", (name,)) for name in behaviours]
+    suite = replace(SUITE, problems=[Negate()], contenders=contenders, threads=[1])
+    _, (step,) = prepare(suite, pool, rounds=4)
+    return {record.name: record for _, record in step.measure()}
 
 
 def test_the_fastest_variant_is_sampled_once_a_round(pool: Pool) -> None:
@@ -98,7 +91,7 @@ def test_failing_and_declining_are_told_apart_and_the_race_goes_on(pool: Pool) -
 
 
 def test_a_missing_library_is_reported(pool: Pool) -> None:
-    record = run_probe(pool, Probe("probe", "fake", "bench.no_such_module:f", (), limit=1))
+    record = race(pool, "absent", module="bench.no_such_module")["absent"]
     assert record.status == "failed"
     assert "no_such_module" in record.note
 
@@ -136,19 +129,15 @@ def test_stencil_reference(op: str, expected: list[float]) -> None:
     np.testing.assert_allclose(Stencil(pad, op, 2).reference(padded)[0, 0], expected, rtol=1e-6)
 
 
-TARGET = Target("near the copy", "ours", ("copy a", "copy b"), geomean=2.5, worst=5)
+GOAL = Goal("near the copy", "ours", ("copy a", "copy b"), geomean=2.5, worst=5)
 SUITE = Suite(
     "made up",
-    problems=[],
-    contenders=[],
     yardstick_name="copy",
-    yardsticks=TARGET.baselines,
+    yardsticks=GOAL.baselines,
     columns={"ours": ("ours",)},
-    targets=[TARGET],
-    ceilings=[Ceiling("no temporary", "ours", "temporaries", 0)],
-    probes=[Probe("rewrite", "fake", "", (), limit=0.02)],
+    goals=[GOAL, at_most("no temporary", "temporaries", 0, "ours"), Goal("quick", "ours", worst=7)],
 )
-SMALL, LARGE = Race("small", "reflect", "static", 1), Race("large", "reflect", "static", 1)
+SMALL, LARGE = (Race(case, "reflect", "static", "1 thread", case) for case in ("small", "large"))
 
 
 @pytest.fixture
@@ -162,33 +151,37 @@ def results() -> Results:
         }
 
     races = {SMALL: records(1, 1, 3), LARGE: records(8, 5, 2)}
-    return Results("made up", {"cpu": "none"}, races, [Record("rewrite", seconds=[0.03])])
+    return Results("made up", {"cpu": "none"}, races)
 
 
 def test_ratios_are_of_medians_and_to_the_fastest_baseline(results: Results) -> None:
-    verdict = judge(TARGET, results.races)
+    verdict = judge(GOAL, results.races)
     assert (verdict.outcome, verdict.geomean, verdict.worst) == ("met", pytest.approx(2), 4)
     assert verdict.worst_case == "large, reflect against copy b"
 
 
 @pytest.mark.parametrize("limits", [{"geomean": 1.9}, {"worst": 3.9}])
 def test_either_limit_can_be_missed(results: Results, limits: dict[str, float]) -> None:
-    assert judge(Target("", "ours", TARGET.baselines, **limits), results.races).outcome == "missed"
+    assert judge(Goal("", "ours", GOAL.baselines, **limits), results.races).outcome == "missed"
 
 
-def test_a_target_for_other_sizes_is_not_judged(results: Results) -> None:
-    assert judge(Target("", "ours", TARGET.baselines, sizes="symbolic"), results.races) is None
+def test_a_goal_for_other_sizes_is_not_judged(results: Results) -> None:
+    assert judge(Goal("", "ours", GOAL.baselines, sizes="symbolic"), results.races) is None
+
+
+def test_a_goal_for_a_group_leaves_out_the_others(results: Results) -> None:
+    assert judge(replace(GOAL, groups=("small",)), results.races).worst == 1
 
 
 @pytest.mark.parametrize(
     ("name", "status", "outcome"),
     [("ours", "wrong", "missed"), ("copy b", "failed", "incomplete"), ("copy b", "n/a", "met")],
 )
-def test_a_broken_contender_never_helps_to_meet_a_target(
+def test_a_broken_contender_never_helps_to_meet_a_goal(
     results: Results, name: str, status: str, outcome: str
 ) -> None:
     results.races[LARGE][name].reject(status, "the reason")
-    assert judge(TARGET, results.races).outcome == outcome
+    assert judge(GOAL, results.races).outcome == outcome
     for brief in (True, False):
         text = report.render(SUITE, results, brief=brief)
         assert (f"{name} {status.upper()}: the reason" in text) == (status != "n/a")
@@ -196,20 +189,50 @@ def test_a_broken_contender_never_helps_to_meet_a_target(
 
 def test_summary_states_figures_and_outcomes(results: Results) -> None:
     results.races[LARGE]["ours"].metrics["temporaries"] = 1
-    text = report.summary(SUITE, results)
-    assert "MET, static, 1 thread: geomean 2.000x (limit 2.5x), worst 4.000x (limit 5x)" in text
-    assert "no temporary: MISSED in 1 of 2, first on large" in text
-    assert "rewrite: MISSED, 30.00 ms" in text
+    text = report.render(SUITE, results, brief=True)
+    assert "MET, static, 1 thread: geomean 2 (limit 2.5), worst 4 (limit 5)" in text
+    assert "temporary\n  - MISSED, static, 1 thread: geomean 0, worst 1 (limit 0) on large" in text
+    assert "quick\n  - MISSED, static, 1 thread: geomean 2.83, worst 8 (limit 7) on large" in text
 
 
-def test_results_survive_json(results: Results, tmp_path: Path) -> None:
-    results.save(tmp_path / "results.json")
-    assert Results.load(tmp_path / "results.json") == results
+def test_the_chart_puts_each_mean_on_a_logarithmic_axis(results: Results) -> None:
+    picture = ElementTree.fromstring(chart.draw("a < b", report.means(SUITE, results)))
+    places = [(node.text, node.get("x")) for node in picture.iter()]
+    ours = next(x for text, x in places if text == "●")
+    assert ours == dict(places)["2x"] != dict(places)["1x"]
 
 
-@pytest.mark.parametrize("suite", SUITES.values(), ids=SUITES)
+def test_results_survive_json_and_a_write_that_breaks_off(
+    results: Results, monkeypatch: pytest.MonkeyPatch, tmp_path: Path
+) -> None:
+    def half(path: Path, text: str) -> None:
+        path.write_bytes(text[: len(text) // 2].encode())
+        raise KeyboardInterrupt
+
+    output = ResultsFile(tmp_path / "results.json")
+    output.write(results, results.races)
+    monkeypatch.setattr("pathlib.Path.write_text", half)
+    with pytest.raises(KeyboardInterrupt):
+        output.write(replace(results, suite="another"), results.races)
+    assert [Results.load(path) for path in tmp_path.iterdir()] == [results]
+
+
+def test_an_interrupted_run_keeps_what_it_measured(tmp_path: Path) -> None:
+    def interrupt() -> runner.Measured:
+        raise KeyboardInterrupt
+
+    done, output = Record("ours", seconds=[1]), ResultsFile(tmp_path / "results.json")
+    results = Results("made up", {}, {r: {"ours": runner.waiting("ours")} for r in (SMALL, LARGE)})
+    steps = [runner.Step("", lambda: [(SMALL, done)]), runner.Step("", interrupt)]
+    assert not runner.run(results, steps, output)
+    skipped = Record("ours", "skipped", "the run was interrupted")
+    assert Results.load(output.path).records() == [(SMALL, done), (LARGE, skipped)]
+
+
+@pytest.mark.parametrize("suite", [s for s in SUITES.values() if s.problems], ids=lambda s: s.name)
 def test_suites_name_only_their_own_contenders(suite: Suite) -> None:
     groups = [suite.yardsticks, *suite.columns.values()]
-    groups += [(target.subject, *target.baselines) for target in suite.targets]
+    goals = [*suite.goals, *FIGURES.get(suite.name, ())]
+    groups += [(goal.subject, *goal.baselines) for goal in goals]
     assert {name for group in groups for name in group} <= {c.name for c in suite.contenders}
     assert len({(p.case, p.mode, p.symbolic) for p in suite.problems}) == len(suite.problems)

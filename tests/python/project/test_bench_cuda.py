@@ -2,7 +2,6 @@
 
 import contextlib
 import ctypes
-import json
 import os
 import shutil
 import subprocess
@@ -18,18 +17,24 @@ import tvm
 from tvm import tirx
 from tvm.script import tirx as T
 
-from bench.cuda import bundle, compiler, counts, export, host, report, runner, sass, torch_ops
-from bench.cuda.__main__ import main
+import bench.__main__
+from bench import report, runner
+from bench.cuda import bundle, compiler, counts, export, host, jobs, sass, torch_ops
 from bench.cuda.bundle import Bundle, Entry, Job, Launch
 from bench.cuda.cases import ALL, CASES, QUICK, SIX_PADS, cases
+from bench.cuda.contenders import CONTENDERS
 from bench.cuda.gpu import Gpu
+from bench.cuda.jobs import Jobs, Limits
 from bench.cuda.launches import lower
-from bench.cuda.measure import measure
-from bench.cuda.results_file import ResultsFile
+from bench.cuda.server import measure
 from bench.cuda.tvm_ops import TARGET
 from bench.cuda.workload import Workload, set_count
+from bench.goals import judge, rank
+from bench.results import Race, Record, Results, ResultsFile
 from bench.schedules import CANDIDATES
+from bench.spec import BenchError
 from bench.suites import pads
+from bench.suites.cuda import COPIES, FLOORS, RIVALS, STOCK, SUITE
 from bench.suites.pads import NUMPY_MODES, nchw, nhwc
 
 needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not installed")
@@ -52,6 +57,21 @@ def exported():
     return export.build(TINY, SOME)
 
 
+def cuda_command(*arguments):
+    return bench.__main__.main(["cuda", *map(str, arguments)])
+
+
+def run(selected, output, limits, dry_run=False):
+    with contextlib.closing(Jobs(selected, output.path.parent, limits, dry_run)) as each:
+        results, steps = each.prepare()
+        runner.run(results, steps, output, each.deadline)
+    return results
+
+
+def statuses(results):
+    return [record.status for _, record in results.records()]
+
+
 def far_off():
     return time.monotonic() + 600
 
@@ -61,38 +81,65 @@ def only(whole, keep):
 
 
 def test_the_cases_cover_the_cpu_shapes_and_large_ones_of_each_dtype():
-    assert len({case.label for case in CASES}) == len(CASES)
-    assert {row[0] for row in pads.CASES} <= {case.task.pad.case for case in CASES}
-    assert {case.task.pad.mode for case in CASES if case.group == "small"} == set(ALL)
-    large = [case.task for case in CASES if case.group == "large"]
-    assert {task.pad.dtype for task in large} == {"float32", "float16", "uint8"}
-    assert all(task.bytes_moved > 500e6 for task in large)
-    assert any(task.fully_symbolic for task in large)
+    assert len({case.label for case in CASES}) == len({c.race for c in CASES}) == len(CASES)
+    assert {row[0] for row in pads.CASES} <= {case.problem.pad.case for case in CASES}
+    assert {case.problem.pad.mode for case in CASES if case.group == "small"} == set(ALL)
+    large = [case.problem for case in CASES if case.group == "large"]
+    assert {problem.pad.dtype for problem in large} == {"float32", "float16", "uint8"}
+    assert all(problem.bytes_moved > 500e6 for problem in large)
+    assert any(problem.fully_symbolic for problem in large)
     assert set(QUICK) < set(CASES)
+    assert {*COPIES, *FLOORS, *RIVALS} < {contender.name for contender in CONTENDERS}
 
 
 def test_a_quick_export_shows_progress_and_leaves_out_the_slow_contenders(tmp_path, capsys):
-    assert main(["export", str(tmp_path), "--quick", "--cases", "^small.*(reflect|circular)"]) == 0
+    assert cuda_command("export", tmp_path, "--quick", "--cases", "^small.*(reflect|circular)") == 0
     assert "1/1  1x64x56x56 pad 1 reflect\n" in capsys.readouterr().err
     names = {entry.contender for entry in bundle.read(tmp_path).entries}
-    assert names == {*report.COPIES, *report.STOCK, "torch eager", "padsched"}
+    assert names == {*COPIES, *STOCK, "torch eager", "padsched"}
 
 
-def test_a_quick_run_of_a_whole_bundle_takes_its_own_order_and_budget(monkeypatch, tmp_path):
+class FakeWorker:
+    """Each job takes 10 s of `now`. The way to call torch named "crash" ends the worker."""
+
+    def __init__(self):
+        self.now, self.is_running, self.jobs = 0.0, False, []
+
+    def ask(self, method, job=None, binary=None, *, timeout):
+        self.is_running = True
+        if method == "describe":
+            return {"machine": "a fake", "arch": "sm_90"}
+        self.jobs.append(job)
+        self.now += 10
+        if job.torch == "crash":
+            return Record("", "failed"), False
+        return Record("", seconds=[1e-6]), True
+
+    def close(self):
+        self.is_running = False
+
+
+@pytest.fixture
+def worker(monkeypatch):
+    worker = FakeWorker()
+    monkeypatch.setattr(jobs, "Worker", lambda *_: worker)
+    monkeypatch.setattr(compiler, "nvcc_version", lambda: "none")
+    for module in (jobs, runner):
+        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: worker.now))
+    return worker
+
+
+def test_a_quick_run_of_a_whole_bundle_takes_its_own_order_and_budget(worker, tmp_path, capsys):
     ways = {"torch.compile": "compile", "torch eager": "eager"}
-    entries = [Entry(c, name, Job(c.task, torch=ways[name])) for c in CASES for name in ways]
+    entries = [Entry(c, name, Job(c.problem, torch=ways[name])) for c in CASES for name in ways]
     bundle.write(Bundle(entries, {}, {}), tmp_path)
-
-    def run(selected, cache, limits, dry_run, save):
-        assert [(e.case, e.contender) for e in selected.entries] == [
-            (case, "torch eager") for case in QUICK
-        ]
-        assert limits.budget < 60
-        return {"records": [], "dry_run": False, "device": {"name": ""}, "seconds": 0}
-
-    monkeypatch.setattr(runner, "run", run)
-    assert main(["run", str(tmp_path), "--quick", "--output", str(tmp_path / "out.json")]) == 0
-    assert "verdicts" in json.loads((tmp_path / "out.json").read_text())
+    output = tmp_path / "out.json"
+    assert cuda_command("run", tmp_path, "--quick", "--output", output, "--cache", tmp_path) == 0
+    results = Results.load(output)
+    found = [(race, record.name) for race, record in results.records()]
+    assert found == [(case.race, "torch eager") for case in QUICK]
+    assert statuses(results) == ["ok"] * 6 + ["skipped"] * 6
+    assert "SKIPPED: the time budget ran out" in capsys.readouterr().out
 
 
 @needs_nvcc
@@ -113,7 +160,7 @@ def test_the_host_picks_a_kernel_and_passes_it_reciprocals(tmp_path):
     jobs, sources = [], {}
     for size in (63, 64):
         (case,) = cases("", "copy", ("", (size,), ((0, 0),), "float32"))
-        job, files = lower(tvm.IRModule({"main": main}), TARGET, case.task)
+        job, files = lower(tvm.IRModule({"main": main}), TARGET, case.problem)
         jobs.append(job)
         sources |= files
     assert ("uint32", 2**32 - 4) in jobs[0].launches[0].arguments
@@ -122,7 +169,7 @@ def test_the_host_picks_a_kernel_and_passes_it_reciprocals(tmp_path):
         [job.source], sources, host.RECIPE, tmp_path, far_off()
     ).values()
     for job in jobs:
-        assert measure(host.Host(), Workload(job.task, "cpu", 0), job, built).status == "ok"
+        assert measure(host.Host(), Workload(job.problem, "cpu", 0), job, built).status == "ok"
 
 
 def test_a_bundle_reads_back_as_written(exported, tmp_path):
@@ -133,9 +180,9 @@ def test_a_bundle_reads_back_as_written(exported, tmp_path):
 
 
 def test_the_copy_moves_as_many_bytes_as_the_case(exported):
-    copies = [entry for entry in exported.entries if entry.contender in report.COPIES]
+    copies = [entry for entry in exported.entries if entry.contender in COPIES]
     assert len(copies) == 2 * len(TINY)
-    assert all(0 <= e.case.task.bytes_moved - e.job.task.bytes_moved < 32 for e in copies)
+    assert all(0 <= e.case.problem.bytes_moved - e.job.problem.bytes_moved < 32 for e in copies)
 
 
 @needs_nvcc
@@ -148,11 +195,11 @@ def test_a_bundle_runs_by_itself_and_every_contender_is_right(exported, tmp_path
     environment = {**os.environ, "PYTHONPATH": str(tmp_path)}
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    results = json.loads((tmp_path / "out.json").read_text())
-    assert {record["status"] for record in results["records"]} == {"ok", "n/a"}
-    right = {record["contender"] for record in results["records"] if record["status"] == "ok"}
-    assert right >= {*report.COPIES, *report.FLOORS, *report.STOCK, "torch eager", "padsched"}
-    assert "verdicts" not in results
+    results = Results.load(tmp_path / "out.json")
+    assert set(statuses(results)) == {"ok", "n/a"}
+    right = {record.name for _, record in results.records() if record.status == "ok"}
+    assert right >= {*COPIES, *FLOORS, *STOCK, "torch eager", "padsched"}
+    assert "Goals" not in done.stdout
     scalars = {
         kind
         for entry in exported.entries
@@ -166,16 +213,16 @@ def test_a_bundle_runs_by_itself_and_every_contender_is_right(exported, tmp_path
 @needs_nvcc
 def test_every_contender_is_right_on_a_gpu(tmp_path):
     pytest.importorskip("cupy")
-    results = runner.run(export.build(CASES[1:2], SOME), tmp_path, runner.Limits())
-    assert {record["status"] for record in results["records"]} <= {"ok", "n/a"}
+    results = run(export.build(CASES[1:2], SOME), ResultsFile(tmp_path / "out.json"), Limits())
+    assert set(statuses(results)) <= {"ok", "n/a"}
 
 
 @pytest.mark.parametrize("mode", ALL)
 @pytest.mark.parametrize("widths", [nchw(2), nhwc(1)])
 def test_references_and_torch_contenders_agree_with_numpy(mode, widths):
     (case,) = cases("", "filter", ("", (2, 5, 6, 7), widths, "float32"), [mode])
-    pad = case.task.pad
-    x, weights = (torch.rand(shape) for shape in case.task.shapes[:2])
+    pad = case.problem.pad
+    x, weights = (torch.rand(shape) for shape in case.problem.shapes[:2])
     padded = np.pad(x.numpy(), widths, NUMPY_MODES[mode])
     filtered = torch_ops.stencil(pad).reference(padded, weights.numpy())
     for op, inputs, expected in [
@@ -193,8 +240,8 @@ def test_references_and_torch_contenders_agree_with_numpy(mode, widths):
 
 def test_a_large_window_may_round_but_not_lose_a_tap():
     (case,) = cases("", "filter", ("", (1, 1, 64, 64), nchw(15), "float32"))
-    workload = Workload(case.task, "cpu", cache_bytes=0)
-    eager = torch_ops.OPERATIONS["filter"].eager(case.task.pad)
+    workload = Workload(case.problem, "cpu", cache_bytes=0)
+    eager = torch_ops.OPERATIONS["filter"].eager(case.problem.pad)
     assert workload.fault([eager(x, w) + 2e-5 for x, w, _ in workload.sets]) is None
     for _, weights, _ in workload.sets:
         weights[..., -1, -1] = 0
@@ -204,7 +251,7 @@ def test_a_large_window_may_round_but_not_lose_a_tap():
 def test_inputs_rotate_past_the_cache():
     assert (set_count(800_000, 50 << 20) - 1) * 800_000 >= 100 << 20
     assert set_count(400 << 20, 50 << 20) == 2
-    workload = Workload(TINY[0].task, "cpu", cache_bytes=10_000)
+    workload = Workload(TINY[0].problem, "cpu", cache_bytes=10_000)
     inputs = [x for x, _ in workload.sets]
     assert sum(x.nbytes for x in inputs[1:]) >= 20_000
     assert len({x.numpy().tobytes() for x in inputs}) == len(inputs)
@@ -213,7 +260,7 @@ def test_inputs_rotate_past_the_cache():
 
 @pytest.mark.parametrize("case", TINY, ids=lambda case: case.label)
 def test_one_unwritten_element_in_the_last_set_is_found(case):
-    workload = Workload(case.task, "cpu", cache_bytes=0)
+    workload = Workload(case.problem, "cpu", cache_bytes=0)
     outputs = [tensors[-1] for tensors in workload.sets]
     for output, expected in zip(outputs, workload.expected, strict=True):
         output.view(-1)[:-1] = expected.reshape(-1)[:-1]
@@ -234,7 +281,7 @@ def copies(bodies, threads=64):
         kernel = f'extern "C" __global__ void {name}(float* out, float* x) {{ {body} }}'
         sources[f"{name}.cu"] = f'#include "empty.h"\n{kernel}'
         launch = Launch(name, (1, 1, 1), (threads, 1, 1), 0, (("buffer", 1), ("buffer", 0)))
-        entries.append(Entry(COPY, name, Job(COPY.task, f"{name}.cu", (launch,))))
+        entries.append(Entry(COPY, name, Job(COPY.problem, f"{name}.cu", (launch,))))
     return Bundle(entries, sources, {})
 
 
@@ -252,17 +299,16 @@ def test_the_run_goes_on_past_contenders_that_fail_and_saves_each_result(tmp_pat
             "last": RIGHT,
         }
     )
-    path, waiting = tmp_path / "out.json", []
-    output = ResultsFile(path)
+    waiting = []
 
-    def save(results):
-        output.write(results)
-        saved = json.loads(path.read_text())["records"]
-        waiting.append(sum(record["status"] == "skipped" for record in saved))
+    class WatchedFile(ResultsFile):
+        def write(self, results, changed):
+            super().write(results, changed)
+            waiting.append(statuses(Results.load(self.path)).count("skipped"))
 
-    results = runner.run(faulty, tmp_path, runner.Limits(job=4), dry_run=True, save=save)
-    assert waiting == [5, 4, 3, 2, 1, 0]
-    found = {r["contender"]: f"{r['status']}: {r['detail']}" for r in results["records"]}
+    results = run(faulty, WatchedFile(tmp_path / "out.json"), Limits(job=4), dry_run=True)
+    assert waiting == [8, 6, 5, 4, 3, 2, 1, 0, 0]
+    found = {r.name: f"{r.status}: {r.note}" for _, r in results.records()}
     assert found.pop("misspelt").startswith("failed: nvcc failed")
     assert found.pop("misaligned").startswith("failed: the worker died")
     assert found == {
@@ -273,44 +319,15 @@ def test_the_run_goes_on_past_contenders_that_fail_and_saves_each_result(tmp_pat
         "waits": "n/a: a dry run cannot make threads wait",
         "last": "ok: ",
     }
-    assert "wrong: copy reflect, overruns" in report.render(results)
+    assert "overruns WRONG: it wrote outside its output [copy, reflect" in report.outcomes(results)
 
 
-def test_a_write_that_breaks_off_keeps_the_last_results(monkeypatch, tmp_path):
-    def half(path, text):
-        path.write_bytes(text[: len(text) // 2].encode())
-        raise KeyboardInterrupt
-
-    output, first = ResultsFile(tmp_path / "out.json"), {"seconds": 1, "records": [{"a": 1}]}
-    output.write(first)
-    monkeypatch.setattr("pathlib.Path.write_text", half)
-    with pytest.raises(KeyboardInterrupt):
-        output.write({"seconds": 2, "records": [{"a": 2}]})
-    assert [json.loads(path.read_text()) for path in tmp_path.iterdir()] == [first]
-
-
-def test_slow_and_faulty_contenders_wait_and_the_budget_ends_the_run(monkeypatch):
-    clock, order = [0.0], []
-    monkeypatch.setattr(runner, "time", SimpleNamespace(monotonic=lambda: clock[0]))
-
-    class SlowWorker:
-        is_running = True
-
-        def start(self, deadline):
-            self.is_running = True
-
-        def run(self, job, binary, deadline):
-            order.append(job.torch)
-            clock[0] += 10
-            self.is_running = job.torch != "crash"
-            return bundle.Outcome("ok" if self.is_running else "failed")
-
+def test_slow_and_faulty_contenders_wait_and_the_budget_ends_the_run(worker, tmp_path):
     ways = ("compile", "crash", "eager")
-    entries = [Entry(case, way, Job(case.task, torch=way)) for case in TINY[:2] for way in ways]
-    run = runner._Run(Bundle(entries, {}, {}), SlowWorker(), runner.Limits(budget=45))
-    run.measure(dict.fromkeys(entry.job for entry in entries), lambda: None)
-    assert order == ["crash", "eager", "eager", "compile", "compile"]
-    assert run.records("no time")[4]["status"] == "skipped"
+    entries = [Entry(case, way, Job(case.problem, torch=way)) for case in TINY[:2] for way in ways]
+    results = run(Bundle(entries, {}, {}), ResultsFile(tmp_path / "out.json"), Limits(budget=45))
+    assert [job.torch for job in worker.jobs] == ["crash", "eager", "eager", "compile", "compile"]
+    assert statuses(results)[4] == "skipped"
 
 
 def test_the_dry_run_refuses_what_cuda_would(tmp_path):
@@ -390,76 +407,66 @@ def test_graph_replays_are_timed_per_launch_and_checked(monkeypatch, tmp_path):
     cuda, gpu = FakeCuda(), Gpu.__new__(Gpu)
     gpu._driver, gpu._modules, gpu._stream = cuda, {}, SimpleNamespace(cuda_stream=7)
     monkeypatch.setattr("bench.cuda.gpu.torch", SimpleNamespace(cuda=cuda))
-    workload = Workload(COPY.task, "cpu", cache_bytes=512)
+    workload = Workload(COPY.problem, "cpu", cache_bytes=512)
     right, wrong = (measure(gpu, workload, e.job, built[e.job.source]) for e in kernels.entries)
-    assert (right.status, right.sets, wrong.status) == ("ok", 5, "wrong")
-    assert right.samples_us == pytest.approx([2] * 15)
+    assert (right.status, right.metrics["sets"], wrong.status) == ("ok", 5, "wrong")
+    assert right.seconds == pytest.approx([2e-6] * 15)
 
 
-def race(case, group, times, mode="reflect", dtype="float32"):
-    """Records from microseconds, or a status, by contender. Rivals not named take 100."""
-    return [
-        {
-            **{"case": case, "group": group, "mode": mode, "dtype": dtype, "detail": ""},
-            "contender": name,
-            "status": time if isinstance(time, str) else "ok",
-            "median_us": None if isinstance(time, str) else time,
-        }
-        for name, time in (
-            dict.fromkeys(report.RIVALS + report.COPIES + report.FLOORS, 100) | times
-        ).items()
-    ]
+def race(case, group, times, mode="reflect"):
+    """Records from seconds, or a status, by contender. Rivals not named take 100."""
+    records = {
+        name: Record(name, time) if isinstance(time, str) else Record(name, seconds=[time])
+        for name, time in (dict.fromkeys(RIVALS + COPIES + FLOORS, 100) | times).items()
+    }
+    return {Race(case, mode, "static", "GPU", group): records}
 
 
-def outcomes(records, groups=("small", "large", "filter")):
-    verdicts = zip(report.TARGETS, report.conclusions(records)["verdicts"], strict=True)
-    return [verdict["outcome"] for target, verdict in verdicts if target.group in groups]
+def outcomes(races):
+    return [verdict.outcome for goal in SUITE.goals if (verdict := judge(goal, races))]
 
 
 @pytest.mark.parametrize("fastest", ["torch eager", "padsched wide/auto"])
 @pytest.mark.parametrize(("time", "outcome"), [(10.4, "met"), (10.6, "missed")])
 def test_the_small_case_is_held_to_anyones_constant_pad(fastest, time, outcome):
     constant = race("a", "small", {"padsched": 10.2, fastest: 10, "copy (kernel)": 1}, "constant")
-    assert outcomes(constant + race("b", "small", {"padsched": time}))[0] == outcome
+    assert outcomes(constant | race("a", "small", {"padsched": time})) == [outcome]
 
 
 @pytest.mark.parametrize(
-    ("times", "dtype", "expected"),
+    ("times", "expected"),
     [
-        ({"padsched": 11, "copy (kernel)": 10}, "float16", ["met", "met", "met"]),
-        ({"padsched": 11.2, "copy (kernel)": 10}, "float16", ["missed", "met", "met"]),
-        ({"padsched": 20, "copy (kernel)": 10}, "uint8", ["missed", "met", "met"]),
-        ({"padsched": 90}, "float32", ["met", "missed", "met"]),
-        ({"padsched": 11, "torch.compile": 10.9}, "float32", ["met", "met", "missed"]),
-        ({"padsched": 11, "TVM nested": "n/a"}, "float32", ["met", "met", "met"]),
-        ({"padsched": 11, "torch.compile": "skipped"}, "float32", ["met", "met", "incomplete"]),
-        ({"padsched": "wrong"}, "float32", ["missed"] * 3),
-        ({"padsched": "skipped"}, "float32", ["incomplete"] * 3),
+        ({"padsched": 11, "copy (kernel)": 10}, ["met", "met", "met"]),
+        ({"padsched": 11.2, "copy (kernel)": 10}, ["missed", "met", "met"]),
+        ({"padsched": 20, "copy (kernel)": 10}, ["missed", "met", "met"]),
+        ({"padsched": 90}, ["met", "missed", "met"]),
+        ({"padsched": 11, "torch.compile": 10.9}, ["met", "met", "missed"]),
+        ({"padsched": 11, "TVM nested": "n/a"}, ["met", "met", "met"]),
+        ({"padsched": 11, "torch.compile": "skipped"}, ["met", "met", "incomplete"]),
+        ({"padsched": "wrong"}, ["missed"] * 3),
+        ({"padsched": "skipped"}, ["incomplete"] * 3),
     ],
 )
-def test_verdicts_on_large_cases(times, dtype, expected):
-    records = race("a", "large", {"padsched": 60}) + race("b", "large", times, dtype=dtype)
-    assert outcomes(records) == ["incomplete", *expected, "incomplete"]
+def test_verdicts_on_large_cases(times, expected):
+    races = race("a", "large", {"padsched": 60}) | race("b", "large", times)
+    assert outcomes(races) == expected
 
 
 @pytest.mark.parametrize(("time", "outcome"), [(124, "met"), (126, "missed")])
 def test_gradients_are_judged_against_the_copy(time, outcome):
-    assert outcomes(race("a", "gradient", {"padsched": time}), ["gradient"])[0] == outcome
+    assert outcomes(race("a", "gradient", {"padsched": time}))[0] == outcome
 
 
 def test_filters_are_judged_and_candidates_ranked():
-    records = [
-        *race("a", "filter", {"padsched": 109, "padsched x": 109 / 4, "padsched y": "failed"}),
-        *race("b", "filter", {"padsched": 50, "padsched x": 50, "padsched y": 50}),
-    ]
-    results = report.conclusions(records)
-    assert outcomes(records)[-1] == "met"
-    assert outcomes(records + race("c", "filter", {"padsched": 111}))[-1] == "missed"
-    ranks = {name: groups["all"] for name, groups in results["candidates"].items()}
+    races = race("a", "filter", {"padsched": 109, "padsched x": 109 / 4, "padsched y": "failed"})
+    races |= race("b", "filter", {"padsched": 50, "padsched x": 50, "padsched y": 50})
+    assert outcomes(races) == ["met"]
+    assert outcomes(races | race("c", "filter", {"padsched": 111})) == ["missed"]
+    ranks = {name: groups["all"] for name, groups in rank(SUITE.schedules, races).items()}
     assert ranks == {"padsched": pytest.approx(2), "padsched x": 1, "padsched y": None}
-    run = {"records": records, "dry_run": False, "device": {"name": "H100"}, "seconds": 1}
-    text = report.render(json.loads(json.dumps(run | results)))
-    assert text.index("| padsched x") < text.index("| padsched y") < text.index("| met")
+    text = report.render(SUITE, Results("cuda", {}, races), brief=True).partition("Schedules")[2]
+    places = [text.index(part) for part in ("| padsched x", "| padsched  ", "| padsched y", "MET")]
+    assert places == sorted(places)
 
 
 def test_instructions_are_counted_without_labels_and_directives():
@@ -545,7 +552,7 @@ def test_bad_arguments_are_refused_and_nothing_is_lost(exported, tmp_path, capsy
         (["run", tmp_path / "bundle", "--output", notes / "out.json"], "notes.txt"),
         (["run", tmp_path / "bundle", "--output", notes.parent], "is not a file"),
     ]:
-        assert main(list(map(str, arguments))) == 2
+        assert cuda_command(*arguments) == 2
         assert message in capsys.readouterr().err
     assert notes.read_text() == "keep"
     assert bundle.read(tmp_path / "bundle") == exported
@@ -554,5 +561,5 @@ def test_bad_arguments_are_refused_and_nothing_is_lost(exported, tmp_path, capsy
 @needs_nvcc
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
 def test_a_run_without_a_gpu_says_so(tmp_path):
-    with pytest.raises(bundle.BenchError, match="finds no GPU"):
-        runner.run(copies({"right": RIGHT}), tmp_path, runner.Limits())
+    with pytest.raises(BenchError, match="finds no GPU"):
+        run(copies({"right": RIGHT}), ResultsFile(tmp_path / "out.json"), Limits())

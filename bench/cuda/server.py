@@ -1,4 +1,4 @@
-"""Time one job on a device, and check the outputs of the very launches that were timed."""
+"""What the worker that holds the device does: it times a job, and checks those very launches."""
 
 import ctypes
 import math
@@ -10,13 +10,15 @@ import torch
 from torch import Tensor
 
 from bench.cuda import torch_ops
-from bench.cuda.bundle import Job, Launch, Outcome
+from bench.cuda.bundle import Job, Launch
 from bench.cuda.gpu import Gpu
 from bench.cuda.host import Host
 from bench.cuda.workload import Workload
+from bench.results import Record
+from bench.spec import describe
 
 # Takes the inputs and a buffer for the output, and returns the output, which may be another one.
-Call = Callable[..., Tensor]
+TensorFunction = Callable[..., Tensor]
 
 
 def _arguments(launch: Launch, tensors: Sequence[Tensor]) -> list[ctypes._SimpleCData]:
@@ -28,7 +30,7 @@ def _arguments(launch: Launch, tensors: Sequence[Tensor]) -> list[ctypes._Simple
     ]
 
 
-def _kernel_call(device: Gpu | Host, job: Job, binary: Path) -> Call:
+def _kernel_call(device: Gpu | Host, job: Job, binary: Path) -> TensorFunction:
     launchers = [(launch, device.launcher(binary, launch)) for launch in job.launches]
 
     def call(*tensors: Tensor) -> Tensor:
@@ -42,10 +44,10 @@ def _kernel_call(device: Gpu | Host, job: Job, binary: Path) -> Call:
     return call
 
 
-def _torch_call(job: Job) -> Call:
+def _torch_call(job: Job) -> TensorFunction:
     if job.torch == "copy":
         return lambda x, out: out.copy_(x)
-    function = torch_ops.OPERATIONS[job.task.op].eager(job.task.pad)
+    function = torch_ops.OPERATIONS[job.problem.op].eager(job.problem.pad)
     if job.torch == "compile":
         # Otherwise each case counts as a recompilation, and torch allows only a few.
         torch.compiler.reset()
@@ -53,13 +55,14 @@ def _torch_call(job: Job) -> Call:
     return lambda *tensors: function(*tensors[:-1])
 
 
-def measure(device: Gpu | Host, workload: Workload, job: Job, binary: Path | None) -> Outcome:
+def measure(device: Gpu | Host, workload: Workload, job: Job, binary: Path | None) -> Record:
+    """The record has no name yet, as several contenders may share the job."""
     call = _kernel_call(device, job, binary) if binary else _torch_call(job)
     sets = workload.sets
     # Compiling, tuning and loading cannot be captured.
     call(*sets[0])
 
-    wanted = min(device.graph_launches, device.graph_bytes / job.task.work)
+    wanted = min(device.graph_launches, device.graph_bytes / job.problem.work)
     calls = math.ceil(wanted / len(sets)) * len(sets)
     # Holding on to torch's outputs makes them rotate as well.
     outputs = [tensors[-1] for tensors in sets]
@@ -72,5 +75,38 @@ def measure(device: Gpu | Host, workload: Workload, job: Job, binary: Path | Non
     workload.poison(outputs)
     seconds = device.time(replay)
     if fault := workload.fault(outputs):
-        return Outcome("wrong", fault)
-    return Outcome("ok", samples_us=tuple(s / calls * 1e6 for s in seconds), sets=len(sets))
+        return Record("", "wrong", fault)
+    record = Record("", variant=job.source, seconds=[total / calls for total in seconds])
+    record.metrics = {"gb_per_s": job.problem.bytes_moved / record.median / 1e9, "sets": len(sets)}
+    return record
+
+
+class Server:
+    """The requests that the worker answers."""
+
+    device_class: type[Gpu | Host] = Gpu
+
+    def __init__(self) -> None:
+        self._device = self.device_class()
+        self._workload: Workload | None = None
+
+    def describe(self) -> dict[str, str]:
+        return self._device.description
+
+    def measure(self, job: Job, binary: Path | None) -> tuple[Record, bool]:
+        """The job's record, and whether the device is still usable."""
+        device = self._device
+        try:
+            if self._workload is None or self._workload.problem != job.problem:
+                self._workload = None  # Frees its memory first.
+                self._workload = Workload(job.problem, device.torch_device, device.cache_bytes)
+            record = measure(device, self._workload, job, binary)
+        except Exception as error:
+            record = Record("", "failed", describe(error))
+        if record.broken:
+            self._workload = None  # The job may have written over inputs.
+        return record, not record.broken or device.is_usable()
+
+
+class DryRunServer(Server):
+    device_class = Host

@@ -1,0 +1,1 @@
+"""`race` times programs through a `server` for each library, and `builds` compilers."""
