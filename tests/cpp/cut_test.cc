@@ -15,16 +15,16 @@ namespace {
 Facts Sizes() { return Facts().With(GreaterEqual(N(), 0)); }
 
 std::vector<std::optional<Cut>> CutsOf(const Nest& nest) {
-  const SteadyState steady(nest);
-  return CutAxes(nest.iterators, steady.constraints(), steady, Sizes());
+  const Interior interior(nest);
+  return CutAxes(nest.iterators, interior.constraints(), interior, Sizes());
 }
 
 std::string InteriorOf(const Nest& nest) {
   const auto cut = CutsOf(nest)[0];
-  return cut ? Show(cut->steady.begin) + ":" + Show(cut->steady.end) : "no cut";
+  return cut ? Show(cut->interior.begin) + ":" + Show(cut->interior.end) : "no cut";
 }
 
-TEST(SteadyState, IsTheCopyInEveryMode) {
+TEST(Interior, IsTheCopyInEveryMode) {
   for (const Expr& size : {Expr(3), Expr(4), Expr(9), N()}) {
     for (int64_t before = 0; before <= 2; ++before) {
       for (int64_t after = 1; after <= 2; ++after) {
@@ -42,12 +42,12 @@ TEST(SteadyState, IsTheCopyInEveryMode) {
   }
 }
 
-TEST(SteadyState, IsFoundInAPadThatIsMostlyEdge) {
+TEST(Interior, IsFoundInAPadThatIsMostlyEdge) {
   EXPECT_EQ(InteriorOf(PadNest(1003, Max(0, Min(I() - 1000, 2)))), "1000:1003");
   EXPECT_EQ(InteriorOf(PadNest(1003, I() - 2, Interval{2, 3}.Contains(I()))), "2:3");
 }
 
-TEST(SteadyState, FollowsAnIndexThatIsUpsampledFirst) {
+TEST(Interior, FollowsAnIndexThatIsUpsampledFirst) {
   EXPECT_EQ(InteriorOf(PadNest(20, Max(0, Min(FloorDiv(I(), 2) - 1, 7)))), "2:18");
 }
 
@@ -74,10 +74,10 @@ TEST(Cut, PartsTileTheRangeAtEverySize) {
   EXPECT_GT(cuts, 300U);
 }
 
-TEST(Cut, ATileIsSteadyOnlyIfAllOfItIs) {
+TEST(Cut, ATileIsInteriorOnlyIfAllOfItIs) {
   const auto cut =
       CutIterator({kI, {0, 8}}, {I() * 8 + J() - 1, 56 - I() * 8 - J()}, {{kJ, {0, 8}}}, Facts());
-  EXPECT_EQ(cut ? Show(cut->steady.begin) + ":" + Show(cut->steady.end) : "", "1:7");
+  EXPECT_EQ(cut ? Show(cut->interior.begin) + ":" + Show(cut->interior.end) : "", "1:7");
 }
 
 std::optional<std::vector<Region>> Plan(size_t axes, Policy policy) {
@@ -129,7 +129,7 @@ TEST(ReadBounds, AgreeWithBruteForceOnASingleMirror) {
 
 TEST(OrdinarySizes, StartWhereAReflectionStopsBouncing) {
   const Nest nest = PadNest(N() + 10, N() - 1 - Abs(N() - 1 - Abs(I() - 5)));
-  EXPECT_EQ(Show(OrdinarySizes(nest, nest.iterators, CutsOf(nest), SteadyState(nest), Sizes())),
+  EXPECT_EQ(Show(OrdinarySizes(nest, nest.iterators, CutsOf(nest), Interior(nest), Sizes())),
             "n >= 6");
 }
 
@@ -138,7 +138,7 @@ TEST(CostModel, CutsALongRowAndNotATinyOne) {
     const Nest nest = PadNest(size + 2, Max(0, Min(I() - 1, size - 1)));
     const LoopToJudge loop{&nest, Facts(), Interval{1, size + 1}.Contains(I()), Cond(), size, 1,
                            false, {}};
-    EXPECT_EQ(JudgeCut(loop, SteadyState(nest), Machine()).cut, pays) << size;
+    EXPECT_EQ(JudgeCut(loop, Interior(nest), Machine()).cut, pays) << size;
   }
 }
 

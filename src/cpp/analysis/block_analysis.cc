@@ -51,7 +51,7 @@ BlockAnalysis::BlockAnalysis(BlockSite block_site, Translator& block_translator)
       translator(&block_translator),
       body(ReadSurroundings()),
       survey(SurveyCode(body, Iterators(), block_translator)),
-      steady(survey.nest) {
+      interior(survey.nest) {
   // A limit that moves with a loop or a `let` inside the block means nothing outside it.
   const std::vector<tir::Var> inner = tir::DefinitionsUnder(body);
   const auto is_local = [&](const core::Expr& limit) {
@@ -59,10 +59,10 @@ BlockAnalysis::BlockAnalysis(BlockSite block_site, Translator& block_translator)
       return limit.DependsOn(translator->SymbolOf(var));
     });
   };
-  std::vector<core::Expr> constraints = steady.constraints();
+  std::vector<core::Expr> constraints = interior.constraints();
   constraints.erase(std::remove_if(constraints.begin(), constraints.end(), is_local),
                     constraints.end());
-  cuts = core::CutAxes(axes, constraints, steady, facts);
+  cuts = core::CutAxes(axes, constraints, interior, facts);
 }
 
 // Fills in the members that come before `body`, and returns that.
@@ -123,7 +123,7 @@ bool BlockAnalysis::HasBoundary() const {
 
 bool BlockAnalysis::IsPad() const {
   const auto is_padded = [this](const core::Access& a) {
-    return !a.is_store && steady.HasBoundaryLogic(a);
+    return !a.is_store && interior.HasBoundaryLogic(a);
   };
   return HasBoundary() &&
          std::any_of(survey.nest.accesses.begin(), survey.nest.accesses.end(), is_padded);

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "core/cut.h"
+#include "core/interior.h"
 #include "core/policy.h"
-#include "core/steady_state.h"
 #include "lift/survey.h"
 #include "lift/translator.h"
 
@@ -51,7 +51,7 @@ struct BlockAnalysis {
   // With the logic that the domains decide already gone. It may hold sums: see sum_loops.h.
   tir::Stmt body;
   Survey survey;
-  core::SteadyState steady;
+  core::Interior interior;
   std::vector<std::optional<core::Cut>> cuts;  // One for each axis.
 
  private:

@@ -46,18 +46,18 @@ bool IsTransposed(const std::vector<core::Access>& loads, const core::Iterator& 
 }
 
 int64_t StrideOf(const std::vector<core::Access>& loads, const core::Iterator& axis,
-                 const core::SteadyState& steady) {
+                 const core::Interior& interior) {
   if (loads.empty() || loads[0].indices.empty()) return 1;
   const core::Expr index = loads[0].indices.back().value_or(0);
   const core::Expr next = core::Substitute(index, {{axis.symbol, axis.Value() + 1}});
-  return std::abs(steady.Sample(next - index));
+  return std::abs(interior.Sample(next - index));
 }
 
 void CountLoads(const BlockAnalysis& analysis, InputSummary& input) {
   // Enough to tell light reuse from heavy, and too little to overflow.
   constexpr int64_t kPlenty = int64_t{1} << 24;
   std::vector<core::Access> loads;
-  std::vector<core::Access> steady_loads;
+  std::vector<core::Access> interior_loads;
   for (size_t i = 0; i < analysis.survey.buffers.size(); ++i) {
     const core::Access& access = analysis.survey.nest.accesses[i];
     const auto same = [&access](const core::Access& load) {
@@ -67,13 +67,13 @@ void CountLoads(const BlockAnalysis& analysis, InputSummary& input) {
     input.is_gathered |= std::find(access.indices.begin(), access.indices.end(), std::nullopt) !=
                          access.indices.end();
     if (std::none_of(loads.begin(), loads.end(), same)) loads.push_back(access);
-    if (analysis.steady.Holds(access.guard) &&
-        std::none_of(steady_loads.begin(), steady_loads.end(), same)) {
-      steady_loads.push_back(access);
+    if (analysis.interior.Holds(access.guard) &&
+        std::none_of(interior_loads.begin(), interior_loads.end(), same)) {
+      interior_loads.push_back(access);
     }
   }
   input.taps = static_cast<int64_t>(loads.size());
-  input.steady_taps = std::max<int64_t>(static_cast<int64_t>(steady_loads.size()), 1);
+  input.interior_taps = std::max<int64_t>(static_cast<int64_t>(interior_loads.size()), 1);
   input.has_channels_last = std::all_of(loads.begin(), loads.end(), [&](const core::Access& load) {
     return !load.indices.empty() && !analysis.axes.empty() &&
            load.indices.back() == analysis.axes.back().Value();
@@ -87,16 +87,16 @@ void CountLoads(const BlockAnalysis& analysis, InputSummary& input) {
       });
     };
     const int64_t extent =
-        std::clamp<int64_t>(analysis.steady.Sample(axis.range.Extent()), 1, kPlenty);
+        std::clamp<int64_t>(analysis.interior.Sample(axis.range.Extent()), 1, kPlenty);
     if (!iterators[i].IsSpatial()) {
       input.taps = std::min(input.taps * extent, kPlenty);
-      input.steady_taps = std::min(input.steady_taps * extent, kPlenty);
+      input.interior_taps = std::min(input.interior_taps * extent, kPlenty);
     } else if (std::none_of(loads.begin(), loads.end(), moves)) {
       input.reuse = std::min(input.reuse * extent, kPlenty);
     }
     if (iterators[i].IsSpatial() && extent > 1) {
       input.is_transposed = IsTransposed(loads, axis);
-      input.stride = StrideOf(steady_loads, axis, analysis.steady);
+      input.stride = StrideOf(interior_loads, axis, analysis.interior);
     }
   }
 }

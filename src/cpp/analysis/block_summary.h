@@ -12,8 +12,8 @@ namespace padsched {
 
 struct InputSummary {
   tir::Buffer buffer;
-  int64_t taps = 0;         // The loads of it for one element of the output.
-  int64_t steady_taps = 0;  // Those that run in the interior.
+  int64_t taps = 0;           // The loads of it for one element of the output.
+  int64_t interior_taps = 0;  // Those that run in the interior.
   int64_t reuse = 1;   // The outputs that make the very same loads, as a convolution's filters do.
   int64_t stride = 1;  // Of its last index, along a row of the output.
   bool is_gathered = false;        // At an index that depends on data.

@@ -25,9 +25,9 @@ bool Moves(const Indices& indices, const core::Iterator& axis) {
   return CountMoving(indices, axis) > 0;
 }
 
-class Matcher {
+class ConvolutionMatcher {
  public:
-  Matcher(const BlockAnalysis& stage, tir::Expr start, const tir::Binary& product)
+  ConvolutionMatcher(const BlockAnalysis& stage, tir::Expr start, const tir::Binary& product)
       : stage_(&stage), translator_(stage.translator), start_(std::move(start)) {
     const Indices first = Lifted(product.a());
     const Indices second = Lifted(product.b());
@@ -175,7 +175,7 @@ class Matcher {
     double pixels = 1;
     for (const core::Iterator& axis : spatial_) {
       if (!Moves(found->weight_at, axis))
-        pixels *= static_cast<double>(stage_->steady.Sample(axis.range.end));
+        pixels *= static_cast<double>(stage_->interior.Sample(axis.range.end));
     }
     return {found->columns.Taps() > 1 || found->rows.Taps() > 1 ? 1 : 0, pixels};
   }
@@ -209,7 +209,7 @@ std::optional<Convolution> MatchConvolution(const BlockAnalysis& stage) {
   if (std::any_of(stage.axes.begin(), stage.axes.end(), is_empty)) return std::nullopt;
   try {
     CheckPlainStage(stage);
-    return Matcher(stage, start, term.To<tir::Binary>()).Match();
+    return ConvolutionMatcher(stage, start, term.To<tir::Binary>()).Match();
   } catch (const Refusal&) {
     return std::nullopt;
   }

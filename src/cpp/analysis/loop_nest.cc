@@ -36,22 +36,22 @@ Scope Scope::Inside(const core::Iterator& loop) const {
   return scope;
 }
 
-core::Cond LoopCut::Steady() const {
+core::Cond LoopCut::InInterior() const {
   if (!ranges) return coordinates;
-  const core::Part* part = ranges->Find(core::Side::kSteady);
+  const core::Part* part = ranges->Find(core::Side::kInterior);
   return part == nullptr ? core::Cond(false) : part->holds && coordinates;
 }
 
-bool LoopCut::IsMajor(const core::Part& part, const core::SteadyState& steady) const {
+bool LoopCut::IsMajor(const core::Part& part, const core::Interior& interior) const {
   constexpr int64_t kLargestRatio = 4;
-  if (part.side == core::Side::kSteady) return true;
+  if (part.side == core::Side::kInterior) return true;
   return has_seams && ranges &&
-         steady.Sample(part.range.Extent()) >=
-             core::CeilDiv(steady.Sample(ranges->steady.Extent()), kLargestRatio).constant();
+         interior.Sample(part.range.Extent()) >=
+             core::CeilDiv(interior.Sample(ranges->interior.Extent()), kLargestRatio).constant();
 }
 
 LoopNest::LoopNest(const tir::For& outermost, const Scope& scope, Translator& translator)
-    : translator_(&translator), steady_(SurveyCode(outermost, scope.around, translator).nest) {
+    : translator_(&translator), interior_(SurveyCode(outermost, scope.around, translator).nest) {
   for (const tir::For& loop : tir::LoopsUnder(outermost)) {
     std::vector<core::Iterator>& inner = inner_[translator.SymbolOf(loop.var())];
     for (const tir::For& nested : tir::LoopsUnder(loop.body())) {
@@ -70,7 +70,7 @@ LoopCut LoopNest::CutOf(const tir::For& loop, const Scope& scope) const {
   const auto in_scope = [&inside](core::SymbolId id) { return inside.symbols.count(id) != 0; };
   std::vector<core::Expr> solvable;
   core::Cond coordinates;
-  for (const core::Expr& constraint : steady_.constraints()) {
+  for (const core::Expr& constraint : interior_.constraints()) {
     if (!constraint.DependsOn(iterator->symbol)) continue;
     const auto worst = core::WorstCase(constraint, inner_.at(iterator->symbol));
     if (!worst || !worst->DependsOn(iterator->symbol)) continue;
@@ -89,22 +89,22 @@ LoopCut LoopNest::CutOf(const tir::For& loop, const Scope& scope) const {
   return {core::CutIterator(*iterator, solvable, {}, scope.facts), coordinates};
 }
 
-core::Cond LoopNest::InnerSteady(const tir::For& loop, const core::Cond& own,
-                                 const core::Facts& facts) const {
+core::Cond LoopNest::InnerInterior(const tir::For& loop, const core::Cond& own,
+                                   const core::Facts& facts) const {
   const core::SymbolId symbol = translator_->SymbolOf(loop.var());
   const std::vector<core::Iterator>& inner = inner_.at(symbol);
   core::Facts settled = facts.With(own);
   for (const core::Iterator& iterator : inner) settled = settled.With(iterator.InRange());
-  core::Cond steady;
-  for (const core::Expr& constraint : steady_.constraints()) {
+  core::Cond interior;
+  for (const core::Expr& constraint : interior_.constraints()) {
     const core::Cond cond = core::Cond::NonNegative(constraint);
     const auto varies = [&constraint](const core::Iterator& i) {
       return constraint.DependsOn(i.symbol);
     };
     if (std::none_of(inner.begin(), inner.end(), varies)) continue;
-    if (!constraint.DependsOn(symbol) || !settled.Proves(cond)) steady = steady && cond;
+    if (!constraint.DependsOn(symbol) || !settled.Proves(cond)) interior = interior && cond;
   }
-  return steady;
+  return interior;
 }
 
 }  // namespace padsched

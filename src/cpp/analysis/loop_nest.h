@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/cut.h"
-#include "core/steady_state.h"
+#include "core/interior.h"
 #include "lift/survey.h"
 
 namespace padsched {
@@ -23,7 +23,7 @@ struct Scope {
   [[nodiscard]] Scope Inside(const core::Iterator& loop) const;
 };
 
-// How one loop can reach the steady state.
+// How one loop can reach the interior.
 struct LoopCut {
   std::optional<core::Cut> ranges;
   // What a branch must test as well: the limits on a coordinate of a fused loop are no range.
@@ -32,25 +32,25 @@ struct LoopCut {
   bool has_seams = false;
 
   bool Exists() const { return ranges || !coordinates.IsTrue(); }
-  core::Cond Steady() const;
-  // Whether `part` is the steady state, or other work of a similar size. The rest are edges.
-  bool IsMajor(const core::Part& part, const core::SteadyState& steady) const;
+  core::Cond InInterior() const;
+  // Whether `part` is the interior, or other work of a similar size. The rest are edges.
+  bool IsMajor(const core::Part& part, const core::Interior& interior) const;
 };
 
 class LoopNest {
  public:
   LoopNest(const tir::For& outermost, const Scope& scope, Translator& translator);
 
-  const core::SteadyState& steady() const { return steady_; }
+  const core::Interior& interior() const { return interior_; }
   // `loop` is one of the nest's loops, or a specialized copy with the same variable.
   LoopCut CutOf(const tir::For& loop, const Scope& scope) const;
   // That every constraint which varies with a loop inside `loop` holds, unless `loop` owns it.
-  core::Cond InnerSteady(const tir::For& loop, const core::Cond& own,
-                         const core::Facts& facts) const;
+  core::Cond InnerInterior(const tir::For& loop, const core::Cond& own,
+                           const core::Facts& facts) const;
 
  private:
   Translator* translator_;
-  core::SteadyState steady_;
+  core::Interior interior_;
   std::map<core::SymbolId, std::vector<core::Iterator>> inner_;
 };
 

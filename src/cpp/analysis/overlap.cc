@@ -9,7 +9,6 @@ namespace {
 
 using tir::Contains;
 using tir::Kind;
-constexpr tir::DataType kWide = tir::DataType::Int(64);
 
 // The argument or allocation that `buffer` names. Nothing for a view of a raw pointer.
 std::optional<tir::Buffer> OwnerOf(const tir::Buffer& buffer, const tir::Function& function) {
@@ -49,12 +48,12 @@ std::vector<tir::Buffer> WrittenArguments(const tir::Function& function,
 }
 
 // The address of its lowest byte, and the one past its highest.
-std::pair<tir::Expr, tir::Expr> BytesOf(const tir::Buffer& buffer, const tir::Expr& start) {
+std::pair<tir::Expr, tir::Expr> AddressRange(const tir::Buffer& buffer, const tir::Expr& start) {
   const auto apply = [](Kind kind, const tir::Expr& a, const tir::Expr& b) -> tir::Expr {
-    return tir::Binary::Make(kind, tir::Cast(kWide, a), tir::Cast(kWide, b));
+    return tir::Binary::Make(kind, tir::Cast(tir::kInt64, a), tir::Cast(tir::kInt64, b));
   };
-  const tir::Expr zero = tir::IntConstant(kWide, 0);
-  const tir::Expr one = tir::IntConstant(kWide, 1);
+  const tir::Expr zero = tir::IntConstant(tir::kInt64, 0);
+  const tir::Expr one = tir::IntConstant(tir::kInt64, 1);
   const std::vector<tir::Expr> shape = buffer.shape();
   const std::vector<tir::Expr> strides = buffer.strides();
   tir::Expr first = zero;
@@ -69,7 +68,7 @@ std::pair<tir::Expr, tir::Expr> BytesOf(const tir::Buffer& buffer, const tir::Ex
     count = apply(Kind::kAdd, count, apply(Kind::kMax, reach, zero));
   }
   const tir::DataType element = buffer.element_type();
-  const tir::Expr bytes = tir::IntConstant(kWide, (element.bits() * element.lanes() + 7) / 8);
+  const tir::Expr bytes = tir::IntConstant(tir::kInt64, (element.bits() * element.lanes() + 7) / 8);
   const auto address = [&](const tir::Expr& position) {
     return apply(Kind::kAdd, start,
                  apply(Kind::kMul, apply(Kind::kAdd, buffer.offset(), position), bytes));
@@ -96,8 +95,8 @@ bool MayBeOneTensor(const tir::Buffer& a, const tir::Buffer& b, const tir::Funct
   const std::vector<tir::Expr> sizes = first.shape();
   const std::vector<tir::Expr> others = second.shape();
   const auto may_equal = [](const tir::Expr& size, const tir::Expr& other) {
-    return tir::Simplified(
-               tir::Binary::Make(Kind::kSub, tir::Cast(kWide, size), tir::Cast(kWide, other)))
+    return tir::Simplified(tir::Binary::Make(Kind::kSub, tir::Cast(tir::kInt64, size),
+                                             tir::Cast(tir::kInt64, other)))
                .AsInt()
                .value_or(0) == 0;
   };
@@ -125,8 +124,8 @@ std::optional<ArgumentTest> DisjointArguments(const tir::Function& function) {
   for (size_t i = 0; i < arguments.size(); ++i) {
     for (size_t j = 0; j < i; ++j) {
       if (!Contains(written, arguments[i]) && !Contains(written, arguments[j])) continue;
-      const auto [begin, end] = BytesOf(arguments[i], addresses.values[i]);
-      const auto [other_begin, other_end] = BytesOf(arguments[j], addresses.values[j]);
+      const auto [begin, end] = AddressRange(arguments[i], addresses.values[i]);
+      const auto [other_begin, other_end] = AddressRange(arguments[j], addresses.values[j]);
       disjoint = tir::And(disjoint, tir::Or(tir::Binary::Make(Kind::kLessEqual, end, other_begin),
                                             tir::Binary::Make(Kind::kLessEqual, other_end, begin)));
     }

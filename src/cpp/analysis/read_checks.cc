@@ -27,7 +27,7 @@ std::vector<BufferCheck> UnprovedChecks(
   std::vector<BufferCheck> checks;
   for (size_t i = 0; i < written.buffers.size(); ++i) {
     const core::Access& access = written.nest.accesses[i];
-    if (access.is_store || !analysis.steady.HasBoundaryLogic(access)) continue;
+    if (access.is_store || !analysis.interior.HasBoundaryLogic(access)) continue;
     const tir::Buffer& buffer = written.buffers[i];
     std::vector<core::Expr> shape;
     for (const tir::Expr& size : buffer.shape()) {
@@ -96,7 +96,7 @@ core::Cond AsLeastSize(const core::Cond& required, const core::Facts& facts) {
 void RefuseStrayReads(const BlockAnalysis& analysis) {
   const Translator& translator = *analysis.translator;
   const auto holds_for_typical_sizes = [&analysis](const core::Cond& in_bounds) {
-    return analysis.steady.Holds(in_bounds);
+    return analysis.interior.Holds(in_bounds);
   };
   for (const BufferCheck& found : UnprovedChecks(analysis, holds_for_typical_sizes)) {
     if (!found.check.always_fails) continue;

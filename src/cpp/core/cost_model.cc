@@ -24,17 +24,17 @@ constexpr double kUniformGuardCost = 1;
 constexpr double kLeastSaving = 0.04;
 // and this much work, over a whole call, for each access in the code that it adds.
 constexpr double kPriceOfCode = 16;
-constexpr double kLeastSteadyBlocks = 0.5;
+constexpr double kLeastInteriorBlocks = 0.5;
 
 class WorkEstimate {
  public:
-  WorkEstimate(const Nest& nest, const SteadyState& steady, const Machine& machine)
-      : nest_(&nest), steady_(&steady), lanes_(machine.vector_lanes) {
+  WorkEstimate(const Nest& nest, const Interior& interior, const Machine& machine)
+      : nest_(&nest), interior_(&interior), lanes_(machine.vector_lanes) {
     for (const Iterator& iterator : nest.iterators) {
       const Expr extent = iterator.range.Extent();
       const bool may_be_short = !trips_.empty() && !extent.AsConstant();
       trips_[iterator.symbol] =
-          std::clamp<int64_t>(steady.Sample(extent), 1, may_be_short ? kShortRow : INT64_MAX);
+          std::clamp<int64_t>(interior.Sample(extent), 1, may_be_short ? kShortRow : INT64_MAX);
     }
   }
 
@@ -55,10 +55,10 @@ class WorkEstimate {
     Simplifier simplify(facts);
     double work = 0;
     std::set<Atom> counted;
-    for (const Site& site : nest_->sites) {
+    for (const GuardedValue& site : nest_->sites) {
       if (simplify(site.guard).IsFalse()) continue;
       for (const Atom& atom : AtomsOf(simplify(site.value))) {
-        if (!steady_->HasBoundaryLogic(Expr(atom)) || !counted.insert(atom).second) continue;
+        if (!interior_->HasBoundaryLogic(Expr(atom)) || !counted.insert(atom).second) continue;
         work += (atom->IsDivision() ? kDivisionCost : kChoiceCost) * Evaluations(atom, site.loops);
       }
     }
@@ -96,7 +96,7 @@ class WorkEstimate {
   }
 
   const Nest* nest_;
-  const SteadyState* steady_;
+  const Interior* interior_;
   int64_t lanes_;
   std::map<SymbolId, int64_t> trips_;
 };
@@ -105,21 +105,22 @@ std::string Percent(double share) { return std::to_string(std::lround(share * 10
 
 }  // namespace
 
-Verdict JudgeCut(const LoopToJudge& loop, const SteadyState& steady, const Machine& machine) {
+Verdict JudgeCut(const LoopToJudge& loop, const Interior& interior, const Machine& machine) {
   const Nest& nest = *loop.nest;
-  const WorkEstimate work(nest, steady, machine);
+  const WorkEstimate work(nest, interior, machine);
   const SymbolId symbol = nest.iterators.front().symbol;
   const int64_t trips = work.Trips(symbol);
   if (work.IsWindow(symbol)) return {false, "it is a reduction window of " + std::to_string(trips)};
-  if (loop.steady_trips <= 0) return {false, "none of its iterations is clear of the boundary"};
+  if (loop.interior_trips <= 0) return {false, "none of its iterations is clear of the boundary"};
 
   Facts inside = loop.facts;
   for (const Iterator& iterator : nest.iterators) inside = inside.With(iterator.InRange());
-  const double whole = work.Under(inside.With(loop.inner_steady));
-  const double resolved = work.Under(inside.With(loop.inner_steady && loop.own_steady));
+  const double whole = work.Under(inside.With(loop.inner_interior));
+  const double resolved = work.Under(inside.With(loop.inner_interior && loop.own_interior));
   const double edge = loop.edges_stay_fast ? whole : work.Under(inside);
-  const double steady_share = static_cast<double>(loop.steady_trips) / static_cast<double>(trips);
-  double saved = whole - (steady_share * resolved) - ((1 - steady_share) * edge);
+  const double interior_share =
+      static_cast<double>(loop.interior_trips) / static_cast<double>(trips);
+  double saved = whole - (interior_share * resolved) - ((1 - interior_share) * edge);
   for (const auto& [holds, count] : loop.other_work) {
     const double share = static_cast<double>(count) / static_cast<double>(trips);
     saved += share * (edge - work.Under(inside.With(holds)));
@@ -128,7 +129,7 @@ Verdict JudgeCut(const LoopToJudge& loop, const SteadyState& steady, const Machi
     return {false, "its boundary logic is " + Percent(1 - (resolved / whole)) + " of the work"};
   }
   if (saved < kLeastSaving * whole) {
-    return {false, "its edges would be slower by more than its steady part gains"};
+    return {false, "its edges would be slower by more than its interior gains"};
   }
   const double added_code = 2 * static_cast<double>(nest.accesses.size());
   if (saved * static_cast<double>(loop.entries) < kPriceOfCode * added_code) {
@@ -137,10 +138,11 @@ Verdict JudgeCut(const LoopToJudge& loop, const SteadyState& steady, const Machi
   return {true, "it saves about " + Percent(saved / whole) + " of the work"};
 }
 
-Verdict JudgeBlockCut(int64_t steady_blocks, int64_t blocks) {
+Verdict JudgeBlockCut(int64_t interior_blocks, int64_t blocks) {
   const double share =
-      static_cast<double>(steady_blocks) / static_cast<double>(std::max<int64_t>(blocks, 1));
-  return {share >= kLeastSteadyBlocks, Percent(share) + " of its blocks are clear of the boundary"};
+      static_cast<double>(interior_blocks) / static_cast<double>(std::max<int64_t>(blocks, 1));
+  return {share >= kLeastInteriorBlocks,
+          Percent(share) + " of its blocks are clear of the boundary"};
 }
 
 }  // namespace padsched::core

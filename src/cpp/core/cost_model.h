@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/cut.h"
-#include "core/steady_state.h"
+#include "core/interior.h"
 
 namespace padsched::core {
 
@@ -18,9 +18,9 @@ struct Machine {
 struct LoopToJudge {
   const Nest* nest = nullptr;  // Of the loop and all that it holds. The loop is its first iterator.
   Facts facts;                 // What holds just outside it.
-  Cond own_steady;             // What this cut makes true in its steady part.
-  Cond inner_steady;           // What cuts of inner loops make true in theirs.
-  int64_t steady_trips = 0;
+  Cond own_interior;           // What this cut makes true in its interior.
+  Cond inner_interior;         // What cuts of inner loops make true in theirs.
+  int64_t interior_trips = 0;
   int64_t entries = 1;  // How often the loop is started.
   // Whether the inner loops are cut in this loop's edges too, so that those cost nothing extra.
   bool edges_stay_fast = false;
@@ -33,10 +33,10 @@ struct Verdict {
   std::string reason;
 };
 
-Verdict JudgeCut(const LoopToJudge& loop, const SteadyState& steady, const Machine& machine);
+Verdict JudgeCut(const LoopToJudge& loop, const Interior& interior, const Machine& machine);
 
 // For a loop over a GPU's blocks. Each thread pays for all boundary logic, and the branch is
 // uniform.
-Verdict JudgeBlockCut(int64_t steady_blocks, int64_t blocks);
+Verdict JudgeBlockCut(int64_t interior_blocks, int64_t blocks);
 
 }  // namespace padsched::core

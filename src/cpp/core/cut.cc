@@ -93,16 +93,16 @@ std::optional<Cut> CutIterator(const Iterator& iterator, const std::vector<Expr>
   if (!begin && !end) return std::nullopt;
 
   Cut cut;
-  cut.steady = {begin.value_or(iterator.range.begin), end.value_or(iterator.range.end)};
+  cut.interior = {begin.value_or(iterator.range.begin), end.value_or(iterator.range.end)};
   // A loop of negative extent runs no iteration, and neither may its parts.
   const Interval whole{iterator.range.begin,
                        outside(Max(iterator.range.begin, iterator.range.end))};
-  const Interval steady = Clamp(cut.steady, whole, facts);
-  const Cond started = GreaterEqual(position, cut.steady.begin);
-  const Cond finished = GreaterEqual(position, cut.steady.end);
-  for (Part part : {Part{Side::kBefore, {whole.begin, steady.begin}, !started},
-                    Part{Side::kSteady, steady, started && !finished},
-                    Part{Side::kAfter, {steady.end, whole.end}, started && finished}}) {
+  const Interval interior = Clamp(cut.interior, whole, facts);
+  const Cond started = GreaterEqual(position, cut.interior.begin);
+  const Cond finished = GreaterEqual(position, cut.interior.end);
+  for (Part part : {Part{Side::kBefore, {whole.begin, interior.begin}, !started},
+                    Part{Side::kInterior, interior, started && !finished},
+                    Part{Side::kAfter, {interior.end, whole.end}, started && finished}}) {
     part.holds = part.holds && iterator.InRange();
     if (!facts.With(part.holds).IsContradictory()) cut.parts.push_back(part);
   }

@@ -1,4 +1,4 @@
-// Cut points: where one iterator enters and leaves the steady state.
+// Cut points: where one iterator enters and leaves the interior.
 #pragma once
 
 #include <cstdint>
@@ -23,10 +23,10 @@ std::optional<Limit> SolveFor(SymbolId symbol, const Expr& constraint);
 // A lower bound on `expr` over all values of `inner`, which runs from outermost to innermost.
 std::optional<Expr> WorstCase(const Expr& expr, const std::vector<Iterator>& inner);
 
-enum class Side : uint8_t { kBefore, kSteady, kAfter };
+enum class Side : uint8_t { kBefore, kInterior, kAfter };
 
 struct Part {
-  Side side = Side::kSteady;
+  Side side = Side::kInterior;
   Interval range;  // Never of negative extent.
   Cond holds;      // Of each iteration in it. Plainer than `range`, whose ends may be clamped.
 };
@@ -35,13 +35,13 @@ struct Cut {
   // In loop order. They tile the iterator's range for every value of every symbol, and none is
   // provably empty.
   std::vector<Part> parts;
-  // The steady part's ends before they are clamped into the iterator's range.
-  Interval steady;
+  // The interior's ends before they are clamped into the iterator's range.
+  Interval interior;
 
   const Part* Find(Side side) const;
 };
 
-// Cuts `iterator` so that `constraints` hold in the steady part, whatever the `inner` iterators
+// Cuts `iterator` so that `constraints` hold in the interior, whatever the `inner` iterators
 // are. Constraints that it cannot settle are passed over, and there is no cut if none remains.
 // `facts` hold just outside the iterator's loop.
 std::optional<Cut> CutIterator(const Iterator& iterator, const std::vector<Expr>& constraints,

@@ -20,7 +20,7 @@ struct Iterator {
 
 // An integer expression of the body, and the condition under which it is evaluated. A branch
 // condition `c` appears as `select(c, 1, 0)`.
-struct Site {
+struct GuardedValue {
   Expr value;
   Cond guard;
   std::vector<SymbolId> loops;  // Those around it that the nest lists, outermost first.
@@ -42,9 +42,9 @@ constexpr int64_t kTypicalSize = 1000;
 
 struct Nest {
   std::vector<Iterator> iterators;  // Each range mentions only the iterators before it.
-  std::vector<Site> sites;
+  std::vector<GuardedValue> sites;
   std::vector<Access> accesses;
-  std::vector<Cond> likely;  // What the program's author expects to hold in the steady state.
+  std::vector<Cond> likely;  // What the program's author expects to hold in the interior.
   // A typical value of each free symbol. It steers which piece counts as the interior, and has
   // no bearing on what is computed.
   std::map<SymbolId, int64_t> samples;

@@ -10,7 +10,7 @@ namespace {
 using Values = std::set<Expr, StructuralOrder>;
 
 // The tests on sizes that the program spells out in order to avoid a division, as `ops.pad` does.
-Cond WrittenTests(const Values& values, const Nest& nest, const SteadyState& steady) {
+Cond WrittenTests(const Values& values, const Nest& nest, const Interior& interior) {
   const auto is_size = [&nest](SymbolId id) { return nest.samples.count(id) != 0; };
   Cond tests;
   for (const Expr& value : values) {
@@ -19,7 +19,7 @@ Cond WrittenTests(const Values& values, const Nest& nest, const SteadyState& ste
       const Expr test = Select(atom->cond, 1, 0);
       const std::set<SymbolId> symbols = test.Symbols();
       if (std::all_of(symbols.begin(), symbols.end(), is_size) && !MayDivideByZero(test, Facts()) &&
-          steady.Sample(test) == 1) {
+          interior.Sample(test) == 1) {
         tests = tests && atom->cond;
       }
     }
@@ -28,7 +28,7 @@ Cond WrittenTests(const Values& values, const Nest& nest, const SteadyState& ste
 }
 
 // Those that it spells out in order to avoid a sum of variable length, as `ops.pad_grad` does.
-Cond WrittenBranches(const Nest& nest, const SteadyState& steady) {
+Cond WrittenBranches(const Nest& nest, const Interior& interior) {
   const auto is_size = [&nest](SymbolId id) { return nest.samples.count(id) != 0; };
   const auto is_counter = [&](SymbolId id) {
     const auto is_it = [id](const Iterator& iterator) { return iterator.symbol == id; };
@@ -44,7 +44,7 @@ Cond WrittenBranches(const Nest& nest, const SteadyState& steady) {
       const Expr test = Select(guard, 1, 0);
       const std::set<SymbolId> symbols = test.Symbols();
       if (seen.insert(guard).second && std::all_of(symbols.begin(), symbols.end(), is_size) &&
-          !MayDivideByZero(test, Facts()) && !steady.Holds(guard)) {
+          !MayDivideByZero(test, Facts()) && !interior.Holds(guard)) {
         tests = tests && !guard;
       }
     }
@@ -56,7 +56,7 @@ size_t LogicInEdges(const Values& values, const Iterator& axis, const Cut& cut,
                     const Facts& facts) {
   size_t count = 0;
   for (const Part& part : cut.parts) {
-    if (part.side == Side::kSteady) continue;
+    if (part.side == Side::kInterior) continue;
     Simplifier simplify(facts.With(part.holds));
     for (const Expr& value : values) {
       if (!value.DependsOn(axis.symbol)) continue;
@@ -71,16 +71,16 @@ size_t LogicInEdges(const Values& values, const Iterator& axis, const Cut& cut,
 }  // namespace
 
 Cond OrdinarySizes(const Nest& nest, const std::vector<Iterator>& axes,
-                   const std::vector<std::optional<Cut>>& cuts, const SteadyState& steady,
+                   const std::vector<std::optional<Cut>>& cuts, const Interior& interior,
                    const Facts& facts) {
   Values values;
-  for (const Site& site : nest.sites) {
+  for (const GuardedValue& site : nest.sites) {
     // A guard of a constant pad is the same at any size.
     const auto atom = site.value.AsAtom();
     if (!atom || (*atom)->op != Op::kSelect || (*atom)->a != 1 || (*atom)->b != 0)
       values.insert(site.value);
   }
-  Cond ordinary = WrittenTests(values, nest, steady) && WrittenBranches(nest, steady);
+  Cond ordinary = WrittenTests(values, nest, interior) && WrittenBranches(nest, interior);
   for (size_t i = 0; i < axes.size(); ++i) {
     const auto& cut = cuts[i];
     const std::set<SymbolId> sizes = axes[i].range.Extent().Symbols();

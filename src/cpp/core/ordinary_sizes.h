@@ -8,14 +8,14 @@
 #include <vector>
 
 #include "core/cut.h"
-#include "core/steady_state.h"
+#include "core/interior.h"
 
 namespace padsched::core {
 
 // The weakest test found under which the edges are as simple as they are for very large sizes.
 // `cuts` has one entry for each of `axes`.
 Cond OrdinarySizes(const Nest& nest, const std::vector<Iterator>& axes,
-                   const std::vector<std::optional<Cut>>& cuts, const SteadyState& steady,
+                   const std::vector<std::optional<Cut>>& cuts, const Interior& interior,
                    const Facts& facts);
 
 }  // namespace padsched::core

@@ -16,14 +16,14 @@ std::vector<Substitution> TellingIterations(const Expr& index, const std::vector
     for (size_t i = 0; i < axes.size(); ++i) {
       const auto& cut = cuts[i];
       const bool in_index = index.DependsOn(axes[i].symbol);
-      const Interval& range = cut && !in_index ? cut->steady : axes[i].range;
+      const Interval& range = cut && !in_index ? cut->interior : axes[i].range;
       corner[axes[i].symbol] = at_end && in_index ? range.end - 1 : range.begin;
     }
     iterations.push_back(corner);
     for (size_t i = 0; i < axes.size(); ++i) {
       const auto& cut = cuts[i];
       if (!cut || !index.DependsOn(axes[i].symbol)) continue;
-      const Expr point = at_end ? cut->steady.end : cut->steady.begin;
+      const Expr point = at_end ? cut->interior.end : cut->interior.begin;
       for (const Expr& position : {point - 1, point}) {
         iterations.push_back(corner);
         iterations.back()[axes[i].symbol] = position;
@@ -65,8 +65,8 @@ std::vector<ReadCheck> UnprovedReads(const Access& load, const std::vector<Expr>
     const auto& cut = cuts[i];
     runs = runs && axes[i].InRange();
     has_iterations = has_iterations && Less(0, axes[i].range.Extent());
-    if (cut && !cut->steady.Extent().AsConstant()) {
-      has_iterations = has_iterations && Less(0, cut->steady.Extent());
+    if (cut && !cut->interior.Extent().AsConstant()) {
+      has_iterations = has_iterations && Less(0, cut->interior.Extent());
     }
   }
   runs = runs && load.guard;

@@ -7,15 +7,15 @@ namespace padsched::core {
 namespace {
 
 std::optional<size_t> Owner(const Expr& constraint, const std::vector<Iterator>& axes,
-                            const SteadyState& steady) {
+                            const Interior& interior) {
   std::optional<size_t> owner;
   int64_t widest = -1;
   for (size_t i = 0; i < axes.size(); ++i) {
     const Iterator& axis = axes[i];
     if (!constraint.DependsOn(axis.symbol)) continue;
     const int64_t span =
-        std::abs(steady.Sample(Substitute(constraint, {{axis.symbol, axis.range.end}}) -
-                               Substitute(constraint, {{axis.symbol, axis.range.begin}})));
+        std::abs(interior.Sample(Substitute(constraint, {{axis.symbol, axis.range.end}}) -
+                                 Substitute(constraint, {{axis.symbol, axis.range.begin}})));
     if (span > widest) {
       owner = i;
       widest = span;
@@ -28,10 +28,10 @@ std::optional<size_t> Owner(const Expr& constraint, const std::vector<Iterator>&
 
 std::vector<std::optional<Cut>> CutAxes(const std::vector<Iterator>& axes,
                                         const std::vector<Expr>& constraints,
-                                        const SteadyState& steady, const Facts& facts) {
+                                        const Interior& interior, const Facts& facts) {
   std::vector<std::vector<Expr>> owned(axes.size());
   for (const Expr& constraint : constraints) {
-    if (const auto owner = Owner(constraint, axes, steady)) owned[*owner].push_back(constraint);
+    if (const auto owner = Owner(constraint, axes, interior)) owned[*owner].push_back(constraint);
   }
   std::vector<std::optional<Cut>> cuts;
   cuts.reserve(axes.size());
@@ -45,7 +45,7 @@ std::vector<std::optional<Cut>> CutAxes(const std::vector<Iterator>& axes,
 
 bool Region::IsInterior() const {
   return std::all_of(slices.begin(), slices.end(),
-                     [](const Slice& slice) { return slice.part.side == Side::kSteady; });
+                     [](const Slice& slice) { return slice.part.side == Side::kInterior; });
 }
 
 Cond Region::Holds() const {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "core/cut.h"
+#include "core/interior.h"
 #include "core/policy.h"
-#include "core/steady_state.h"
 
 namespace padsched::core {
 
@@ -15,7 +15,7 @@ namespace padsched::core {
 // axes, such as `y + tap >= 1`, cuts the one that moves it furthest, for all values of the rest.
 std::vector<std::optional<Cut>> CutAxes(const std::vector<Iterator>& axes,
                                         const std::vector<Expr>& constraints,
-                                        const SteadyState& steady, const Facts& facts);
+                                        const Interior& interior, const Facts& facts);
 
 struct AxisCut {
   size_t axis = 0;

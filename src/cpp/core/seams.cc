@@ -2,10 +2,10 @@
 // A cut at each would multiply the code, and gain nothing on edges so short. So a condition counts
 // as a seam only if it is no pad's:
 //
-// - It guards a store, or a load from a buffer that the steady state does not read.
-// - Or its branch is taken in a band that reaches neither the steady state nor the end of the loop.
+// - It guards a store, or a load from a buffer that the interior does not read.
+// - Or its branch is taken in a band that reaches neither the interior nor the end of the loop.
 //
-// In `a[i] if i < 10 else b[i - 10] if i < 20 else c[i - 20]` over [0, 100), the steady state is
+// In `a[i] if i < 10 else b[i - 10] if i < 20 else c[i - 20]` over [0, 100), the interior is
 // [20, 100), and there are seams at 10 and 20 on both counts.
 //
 // It gives up on a condition that is not monotonic in the loop, such as `i % 4 == 0`.
@@ -39,24 +39,24 @@ void ListBranches(const Expr& expr, const Cond& guard, SymbolId symbol,
 
 class SeamFinder {
  public:
-  SeamFinder(const Nest& nest, const SteadyState& steady, const Facts& facts,
+  SeamFinder(const Nest& nest, const Interior& interior, const Facts& facts,
              const std::set<SymbolId>& usable)
       : nest_(&nest),
         loop_(nest.iterators.front()),
         inner_(nest.iterators.begin() + 1, nest.iterators.end()),
-        steady_(&steady),
+        interior_(&interior),
         facts_(&facts),
         usable_(&usable) {}
 
   std::vector<Expr> Find() const {
     Changes seams;
     for (const Access& access : nest_->accesses) {
-      if (access.guard.DependsOn(loop_.symbol) && (access.is_store || !IsReadWhenSteady(access)))
+      if (access.guard.DependsOn(loop_.symbol) && (access.is_store || !IsReadInInterior(access)))
         seams.merge(ChangesOf(access.guard));
     }
     std::set<Cond, StructuralOrder> branches;
     size_t budget = kMaxBranches;
-    for (const Site& site : nest_->sites)
+    for (const GuardedValue& site : nest_->sites)
       ListBranches(site.value, site.guard, loop_.symbol, branches, budget);
     for (const Cond& branch : branches) {
       Changes changes = ChangesOf(branch);
@@ -71,9 +71,9 @@ class SeamFinder {
   // Iterations at which a condition may change, by their typical values.
   using Changes = std::map<int64_t, Expr>;
 
-  bool IsReadWhenSteady(const Access& load) const {
+  bool IsReadInInterior(const Access& load) const {
     return std::any_of(nest_->accesses.begin(), nest_->accesses.end(), [&](const Access& other) {
-      return !other.is_store && other.buffer == load.buffer && steady_->Holds(other.guard);
+      return !other.is_store && other.buffer == load.buffer && interior_->Holds(other.guard);
     });
   }
 
@@ -83,9 +83,9 @@ class SeamFinder {
     const auto limit = worst ? SolveFor(loop_.symbol, *worst) : std::nullopt;
     if (!limit || MayDivideByZero(limit->value, *facts_)) return std::nullopt;
     const std::set<SymbolId> symbols = limit->value.Symbols();
-    const int64_t at = steady_->Sample(limit->value);
+    const int64_t at = interior_->Sample(limit->value);
     if (!std::includes(usable_->begin(), usable_->end(), symbols.begin(), symbols.end()) ||
-        at <= steady_->Sample(loop_.range.begin) || at >= steady_->Sample(loop_.range.end)) {
+        at <= interior_->Sample(loop_.range.begin) || at >= interior_->Sample(loop_.range.end)) {
       return std::nullopt;
     }
     return limit->value;
@@ -99,23 +99,23 @@ class SeamFinder {
       const auto holds = LimitOf(comparison);
       const auto fails = holds ? LimitOf(-comparison - 1) : std::nullopt;
       if (!holds || !fails) continue;
-      changes.emplace(steady_->Sample(*holds), *holds);
-      changes.emplace(steady_->Sample(*fails), *fails);
+      changes.emplace(interior_->Sample(*holds), *holds);
+      changes.emplace(interior_->Sample(*fails), *fails);
     }
     return changes;
   }
 
   bool IsBand(const Cond& branch, const Changes& changes) const {
     const auto is_taken_at = [&](int64_t position) {
-      return steady_->Holds(Substitute(branch, {{loop_.symbol, position}}));
+      return interior_->Holds(Substitute(branch, {{loop_.symbol, position}}));
     };
     if (changes.size() < 2) return false;
-    const int64_t steady = steady_->Sample(loop_.Value());
+    const int64_t interior = interior_->Sample(loop_.Value());
     int before = 0;
     int after = 0;
     for (const auto& change : changes) {
       const int64_t at = change.first;
-      (at <= steady ? before : after) += static_cast<int>(is_taken_at(at - 1) != is_taken_at(at));
+      (at <= interior ? before : after) += static_cast<int>(is_taken_at(at - 1) != is_taken_at(at));
     }
     return before > 1 || after > 1;
   }
@@ -123,29 +123,29 @@ class SeamFinder {
   const Nest* nest_;
   Iterator loop_;
   std::vector<Iterator> inner_;
-  const SteadyState* steady_;
+  const Interior* interior_;
   const Facts* facts_;
   const std::set<SymbolId>* usable_;
 };
 
 }  // namespace
 
-std::vector<Expr> FindSeams(const Nest& nest, const SteadyState& steady, const Facts& facts,
+std::vector<Expr> FindSeams(const Nest& nest, const Interior& interior, const Facts& facts,
                             const std::set<SymbolId>& usable) {
-  return SeamFinder(nest, steady, facts, usable).Find();
+  return SeamFinder(nest, interior, facts, usable).Find();
 }
 
 std::vector<Part> SplitAtSeams(const std::vector<Part>& parts, const std::vector<Expr>& seams,
-                               SymbolId symbol, const SteadyState& steady, const Facts& facts) {
+                               SymbolId symbol, const Interior& interior, const Facts& facts) {
   std::vector<Part> pieces;
   const auto add = [&](const Part& piece) {
     if (!facts.With(piece.holds).IsContradictory()) pieces.push_back(piece);
   };
   for (Part rest : parts) {
     for (const Expr& seam : seams) {
-      const int64_t at = steady.Sample(seam);
-      if (rest.side == Side::kSteady || at <= steady.Sample(rest.range.begin) ||
-          at >= steady.Sample(rest.range.end)) {
+      const int64_t at = interior.Sample(seam);
+      if (rest.side == Side::kInterior || at <= interior.Sample(rest.range.begin) ||
+          at >= interior.Sample(rest.range.end)) {
         continue;
       }
       const Cond is_before = Less(Expr::Symbol(symbol), seam);

@@ -12,12 +12,12 @@
 namespace padsched {
 namespace {
 
-using Guard = Confinement::Guard;
-using Loops = Confinement::Loops;
-using Starts = Confinement::Starts;
+using Guard = PieceForm::Guard;
+using Loops = PieceForm::Loops;
+using Starts = PieceForm::Starts;
 
 // From the most ordinary pieces to the least.
-constexpr std::array<Confinement, 7> kConfinements{{
+constexpr std::array<PieceForm, 7> kPieceForms{{
     {Guard::kPlain, Loops::kShrunk},
     {Guard::kHiddenOnEdges, Loops::kShrunk},
     {Guard::kHidden, Loops::kShrunk},
@@ -38,15 +38,15 @@ bool IsUnderSymbolicTile(const BlockAnalysis& analysis) {
 
 // The pieces run after `prologue`.
 DecomposedFunction Assemble(const BlockAnalysis& analysis, const Decomposition& plan,
-                            Confinement confinement, const tir::Stmt& prologue = tir::NoOp()) {
+                            PieceForm form, const tir::Stmt& prologue = tir::NoOp()) {
   std::vector<std::pair<tir::Block, tir::Block>> kept;
   std::vector<std::string> edge_names;
   std::vector<tir::Stmt> nests{prologue};
-  CutFormat format = IsUnderSymbolicTile(analysis) ? CutFormat::k2 : CutFormat::k1;
+  PieceTraits traits{IsUnderSymbolicTile(analysis), plan.keeps_order};
   for (const Decomposition::Piece& piece : plan.pieces) {
-    const PieceNest built = BuildPiece(analysis, plan, piece, confinement);
+    const PieceNest built = BuildPiece(analysis, plan, piece, form);
     nests.push_back(built.nest);
-    if (built.strays || plan.keeps_order) format = CutFormat::k3;
+    traits.needs_predicate |= built.needs_predicate;
     if (piece.region.IsInterior()) {
       kept.emplace_back(analysis.site.block(), built.block);
     } else {
@@ -64,7 +64,7 @@ DecomposedFunction Assemble(const BlockAnalysis& analysis, const Decomposition& 
     if (const auto block = parent.As<tir::Block>())
       kept.emplace_back(*block, replacement.To<tir::Block>());
   }
-  return {replacement.To<tir::Block>(), kept, edge_names, format};
+  return {replacement.To<tir::Block>(), kept, edge_names, traits};
 }
 
 // Those that the block touches, and that lowering sizes.
@@ -85,20 +85,19 @@ tir::Function FunctionOf(const BlockAnalysis& analysis, const DecomposedFunction
 // For a function that does not lower uncut. With int32 sizes, TVM's bound on a tile overflows where
 // with int64 ones it would keep the buffer whole. Any other schedule is half way to its goal.
 DecomposedFunction MadeToLower(const BlockAnalysis& analysis, const Decomposition& plan,
-                               Confinement confinement, const DecomposedFunction& pieces) {
+                               PieceForm form, const DecomposedFunction& pieces) {
   if (HasSafeSizes(FunctionOf(analysis, pieces))) return pieces;
   std::vector<tir::Stmt> pins;
   for (const tir::Buffer& buffer : InnerBuffers(analysis)) {
     if (!buffer.HasFixedShape()) pins.push_back(KeepWhole(buffer));
   }
-  DecomposedFunction pinned = Assemble(analysis, plan, confinement, tir::Seq::Make(pins));
+  DecomposedFunction pinned = Assemble(analysis, plan, form, tir::Seq::Make(pins));
   return HasSafeSizes(FunctionOf(analysis, pinned)) ? pinned : pieces;
 }
 
 // Nothing if the sizes in `planned` are defined already.
 std::optional<DecomposedFunction> WithDefinedSizes(const BlockAnalysis& analysis,
-                                                   const Decomposition& plan,
-                                                   Confinement confinement,
+                                                   const Decomposition& plan, PieceForm form,
                                                    const tir::Function& planned) {
   const std::set<std::string> undefined = BuffersOfUndefinedSize(planned);
   std::vector<tir::Stmt> pins;
@@ -106,7 +105,7 @@ std::optional<DecomposedFunction> WithDefinedSizes(const BlockAnalysis& analysis
     if (undefined.count(buffer.name()) != 0) pins.push_back(KeepWhole(buffer));
   }
   if (pins.empty()) return std::nullopt;
-  return Assemble(analysis, plan, confinement, tir::Seq::Make(pins));
+  return Assemble(analysis, plan, form, tir::Seq::Make(pins));
 }
 
 }  // namespace
@@ -115,25 +114,25 @@ DecomposedFunction AssemblePieces(const BlockAnalysis& analysis, const Decomposi
   const bool affects_sizes = !InnerBuffers(analysis).empty();
   const auto before = affects_sizes ? TryToPlan(analysis.site.function) : std::nullopt;
   const bool prefers_named =
-      before && plan.format == CutFormat::k1 && IsUnderSymbolicTile(analysis);
+      before && plan.rules.prefers_named_guards && IsUnderSymbolicTile(analysis);
   std::string obstacle;
-  std::vector<Confinement> confinements;
+  std::vector<PieceForm> forms;
   for (const bool comes_first : {true, false}) {
-    std::copy_if(kConfinements.begin(), kConfinements.end(), std::back_inserter(confinements),
-                 [&](const Confinement& c) {
-                   return (prefers_named && c.guard == Guard::kNamed) == comes_first;
+    std::copy_if(kPieceForms.begin(), kPieceForms.end(), std::back_inserter(forms),
+                 [&](const PieceForm& form) {
+                   return (prefers_named && form.guard == Guard::kNamed) == comes_first;
                  });
   }
-  for (const Confinement confinement : confinements) {
-    DecomposedFunction result = Assemble(analysis, plan, confinement);
+  for (const PieceForm form : forms) {
+    DecomposedFunction result = Assemble(analysis, plan, form);
     const tir::Function after = FunctionOf(analysis, result);
     try {
       // TVM's analyses throw on some forms of tiled loops, and must not do so half way through.
       if (before || !IsUnscheduled(analysis)) tir::CheckSchedulable(after);
-      if (!before) return affects_sizes ? MadeToLower(analysis, plan, confinement, result) : result;
+      if (!before) return affects_sizes ? MadeToLower(analysis, plan, form, result) : result;
       const tir::Function planned = tir::PlanAllocations(after);
       const auto grown = FindGrownBuffer(*before, planned);
-      if (!grown) return WithDefinedSizes(analysis, plan, confinement, planned).value_or(result);
+      if (!grown) return WithDefinedSizes(analysis, plan, form, planned).value_or(result);
       obstacle = *grown;
     } catch (const tir::TvmError& error) {
       obstacle = "TVM cannot analyse its pieces (" + error.message() + ")";

@@ -15,7 +15,7 @@ struct DecomposedFunction {
   tir::Block root;
   std::vector<std::pair<tir::Block, tir::Block>> kept_blocks;
   std::vector<std::string> edge_names;
-  CutFormat earliest_format = CutFormat::k1;  // That stands for these pieces.
+  PieceTraits traits;
 };
 
 // Refuses if every way to build the pieces would enlarge a lowered buffer.

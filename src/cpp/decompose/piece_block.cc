@@ -1,7 +1,7 @@
 #include "decompose/piece_block.h"
 
 #include "core/simplify.h"
-#include "decompose/piece_regions.h"
+#include "decompose/piece_accesses.h"
 #include "lift/resolver.h"
 #include "lift/sum_loops.h"
 #include "workarounds/exact_values.h"
@@ -49,7 +49,7 @@ std::vector<PieceAxis> AxesOf(const BlockAnalysis& analysis, const core::Region&
 }
 
 tir::Block BuildPieceBlock(const BlockAnalysis& analysis, const Decomposition::Piece& piece,
-                           const std::vector<PieceAxis>& axes, CutFormat format) {
+                           const std::vector<PieceAxis>& axes, bool clamps_reads) {
   Translator& translator = *analysis.translator;
   std::vector<tir::IterVar> iterators;
   std::vector<tir::Var> vars;
@@ -70,7 +70,7 @@ tir::Block BuildPieceBlock(const BlockAnalysis& analysis, const Decomposition::P
   const tir::Stmt body = Shifted(ExpandSums(BodyIn(analysis, piece.region)), shifts, translator);
   const tir::Block block =
       tir::Block::Make(piece.name, iterators, {}, body, analysis.site.block().annotations());
-  return WithPieceRegions(block, strays, format >= CutFormat::k3, translator)
+  return WithPieceAccesses(block, strays, clamps_reads, translator)
       .WithBody(KeepValuesExact(PinInvariantDivisions(body, vars), vars));
 }
 

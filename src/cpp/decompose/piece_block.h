@@ -20,7 +20,7 @@ struct PieceAxis {
 std::vector<PieceAxis> AxesOf(const BlockAnalysis& analysis, const core::Region& region);
 
 tir::Block BuildPieceBlock(const BlockAnalysis& analysis, const Decomposition::Piece& piece,
-                           const std::vector<PieceAxis>& axes, CutFormat format);
+                           const std::vector<PieceAxis>& axes, bool clamps_reads);
 
 // The block's body as it runs in `region`, in terms of the original iterators.
 tir::Stmt BodyIn(const BlockAnalysis& analysis, const core::Region& region);

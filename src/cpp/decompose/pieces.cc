@@ -1,4 +1,4 @@
-// A piece is a box in the block's iterators, and has to be confined to it by its loops.
+// A piece is a box in the block's iterators, and its loops must not leave that box.
 //
 // An iterator bound as `v = i + offset`, with `i` a loop of the piece, narrows that loop: for `v`
 // in [1, 57) and no offset, `i` runs over 56 values. A fused loop that spells out whole iterators
@@ -23,9 +23,9 @@
 namespace padsched {
 namespace {
 
-using Guard = Confinement::Guard;
-using Loops = Confinement::Loops;
-using Starts = Confinement::Starts;
+using Guard = PieceForm::Guard;
+using Loops = PieceForm::Loops;
+using Starts = PieceForm::Starts;
 
 // TVM learns nothing from this form of `test`, nor from the other conditions around it.
 tir::Expr Hidden(const tir::Expr& test) {
@@ -33,7 +33,7 @@ tir::Expr Hidden(const tir::Expr& test) {
 }
 
 // Beside a limit that TVM can solve, a hidden test counts as solved, and the others still count.
-tir::Expr Unnoticed(const tir::Expr& test, const BlockSite& site) {
+tir::Expr HiddenBesideLimit(const tir::Expr& test, const BlockSite& site) {
   const std::vector<tir::For> loops = site.Loops();
   const auto fixed = std::find_if(loops.rbegin(), loops.rend(), [](const tir::For& loop) {
     return loop.min().AsInt() == 0 && loop.extent().AsInt() > 1;
@@ -72,16 +72,16 @@ bool Divides(const tir::Expr& test) {
 class PieceBuilder {
  public:
   PieceBuilder(const BlockAnalysis& analysis, const Decomposition& plan,
-               const Decomposition::Piece& piece, Confinement confinement)
+               const Decomposition::Piece& piece, PieceForm form)
       : analysis_(&analysis),
         translator_(analysis.translator),
         piece_(&piece),
-        confinement_(confinement),
-        format_(plan.format),
+        form_(form),
+        clamps_reads_(plan.rules.clamps_reads),
         loops_(plan.own_loops),
         axes_(AxesOf(analysis, piece.region)) {
     for (PieceAxis& axis : axes_) {
-      if (confinement.starts == Starts::kZeroIfConstant && !axis.start.AsConstant())
+      if (form.starts == Starts::kZeroIfConstant && !axis.start.AsConstant())
         std::swap(axis.start, axis.first);
     }
     for (const tir::For& loop : loops_) {
@@ -98,28 +98,28 @@ class PieceBuilder {
   }
 
   PieceNest Build() {
-    std::set<size_t> confined;
-    const bool narrows = confinement_.loops != Loops::kWhole;
+    std::set<size_t> narrowed;
+    const bool narrows = form_.loops != Loops::kWhole;
     for (size_t loop = 0; narrows && loop < loops_.size(); ++loop)
-      confined.merge(NarrowFusedLoop(loop));
+      narrowed.merge(NarrowFusedLoop(loop));
     core::Cond guard;
     for (const core::Region::Slice& slice : piece_->region.slices) {
       const auto& binding = bindings_[slice.axis];
-      if (!binding || confined.count(slice.axis) != 0 ||
+      if (!binding || narrowed.count(slice.axis) != 0 ||
           (narrows && NarrowLoop(*binding, slice.part.range)))
         continue;
       guard = guard &&
               core::Substitute(slice.part.holds, {{analysis_->axes[slice.axis].symbol, *binding}});
     }
     const core::Cond reached = piece_->region.IsInterior() ? core::Cond() : ReachedIf(guard);
-    if (confinement_.loops == Loops::kShrunk) ShrinkLoopsTo(guard);
-    if (confinement_.guard == Guard::kPlain) FollowNarrowAxes();
+    if (form_.loops == Loops::kShrunk) ShrinkLoopsTo(guard);
+    if (form_.guard == Guard::kPlain) FollowNarrowAxes();
     return Emit(guard, reached);
   }
 
  private:
   bool ShowsPredicate() const {
-    return confinement_.guard == Guard::kBesidePredicate || confinement_.guard == Guard::kNamed;
+    return form_.guard == Guard::kBesidePredicate || form_.guard == Guard::kNamed;
   }
 
   bool UsesOwnLoop(const core::Expr& expr) const {
@@ -242,7 +242,7 @@ class PieceBuilder {
     for (const core::Region::Slice& slice : piece_->region.slices) {
       const auto width = shared_.Bounds(axes_[slice.axis].extent).max;
       const auto& binding = bindings_[slice.axis];
-      if (!width || !binding || slice.part.side == core::Side::kSteady) continue;
+      if (!width || !binding || slice.part.side == core::Side::kInterior) continue;
       for (size_t loop = 0; loop < loops_.size(); ++loop) {
         core::Iterator& own = ranges_[loop];
         const core::Expr offset = *binding - own.Value();
@@ -290,21 +290,20 @@ class PieceBuilder {
                     const tir::Expr& guard, const tir::Expr& reached) const {
     const auto realize = [&](const tir::Expr& test) {
       return tir::Realize::Make(bindings, test,
-                                BuildPieceBlock(*analysis_, *piece_, axes_, format_));
+                                BuildPieceBlock(*analysis_, *piece_, axes_, clamps_reads_));
     };
     const tir::Expr test = tir::And(predicate, guard);
-    const bool is_plain =
-        confinement_.guard == Guard::kPlain ||
-        (confinement_.guard == Guard::kHiddenOnEdges && piece_->region.IsInterior());
-    if ((test.IsTrue() && confinement_.starts == Starts::kZero) || (is_plain && !Divides(guard))) {
+    const bool is_plain = form_.guard == Guard::kPlain ||
+                          (form_.guard == Guard::kHiddenOnEdges && piece_->region.IsInterior());
+    if ((test.IsTrue() && form_.starts == Starts::kZero) || (is_plain && !Divides(guard))) {
       const bool is_of_a_split = guard.IsTrue() && !HasLowerLimit(test);
       return realize(is_of_a_split ? test : SafeFromBlockize(test, analysis_->site));
     }
     if (!ShowsPredicate()) return realize(Hidden(tir::And(reached, test)));
-    if (confinement_.guard == Guard::kBesidePredicate) {
+    if (form_.guard == Guard::kBesidePredicate) {
       // The inner predicate decides nothing, so a primitive that drops it changes no value. As an
       // `if` around the piece, it would crash `loop_partition`.
-      tir::Realize piece = realize(Unnoticed(tir::And(reached, test), analysis_->site));
+      tir::Realize piece = realize(HiddenBesideLimit(tir::And(reached, test), analysis_->site));
       const tir::Block block = piece.block();
       const tir::Expr limits = OnIterators(predicate, bindings);
       if (limits.IsTrue()) return piece;
@@ -405,8 +404,8 @@ class PieceBuilder {
   const BlockAnalysis* analysis_;
   Translator* translator_;
   const Decomposition::Piece* piece_;
-  Confinement confinement_;
-  CutFormat format_;
+  PieceForm form_;
+  bool clamps_reads_;
   std::vector<tir::For> loops_;
   std::vector<PieceAxis> axes_;
   std::vector<core::Iterator> ranges_;  // Of `loops_`, as narrowed so far.
@@ -418,8 +417,8 @@ class PieceBuilder {
 }  // namespace
 
 PieceNest BuildPiece(const BlockAnalysis& analysis, const Decomposition& plan,
-                     const Decomposition::Piece& piece, Confinement confinement) {
-  return PieceBuilder(analysis, plan, piece, confinement).Build();
+                     const Decomposition::Piece& piece, PieceForm form) {
+  return PieceBuilder(analysis, plan, piece, form).Build();
 }
 
 }  // namespace padsched

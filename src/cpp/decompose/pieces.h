@@ -9,13 +9,13 @@ namespace padsched {
 
 // What TVM gets to see of a piece's limits. It sizes a tile's buffer from the loops and predicates
 // around each access, and loses track when it joins several limits that move with the tile.
-struct Confinement {
+struct PieceForm {
   enum class Guard : uint8_t {
-    kPlain,
-    kHiddenOnEdges,  // `guard or <opaque false>`, from which TVM learns nothing.
-    kHidden,
+    kPlain,            // The piece's limits are part of the block's predicate, as they are.
+    kHiddenOnEdges,    // Plain in the interior, and hidden in the edges.
+    kHidden,           // `guard or <opaque false>`, from which TVM learns nothing.
     kBesidePredicate,  // Hidden, and TVM sees the block's own predicate, as in the whole block.
-    kNamed,            // That, with the guard in a variable, which lasts through `split`.
+    kNamed,  // As that, but the guard is a `uint32` variable, which lasts through `split`.
   };
   enum class Loops : uint8_t {
     kShrunk,    // To the range in which the guard can hold.
@@ -33,11 +33,11 @@ struct Confinement {
 struct PieceNest {
   tir::Stmt nest;
   tir::Block block;
-  bool strays = false;  // Whether only a predicate keeps an iterator within its domain.
+  bool needs_predicate = false;  // Whether only a predicate keeps an iterator within its domain.
 };
 
 // The interior keeps the variables of the original loops, and with them their handles.
 PieceNest BuildPiece(const BlockAnalysis& analysis, const Decomposition& plan,
-                     const Decomposition::Piece& piece, Confinement confinement);
+                     const Decomposition::Piece& piece, PieceForm form);
 
 }  // namespace padsched

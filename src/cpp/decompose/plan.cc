@@ -1,8 +1,8 @@
 #include "decompose/plan.h"
 
 #include <algorithm>
-#include <regex>
 #include <set>
+#include <string_view>
 
 #include "analysis/independence.h"
 #include "analysis/read_checks.h"
@@ -30,22 +30,22 @@ void CheckBindingsInDomain(const BlockAnalysis& analysis) {
 std::string EdgeName(const std::string& block, const core::Region& region) {
   std::string name = block;
   for (const core::Region::Slice& slice : region.slices) {
-    if (slice.part.side == core::Side::kSteady) continue;
+    if (slice.part.side == core::Side::kInterior) continue;
     name += "_axis" + std::to_string(slice.axis) +
             (slice.part.side == core::Side::kBefore ? "_before" : "_after");
   }
   return name;
 }
 
-class Planner {
+class PiecePlanner {
  public:
-  explicit Planner(const BlockAnalysis& analysis)
+  explicit PiecePlanner(const BlockAnalysis& analysis)
       : analysis_(&analysis),
         loops_(analysis.site.Loops()),
         bindings_(analysis.site.realize().bindings()) {}
 
-  Decomposition Plan(std::optional<size_t> depth, CutFormat format) {
-    plan_.format = format;
+  Decomposition Plan(std::optional<size_t> depth, const PieceRules& rules) {
+    plan_.rules = rules;
     const size_t first = depth.value_or(FirstPaddedLoop());
     std::vector<core::AxisCut> cuts = ChooseAxes(first);
     // As stock `decompose_padding` does, the pieces then test the shared loops.
@@ -55,7 +55,7 @@ class Planner {
     }
     size_t first_own = std::max(first, loops_.size() - analysis_->site.OwnLoopCount());
     if (const size_t in_order = FirstLoopThatKeepsOrder(cuts);
-        in_order > first_own && MayRunInPlace(*analysis_, format < CutFormat::k3)) {
+        in_order > first_own && MayRunInPlace(*analysis_, rules.only_equal_shapes_overlap)) {
       plan_.keeps_order = true;
       first_own = in_order;
       plan_.notes.emplace_back(
@@ -137,7 +137,7 @@ class Planner {
       }
       if (!analysis_->translator->Lift(bindings_[axis])) {
         reason = "its binding is not plain index arithmetic";
-      } else if (cut->Find(core::Side::kSteady) == nullptr) {
+      } else if (cut->Find(core::Side::kInterior) == nullptr) {
         reason = "none of its elements is clear of both boundaries";
       } else if (outermost) {
         by_loop.emplace(*outermost, core::AxisCut{axis, *cut, policy});
@@ -179,10 +179,26 @@ class Planner {
   Decomposition plan_;
 };
 
+// Whether it is `_axis{k}_before` or `_axis{k}_after`, with or without a last `_{n}`.
+bool IsEdgeSuffix(std::string_view text) {
+  const auto take = [&text](std::string_view word) {
+    const bool found = text.substr(0, word.size()) == word;
+    if (found) text.remove_prefix(word.size());
+    return found;
+  };
+  const auto take_number = [&text] {
+    const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
+    text.remove_prefix(digits);
+    return digits > 0;
+  };
+  return take("_axis") && take_number() && (take("_before") || take("_after")) &&
+         (!take("_") || take_number()) && text.empty();
+}
+
 }  // namespace
 
 Decomposition PlanDecomposition(const BlockAnalysis& analysis, std::optional<size_t> depth,
-                                CutFormat format) {
+                                const PieceRules& rules) {
   if (analysis.site.path.size() == 1) throw Refusal("it is the root block");
   CheckPlainBody(analysis);
   CheckBindingsInDomain(analysis);
@@ -191,14 +207,19 @@ Decomposition PlanDecomposition(const BlockAnalysis& analysis, std::optional<siz
     throw Refusal("it is not a pad: no index or condition in it changes form along an iterator");
   }
   CheckIndependentIterations(analysis);
-  return Planner(analysis).Plan(depth, format);
+  return PiecePlanner(analysis).Plan(depth, rules);
 }
 
 std::optional<std::string> EdgeOrigin(const std::string& name) {
-  static const std::regex kEdge("(.*?)(_axis[0-9]+_(before|after)(_[0-9]+)?)+");
-  std::smatch match;
-  if (!std::regex_match(name, match, kEdge)) return std::nullopt;
-  return match[1].str();
+  size_t end = name.size();
+  while (true) {
+    const std::string_view rest(name.data(), end);
+    const size_t suffix = rest.rfind("_axis");
+    if (suffix == std::string_view::npos || !IsEdgeSuffix(rest.substr(suffix))) break;
+    end = suffix;
+  }
+  if (end == name.size()) return std::nullopt;
+  return name.substr(0, end);
 }
 
 }  // namespace padsched

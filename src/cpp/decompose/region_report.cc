@@ -75,9 +75,10 @@ void AddRegion(BlockReport& report, const BlockAnalysis& analysis, const std::st
                      1,    DescribeSource(BodyIn(analysis, region), shifts, translator)};
   for (const core::Interval& range : box) {
     entry.ranges.push_back(translator.Format(range.begin) + ":" + translator.Format(range.end));
-    entry.box.push_back({analysis.steady.Sample(range.begin), analysis.steady.Sample(range.end)});
+    entry.box.push_back(
+        {analysis.interior.Sample(range.begin), analysis.interior.Sample(range.end)});
     entry.share *=
-        static_cast<double>(std::max<int64_t>(analysis.steady.Sample(range.Extent()), 0));
+        static_cast<double>(std::max<int64_t>(analysis.interior.Sample(range.Extent()), 0));
     report.is_static &= range.begin.AsConstant() && range.end.AsConstant();
   }
   report.regions.push_back(std::move(entry));

@@ -70,7 +70,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
   Fields<InputSummary>()
       .def_ro("buffer", &InputSummary::buffer)
       .def_ro("taps", &InputSummary::taps)
-      .def_ro("steady_taps", &InputSummary::steady_taps)
+      .def_ro("steady_taps", &InputSummary::interior_taps)
       .def_ro("reuse", &InputSummary::reuse)
       .def_ro("stride", &InputSummary::stride)
       .def_ro("is_gathered", &InputSummary::is_gathered)

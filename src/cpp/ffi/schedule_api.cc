@@ -1,14 +1,12 @@
 // The calls on a schedule that the public header declares. Python reaches the same functions.
 #include <padsched/padsched.h>
 
-#include <algorithm>
-#include <array>
-
-#include "decompose/plan.h"
+#include "decompose/assemble.h"
 #include "ffi/boundary.h"
 #include "primitives/lookup.h"
 #include "primitives/policies.h"
 #include "tir/trace.h"
+#include "transform/alignment.h"
 
 namespace padsched {
 namespace {
@@ -17,13 +15,7 @@ using tvm::ffi::Any;
 using tvm::ffi::ObjectRef;
 using OptionalLoop = tvm::ffi::Optional<ObjectRef>;
 
-// A stored format. The trace records a cut as one of these annotations, set and at once removed:
-// that of the earliest CutFormat that gives these pieces. Its value is the depth of the loop among
-// the block's loops.
-constexpr std::array kCutMarkers{"padsched.decompose_padding",
-                                 "padsched.decompose_padding_in_tiles",
-                                 "padsched.decompose_padding_exactly"};
-static_assert(kCutMarkers.size() == static_cast<size_t>(CutFormat::kLatest));
+// A trace's record of a cut holds the depth of its loop among the block's loops, or this.
 constexpr int64_t kDefaultDepth = -1;
 
 [[noreturn]] void ThrowWrongType(const std::string& expected, const Any& value) {
@@ -81,29 +73,33 @@ int64_t DepthOrDefault(const std::optional<tir::For>& loop, const FoundBlock& fo
                            [&] { return loop ? DepthOf(*loop, found) : kDefaultDepth; });
 }
 
-struct CutResult {
-  std::vector<std::string> edge_names;
-  const char* marker;
-};
+// Changes nothing.
+DecomposedFunction PiecesOf(const FoundBlock& found, int64_t depth, const PieceRules& rules = {}) {
+  return OnBlock("decompose", found.function, found.block, [&](const BlockAnalysis& analysis) {
+    const auto first_own = depth == kDefaultDepth ? std::nullopt : std::optional<size_t>(depth);
+    if (first_own && *first_own >= analysis.site.Loops().size())
+      throw Refusal("it has no loop at depth " + std::to_string(depth));
+    return AssemblePieces(analysis, PlanDecomposition(analysis, first_own, rules));
+  });
+}
 
-// Leaves no trace. Without a schedule, it only checks.
-CutResult Cut(const Any& schedule, const FoundBlock& found, int64_t depth,
-              CutFormat format = CutFormat::kLatest) {
-  const auto decompose = tvm::ffi::Function::GetGlobalRequired("padsched.decompose_padding");
-  const auto [edge_names, earliest] =
-      decompose(schedule, found.function_name, found.function.object(), found.block.object(),
-                depth == kDefaultDepth ? Any() : Any(depth), format)
-          .cast<std::tuple<std::vector<std::string>, CutFormat>>();
-  return {edge_names, kCutMarkers.at(static_cast<size_t>(earliest) - 1)};
+// Leaves no trace.
+void InstallPieces(const tir::Schedule& schedule, const FoundBlock& found,
+                   const DecomposedFunction& pieces) {
+  ReportingRefusals("cannot decompose block " + Quoted(found.block.name()) + ": ", [&] {
+    schedule.ReplaceRoot(found.function, pieces.root, pieces.kept_blocks);
+    // LLVM vectorizes the interior, where the block as written may have taken any pointer.
+    schedule.ReplaceBuffers(found.function_name,
+                            WithUnalignedArguments(schedule.Functions().at(found.function_name)));
+  });
 }
 
 void ApplyWithCuts(const tir::Trace& trace, const tir::Schedule& schedule) {
   const auto cut = [&schedule](const tir::Handle& block, const std::string& key, int64_t depth) {
-    const auto position = std::find(kCutMarkers.begin(), kCutMarkers.end(), key);
-    Cut(schedule.object(), Find(schedule, block.object()), depth,
-        static_cast<CutFormat>(position - kCutMarkers.begin() + 1));
+    const FoundBlock found = Find(schedule, block.object());
+    InstallPieces(schedule, found, PiecesOf(found, depth, RulesOfKey(key)));
   };
-  trace.ApplyTo(schedule, {kCutMarkers.begin(), kCutMarkers.end()}, cut);
+  trace.ApplyTo(schedule, TraceKeys(), cut);
 }
 
 }  // namespace
@@ -112,12 +108,13 @@ Pieces DecomposePadding(const ObjectRef& schedule, const Any& block, const Optio
   const tir::Schedule live = AsSchedule(schedule);
   const FoundBlock found = Find(live, block);
   const int64_t depth = DepthOrDefault(FindLoop(live, loop), found);
-  const auto [edge_names, marker] = Cut(schedule, found, depth);
+  const DecomposedFunction cut = PiecesOf(found, depth);
+  InstallPieces(live, found, cut);
   const tir::Handle interior = HandleOf(live, AsBlock(block), found);
-  live.Annotate(interior, marker, depth);
-  live.Unannotate(interior, marker);
+  live.Annotate(interior, KeyOfCut(cut.traits), depth);
+  live.Unannotate(interior, KeyOfCut(cut.traits));
   Pieces pieces{interior.object(), {}};
-  for (const std::string& name : edge_names)
+  for (const std::string& name : cut.edge_names)
     pieces.edges.push_back(live.GetBlock(name, found.function_name).object());
   return pieces;
 }
@@ -127,7 +124,7 @@ bool CanDecomposePadding(const ObjectRef& schedule, const Any& block, const Opti
   const FoundBlock found = Find(live, block);
   const std::optional<tir::For> statement = FindLoop(live, loop);
   try {
-    Cut({}, found, DepthOrDefault(statement, found));
+    PiecesOf(found, DepthOrDefault(statement, found));
   } catch (const tir::TvmError& error) {
     if (error.kind() != "ScheduleError") throw;
     return false;

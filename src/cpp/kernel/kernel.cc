@@ -17,8 +17,6 @@
 namespace padsched {
 namespace {
 
-constexpr tir::DataType kWide = tir::DataType::Int(64);
-
 // TOPI casts some 64-bit sizes to make 32-bit iterators. Nothing that is computed from such a size
 // can be lifted again, so the restricted stage has 64-bit iterators.
 bool HasNarrowedSize(const BlockAnalysis& stage) {
@@ -41,10 +39,10 @@ tir::Stmt SumAt(const BlockAnalysis& stage, const tir::Store& init, std::vector<
   for (size_t i = 0; i < iterators.size(); ++i) {
     if (iterators[i].IsSpatial()) continue;
     const core::Interval& range = stage.axes[i].range;
-    const tir::Var counter = tir::Var::Make(iterators[i].var().name(), kWide);
-    counters.emplace_back(counter, translator.Emit(range.Extent(), kWide));
-    values[i] =
-        translator.Emit(range.begin + core::Expr::Symbol(translator.SymbolOf(counter)), kWide);
+    const tir::Var counter = tir::Var::Make(iterators[i].var().name(), tir::kInt64);
+    counters.emplace_back(counter, translator.Emit(range.Extent(), tir::kInt64));
+    values[i] = translator.Emit(range.begin + core::Expr::Symbol(translator.SymbolOf(counter)),
+                                tir::kInt64);
   }
   if (counters.empty()) throw Refusal("it has an `init`, and no axis to reduce");
   const auto step = update.value().To<tir::Binary>();
@@ -110,27 +108,27 @@ BlockAnalysis Restrict(const BlockAnalysis& stage, const KernelRegion& region) {
     throw Refusal("its region needs a range for each of " + std::to_string(rank) + " spatial axes");
   if (region.ranges.empty() && !block.init() && !HasNarrowedSize(stage)) return stage;
   Translator& translator = *stage.translator;
-  const tir::Expr zero = tir::IntConstant(kWide, 0);
+  const tir::Expr zero = tir::IntConstant(tir::kInt64, 0);
   std::vector<tir::For> loops;
   std::vector<tir::IterVar> iterators;
   std::vector<tir::Expr> bindings;
   std::vector<tir::Expr> values(stage.axes.size(), zero);
   for (size_t i = 0; i < stage.axes.size(); ++i) {
     if (!block.iterators()[i].IsSpatial()) continue;
-    const tir::Var var = tir::Var::Make(translator.VarOf(stage.axes[i].symbol).name(), kWide);
+    const tir::Var var = tir::Var::Make(translator.VarOf(stage.axes[i].symbol).name(), tir::kInt64);
     const core::Iterator part =
         region.ranges.empty()
             ? stage.axes[i]
             : PartOf(stage, stage.axes[i], var, region.ranges[loops.size()], region.outer_loops);
-    const tir::Expr extent = translator.Emit(part.range.Extent(), kWide);
-    const tir::Var counter = tir::Var::Make(stage.site.Loops()[i].var().name(), kWide);
+    const tir::Expr extent = translator.Emit(part.range.Extent(), tir::kInt64);
+    const tir::Var counter = tir::Var::Make(stage.site.Loops()[i].var().name(), tir::kInt64);
     loops.push_back(tir::For::Make(counter, zero, extent, tir::LoopKind::kSerial, tir::NoOp()));
     if (const auto policy = PolicyOfAxis(stage, i))
       loops.back() = WithPolicy(loops.back(), *policy);
     iterators.push_back(tir::IterVar::Spatial(var, tir::Range::Make(zero, extent)));
     bindings.push_back(counter);
-    values[i] =
-        translator.Emit(core::Expr::Symbol(translator.SymbolOf(var)) + part.range.begin, kWide);
+    values[i] = translator.Emit(core::Expr::Symbol(translator.SymbolOf(var)) + part.range.begin,
+                                tir::kInt64);
   }
   const auto init = block.init();
   tir::Stmt body = init ? SumAt(stage, init->To<tir::Store>(), values)

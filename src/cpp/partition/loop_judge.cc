@@ -47,12 +47,12 @@ bool IsHinted(const tir::For& loop, const LoopContext& context, Translator& tran
 }
 
 // A loop of symbolic length over an input of fixed size is taken to end soon after that input.
-bool FitToInterior(core::Interval& range, const core::Interval& interior,
-                   const core::SteadyState& steady, const core::Facts& facts) {
+bool FitToInterior(core::Interval& range, const core::Interval& bounds,
+                   const core::Interior& interior, const core::Facts& facts) {
   if (range.end.AsConstant()) return false;
-  const int64_t typical_end = steady.Sample(range.end);
-  auto end = facts.Bounds(interior.end).max;
-  if (!end && steady.Sample(interior.end) < typical_end / 4) end = steady.Sample(interior.end);
+  const int64_t typical_end = interior.Sample(range.end);
+  auto end = facts.Bounds(bounds.end).max;
+  if (!end && interior.Sample(bounds.end) < typical_end / 4) end = interior.Sample(bounds.end);
   if (!end || *end + 1 >= typical_end) return false;
   range.end = *end + 1;
   return true;
@@ -109,7 +109,7 @@ LoopContext LoopJudge::Enter(const tir::For& loop, const core::Iterator& iterato
                              LoopContext context) const {
   context.scope = context.scope.Inside(iterator);
   const int64_t trips =
-      std::clamp<int64_t>(nest_->steady().Sample(iterator.range.Extent()), 1, kPlenty);
+      std::clamp<int64_t>(nest_->interior().Sample(iterator.range.Extent()), 1, kPlenty);
   context.entries = std::min(context.entries * trips, kPlenty);
   context.on_gpu |= loop.loop_kind() == tir::LoopKind::kThreadBinding;
   if (IsThreadIndex(loop)) context.thread_indices.push_back(iterator.symbol);
@@ -126,13 +126,14 @@ LoopCut LoopJudge::CutOf(const tir::For& loop, const LoopContext& context) const
     return cut;
   std::set<core::SymbolId> uniform = context.scope.symbols;
   for (const core::SymbolId thread : context.thread_indices) uniform.erase(thread);
-  const core::SteadyState& steady = nest_->steady();
+  const core::Interior& interior = nest_->interior();
   const core::Nest nest = SurveyCode(loop, {}, *translator_).nest;
-  const std::vector<core::Expr> seams = core::FindSeams(nest, steady, context.scope.facts, uniform);
+  const std::vector<core::Expr> seams =
+      core::FindSeams(nest, interior, context.scope.facts, uniform);
   if (seams.empty()) return cut;
   const std::vector<core::Part> parts = core::SplitAtSeams(
-      cut.ranges->parts, seams, nest.iterators.front().symbol, steady, context.scope.facts);
-  const LoopCut finer{core::Cut{parts, cut.ranges->steady}, cut.coordinates, true};
+      cut.ranges->parts, seams, nest.iterators.front().symbol, interior, context.scope.facts);
+  const LoopCut finer{core::Cut{parts, cut.ranges->interior}, cut.coordinates, true};
   return parts.size() <= MostPieces(loop, context) && FormOf(loop, finer) == FormOf(loop, cut)
              ? finer
              : cut;
@@ -142,8 +143,8 @@ bool LoopJudge::Diverges(const tir::For& loop, const LoopCut& cut,
                          const LoopContext& context) const {
   core::Cond tests = cut.coordinates;
   if (cut.ranges)
-    tests =
-        tests && cut.ranges->steady.Contains(core::Expr::Symbol(translator_->SymbolOf(loop.var())));
+    tests = tests &&
+            cut.ranges->interior.Contains(core::Expr::Symbol(translator_->SymbolOf(loop.var())));
   const auto is_tested = [&tests](core::SymbolId thread) { return tests.DependsOn(thread); };
   return IsThreadIndex(loop) ||
          std::any_of(context.thread_indices.begin(), context.thread_indices.end(), is_tested);
@@ -154,14 +155,14 @@ std::optional<std::string> LoopJudge::Obstacle(const tir::For& loop, const LoopC
   if (!translator_->LiftLoop(loop)) return "it has a step, or bounds that depend on data";
   if (!cut.Exists()) return "no boundary condition depends on it in a way that a cut can settle";
   if (!WouldEncloseBarrier(loop, cut, context)) return std::nullopt;
-  if (GainsBetweenBarriers(loop, cut.Steady(), context.scope)) return std::nullopt;
+  if (GainsBetweenBarriers(loop, cut.InInterior(), context.scope)) return std::nullopt;
   return "a barrier could end up under a condition";
 }
 
-bool LoopJudge::GainsBetweenBarriers(const tir::Stmt& code, const core::Cond& steady,
+bool LoopJudge::GainsBetweenBarriers(const tir::Stmt& code, const core::Cond& interior,
                                      Scope scope) const {
   if (IsBetweenBarriers(code)) {
-    const core::Cond test = core::Simplify(steady, scope.facts);
+    const core::Cond test = core::Simplify(interior, scope.facts);
     return SimplerWhere(test, code, scope, *translator_).has_value();
   }
   if (const auto loop = code.As<tir::For>()) {
@@ -170,7 +171,7 @@ bool LoopJudge::GainsBetweenBarriers(const tir::Stmt& code, const core::Cond& st
   bool gains = false;
   tir::ForEachChild(code, [&](const tir::Node& child) {
     if (gains || tir::IsExpr(child)) return;
-    gains = GainsBetweenBarriers(child.To<tir::Stmt>(), steady,
+    gains = GainsBetweenBarriers(child.To<tir::Stmt>(), interior,
                                  scope.Assuming(translator_->GuardOf(code, child)));
   });
   return gains;
@@ -210,32 +211,33 @@ LoopDecision LoopJudge::Decide(const tir::For& loop, const LoopCut& cut,
 
 core::Verdict LoopJudge::Weigh(const tir::For& loop, const LoopCut& cut,
                                const LoopContext& context) const {
-  const core::SteadyState& steady = nest_->steady();
+  const core::Interior& interior = nest_->interior();
   core::Nest nest = SurveyCode(loop, {}, *translator_).nest;
   // A length that is only a guess is no ground to call the loop brief.
-  const bool is_guessed =
-      cut.ranges && !cut.has_seams &&
-      FitToInterior(nest.iterators.front().range, cut.ranges->steady, steady, context.scope.facts);
+  const bool is_guessed = cut.ranges && !cut.has_seams &&
+                          FitToInterior(nest.iterators.front().range, cut.ranges->interior,
+                                        interior, context.scope.facts);
   const int64_t entries = is_guessed ? kPlenty : context.entries;
   const std::vector<tir::For> inner = tir::LoopsUnder(loop.body());
   core::LoopToJudge judged{
-      &nest, context.scope.facts, cut.Steady(), core::Cond(), 0, entries, false, {}};
+      &nest, context.scope.facts, cut.InInterior(), core::Cond(), 0, entries, false, {}};
   if (!cut.coordinates.IsTrue() && inner.empty())
     return {false, "its test would run for every element"};
 
-  const core::Part* part = cut.ranges ? cut.ranges->Find(core::Side::kSteady) : nullptr;
+  const core::Part* part = cut.ranges ? cut.ranges->Find(core::Side::kInterior) : nullptr;
   const core::Interval& range = nest.iterators.front().range;
   if (part != nullptr || !cut.ranges)
-    judged.steady_trips = steady.Sample((part != nullptr ? part->range : range).Extent());
+    judged.interior_trips = interior.Sample((part != nullptr ? part->range : range).Extent());
   if (loop.loop_kind() == tir::LoopKind::kThreadBinding) {
-    if (!steady.Holds(cut.coordinates)) judged.steady_trips = 0;
-    return core::JudgeBlockCut(judged.steady_trips, steady.Sample(range.Extent()));
+    if (!interior.Holds(cut.coordinates)) judged.interior_trips = 0;
+    return core::JudgeBlockCut(judged.interior_trips, interior.Sample(range.Extent()));
   }
 
   // Inner loops that stay whole keep their logic whatever this loop does.
-  const core::Cond inner_steady = nest_->InnerSteady(loop, judged.own_steady, context.scope.facts);
+  const core::Cond inner_interior =
+      nest_->InnerInterior(loop, judged.own_interior, context.scope.facts);
   judged.edges_stay_fast = true;
-  for (const core::Cond& constraint : inner_steady.Conjuncts()) {
+  for (const core::Cond& constraint : inner_interior.Conjuncts()) {
     bool settled = false;
     bool settled_in_edges = false;
     for (const tir::For& other : inner) {
@@ -245,15 +247,15 @@ core::Verdict LoopJudge::Weigh(const tir::For& loop, const LoopCut& cut,
       settled = true;
       settled_in_edges |= core::CutsInsideEdges(policy) || roles_.IsRow(other);
     }
-    if (settled) judged.inner_steady = judged.inner_steady && constraint;
+    if (settled) judged.inner_interior = judged.inner_interior && constraint;
     judged.edges_stay_fast &= settled_in_edges || !settled;
   }
   for (size_t i = 0; cut.has_seams && cut.ranges && i < cut.ranges->parts.size(); ++i) {
     const core::Part& other = cut.ranges->parts[i];
-    if (other.side != core::Side::kSteady)
-      judged.other_work.push_back({other.holds, steady.Sample(other.range.Extent())});
+    if (other.side != core::Side::kInterior)
+      judged.other_work.push_back({other.holds, interior.Sample(other.range.Extent())});
   }
-  return core::JudgeCut(judged, steady, machine_);
+  return core::JudgeCut(judged, interior, machine_);
 }
 
 void LoopJudge::RefuseIdleAlways(const tir::For& outermost, const Scope& scope,

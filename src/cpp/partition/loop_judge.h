@@ -25,12 +25,12 @@ struct LoopRoles {
 struct LoopContext {
   Scope scope;
   bool in_edge = false;
-  bool past_seam = false;  // In other work than that of the nest's steady state.
+  bool past_seam = false;  // In other work than that of the nest's interior.
   int64_t entries = 1;     // How often this place runs, for typical sizes.
   int copies = 1;          // How many bodies the ALWAYS loops and seams around it have made of it.
   bool on_gpu = false;
   std::vector<core::SymbolId> thread_indices;
-  // The steady state of the loops around it that hold a barrier. Their cut is a branch around each
+  // The interior of the loops around it that hold a barrier. Their cut is a branch around each
   // statement between the barriers.
   core::Cond postponed;
 
@@ -41,7 +41,7 @@ struct LoopContext {
 enum class CutForm : uint8_t {
   kRanges,             // One loop for each part.
   kBranchOnPart,       // A parallel or thread-bound loop stays one loop, and its body branches.
-  kTestEachIteration,  // The steady iterations of a fused loop are not contiguous.
+  kTestEachIteration,  // The interior iterations of a fused loop are not contiguous.
   kTestWholeLoop,      // A vectorized or unrolled loop must keep its constant extent.
 };
 
@@ -61,7 +61,7 @@ class LoopJudge {
 
   const LoopRoles& roles() const { return roles_; }
   const core::Machine& machine() const { return machine_; }
-  // Where `loop` would be cut: at the ends of the steady state, and at any seams.
+  // Where `loop` would be cut: at the ends of the interior, and at any seams.
   LoopCut CutOf(const tir::For& loop, const LoopContext& context) const;
   LoopDecision Decide(const tir::For& loop, const LoopCut& cut, const LoopContext& context) const;
   bool WouldEncloseBarrier(const tir::For& loop, const LoopCut& cut,
@@ -77,8 +77,8 @@ class LoopJudge {
   bool Diverges(const tir::For& loop, const LoopCut& cut, const LoopContext& context) const;
   std::optional<std::string> Obstacle(const tir::For& loop, const LoopCut& cut,
                                       const LoopContext& context) const;
-  // Whether `steady` makes any statement between the barriers of `code` simpler.
-  bool GainsBetweenBarriers(const tir::Stmt& code, const core::Cond& steady, Scope scope) const;
+  // Whether `interior` makes any statement between the barriers of `code` simpler.
+  bool GainsBetweenBarriers(const tir::Stmt& code, const core::Cond& interior, Scope scope) const;
   core::Verdict Weigh(const tir::For& loop, const LoopCut& cut, const LoopContext& context) const;
 
   const LoopNest* nest_;

@@ -69,7 +69,7 @@ class NestPartitioner {
   bool has_cut() const { return has_cut_; }
 
  private:
-  // Other work has a steady state of its own, and so has logic that the nest's does not reach.
+  // Other work has an interior of its own, and so has logic that the nest's does not reach.
   Emitted VisitLoop(const tir::For& loop, LoopContext context) {
     const bool is_unreached =
         PolicyOf(loop) == core::Policy::kAlways && !nest_.CutOf(loop, context.scope).Exists();
@@ -112,7 +112,7 @@ class NestPartitioner {
                     std::to_string(core::kMaxPieces));
     }
     if (judge_.WouldEncloseBarrier(loop, cut, context)) {
-      inside.postponed = inside.postponed && cut.Steady();
+      inside.postponed = inside.postponed && cut.InInterior();
       const Emitted body = Visit(loop.body(), inside);
       return {loop.WithBody(body.code), body.bodies};
     }
@@ -121,7 +121,7 @@ class NestPartitioner {
       return TestEachIteration(loop, cut, inside);
     if (form == CutForm::kBranchOnPart) return BranchOnPart(loop, cut, cut.ranges->parts, inside);
     if (form == CutForm::kTestWholeLoop)
-      return TestWholeLoop(loop, cut.ranges->steady, iterator->range, inside);
+      return TestWholeLoop(loop, cut.ranges->interior, iterator->range, inside);
     const std::vector<core::Part>& parts = cut.ranges->parts;
     const bool joins_edges = judge_.roles().joins_edges && decision.policy == core::Policy::kAuto &&
                              !cut.has_seams && parts.size() == 3 &&
@@ -134,13 +134,13 @@ class NestPartitioner {
         core::Simplify(std::exchange(context.postponed, core::Cond()), context.scope.facts);
     const auto resolved = SimplerWhere(test, stmt, context.scope, *translator_);
     if (!resolved) return Visit(stmt, context);
-    LoopContext interior = context;
-    interior.scope = context.scope.Assuming(test);
+    LoopContext inside = context;
+    inside.scope = context.scope.Assuming(test);
     context.in_edge = true;
-    const Emitted steady = Visit(*resolved, interior);
+    const Emitted interior = Visit(*resolved, inside);
     const Emitted rest = Visit(stmt, context);
-    return {tir::If::Make(translator_->Emit(test), tir::Duplicate(steady.code), rest.code),
-            steady.bodies + rest.bodies};
+    return {tir::If::Make(translator_->Emit(test), tir::Duplicate(interior.code), rest.code),
+            interior.bodies + rest.bodies};
   }
 
   void ReportUnrolled(const tir::Stmt& row_body, const Scope& scope) {
@@ -152,18 +152,18 @@ class NestPartitioner {
   }
 
   // The loop's body as it runs where `holds`.
-  Emitted Specialize(const tir::For& loop, const core::Cond& holds, bool is_steady,
+  Emitted Specialize(const tir::For& loop, const core::Cond& holds, bool is_interior,
                      LoopContext context) {
     context.scope = context.scope.Assuming(holds);
-    context.in_edge |= !is_steady;
+    context.in_edge |= !is_interior;
     return Visit(Resolver(*translator_, context.scope.facts)(loop.body()), context);
   }
 
   Emitted BodyOfPart(const tir::For& loop, const LoopCut& cut, const core::Part& part,
                      LoopContext context) {
-    context.past_seam = cut.has_seams && part.side != core::Side::kSteady;
+    context.past_seam = cut.has_seams && part.side != core::Side::kInterior;
     if (context.past_seam) context.scope.around.iterators.back().range = part.range;
-    return Specialize(loop, part.holds, cut.IsMajor(part, nest_.steady()), context);
+    return Specialize(loop, part.holds, cut.IsMajor(part, nest_.interior()), context);
   }
 
   Emitted SplitRange(const tir::For& loop, const LoopCut& cut, const std::vector<core::Part>& parts,
@@ -183,7 +183,7 @@ class NestPartitioner {
     return {tir::Seq::Make(copies), bodies};
   }
 
-  // The steady part, and then a loop that runs one body for each of the two edges.
+  // The interior, and then a loop that runs one body for each of the two edges.
   Emitted JoinEdges(const tir::For& loop, const std::vector<core::Part>& parts,
                     const LoopContext& context) {
     const tir::DataType dtype = loop.var().dtype();
@@ -192,7 +192,7 @@ class NestPartitioner {
           loop.WithRange(translator_->Emit(begin, dtype), translator_->Emit(extent, dtype));
       return tir::Duplicate(ranged.WithBody(body.code));
     };
-    const Emitted steady = Specialize(loop, parts[1].holds, true, context);
+    const Emitted interior = Specialize(loop, parts[1].holds, true, context);
     const Emitted edge = Specialize(loop, core::Cond(), false, context);
     const tir::Var side = tir::Var::Make("side", dtype);
     const core::Cond is_first = core::Less(core::Expr::Symbol(translator_->SymbolOf(side)), 1);
@@ -202,9 +202,9 @@ class NestPartitioner {
         side, tir::IntConstant(dtype, 0), tir::IntConstant(dtype, 2), LoopKind::kSerial,
         over(core::Select(is_first, before.begin, after.begin),
              core::Select(is_first, before.Extent(), after.Extent()), edge));
-    return {tir::Seq::Make({over(parts[1].range.begin, parts[1].range.Extent(), steady),
+    return {tir::Seq::Make({over(parts[1].range.begin, parts[1].range.Extent(), interior),
                             edges.WithAnnotations(edges.annotations().With(kEdgesKey, 1))}),
-            steady.bodies + edge.bodies};
+            interior.bodies + edge.bodies};
   }
 
   Emitted BranchOnPart(const tir::For& loop, const LoopCut& cut,
@@ -223,23 +223,23 @@ class NestPartitioner {
   }
 
   Emitted TestEachIteration(const tir::For& loop, const LoopCut& cut, const LoopContext& context) {
-    const core::Cond test = core::Simplify(cut.Steady(), context.scope.facts);
-    const Emitted steady = Specialize(loop, test, true, context);
+    const core::Cond test = core::Simplify(cut.InInterior(), context.scope.facts);
+    const Emitted interior = Specialize(loop, test, true, context);
     const Emitted rest = Specialize(loop, core::Cond(), false, context);
     return {loop.WithBody(
-                tir::If::Make(translator_->Emit(test), tir::Duplicate(steady.code), rest.code)),
-            steady.bodies + rest.bodies};
+                tir::If::Make(translator_->Emit(test), tir::Duplicate(interior.code), rest.code)),
+            interior.bodies + rest.bodies};
   }
 
-  Emitted TestWholeLoop(const tir::For& loop, const core::Interval& steady_range,
+  Emitted TestWholeLoop(const tir::For& loop, const core::Interval& interior_range,
                         const core::Interval& range, const LoopContext& context) {
-    const core::Cond test = core::GreaterEqual(range.begin, steady_range.begin) &&
-                            core::GreaterEqual(steady_range.end, range.end);
-    const Emitted steady = Specialize(loop, test, true, context);
+    const core::Cond test = core::GreaterEqual(range.begin, interior_range.begin) &&
+                            core::GreaterEqual(interior_range.end, range.end);
+    const Emitted interior = Specialize(loop, test, true, context);
     const Emitted rest = Specialize(loop, core::Cond(), false, context);
     return {tir::If::Make(translator_->Emit(core::Simplify(test, context.scope.facts)),
-                          tir::Duplicate(loop.WithBody(steady.code)), loop.WithBody(rest.code)),
-            steady.bodies + rest.bodies};
+                          tir::Duplicate(loop.WithBody(interior.code)), loop.WithBody(rest.code)),
+            interior.bodies + rest.bodies};
   }
 
   Translator* translator_;
@@ -247,7 +247,7 @@ class NestPartitioner {
   LoopJudge judge_;
   NestReport* report_;
   bool has_cut_ = false;
-  bool is_aside_ = false;  // The report follows the steady state alone.
+  bool is_aside_ = false;  // The report follows the interior alone.
 };
 
 void CheckControlFlow(const tir::For& nest) {
@@ -269,7 +269,7 @@ void CheckControlFlow(const tir::For& nest) {
 }
 
 // The last block that stores something, which is the consumer if producers are placed under it.
-std::string NameOf(const tir::For& nest) {
+std::string LastBlockName(const tir::For& nest) {
   std::string name = "(none)";
   for (const auto& path : tir::BlockPaths(nest)) {
     const std::string own = path.back().To<tir::Realize>().block().name();
@@ -331,7 +331,7 @@ tir::Function PartitionLoops(const tir::Function& written, const core::Machine& 
     if (tir::IsExpr(node) || node.kind() == Kind::kAttr) return node;
     const auto nest = node.As<tir::For>();
     if (!nest) return tir::Rebuild(node, visit);
-    NestReport report{NameOf(*nest), {}, 1};
+    NestReport report{LastBlockName(*nest), {}, 1};
     const tir::Stmt cut = PartitionNest(*nest, scope, machine, translator, report);
     if (!report.loops.empty()) reports.push_back(report);
     if (cut.SameAs(node)) return node;

@@ -1,4 +1,4 @@
-// Cuts loops in place, as their policies direct: prologue, steady state, epilogue.
+// Cuts loops in place, as their policies direct: an edge, the interior and another edge.
 #pragma once
 
 #include <vector>

@@ -40,6 +40,8 @@ struct DataType {
   }
 };
 
+inline constexpr DataType kInt64 = DataType::Int(64);
+
 class Expr : public Node {
  public:
   using Node::Node;

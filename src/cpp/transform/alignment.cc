@@ -6,7 +6,7 @@
 namespace padsched {
 namespace {
 
-int BytesOf(tir::DataType dtype) { return std::max(dtype.bits() * dtype.lanes() / 8, 1); }
+int BytesOfType(tir::DataType dtype) { return std::max(dtype.bits() * dtype.lanes() / 8, 1); }
 
 // Each argument and each view of one, with the argument.
 std::vector<std::pair<tir::Buffer, tir::Buffer>> NamesOfArguments(const tir::Function& function) {
@@ -34,7 +34,7 @@ std::vector<std::pair<tir::Buffer, tir::Buffer>> NamesOfArguments(const tir::Fun
 tir::Function WithUnalignedArguments(const tir::Function& function) {
   tir::Replacements relaxed;
   for (const auto& [buffer, argument] : NamesOfArguments(function)) {
-    const int bytes = BytesOf(buffer.element_type().WithLanes(1));
+    const int bytes = BytesOfType(buffer.element_type().WithLanes(1));
     if (buffer.alignment() > bytes) relaxed.emplace(buffer.id(), buffer.WithAlignment(bytes));
   }
   return tir::Replace(function, relaxed);
@@ -51,7 +51,7 @@ std::vector<tir::Stmt> AlignmentChecks(const tir::Function& function) {
     if (!indices.empty() && indices.back().dtype().lanes() > 1 && !tir::IsUnitRamp(indices.back()))
       return true;
     int& bytes = widest[(load ? load->buffer() : store->buffer()).id()];
-    bytes = std::max(bytes, BytesOf(load ? load->dtype() : store->value().dtype()));
+    bytes = std::max(bytes, BytesOfType(load ? load->dtype() : store->value().dtype()));
     return true;
   });
   std::vector<tir::Buffer> arguments;
@@ -59,7 +59,7 @@ std::vector<tir::Stmt> AlignmentChecks(const tir::Function& function) {
     const int own = widest[buffer.id()];
     int& bytes = widest[argument.id()];
     bytes = std::max(bytes, own);
-    if (bytes > BytesOf(argument.element_type()) && !tir::Contains(arguments, argument))
+    if (bytes > BytesOfType(argument.element_type()) && !tir::Contains(arguments, argument))
       arguments.push_back(argument);
   }
   if (arguments.empty()) return {};

@@ -35,9 +35,9 @@ Cost CostOf(const tir::Node& node) {
   return cost;
 }
 
-class Rewriter {
+class BranchlessRewriter {
  public:
-  explicit Rewriter(Translator& translator) : translator_(&translator) {}
+  explicit BranchlessRewriter(Translator& translator) : translator_(&translator) {}
 
   tir::Node Visit(const tir::Node& node, const core::Facts& facts) {
     if (const auto expr = node.As<tir::Expr>()) return VisitExpr(*expr, facts);
@@ -146,7 +146,7 @@ class Rewriter {
 }  // namespace
 
 tir::Stmt MakeBranchless(const tir::Stmt& code, const core::Facts& facts, Translator& translator) {
-  return Rewriter(translator).Visit(code, facts).To<tir::Stmt>();
+  return BranchlessRewriter(translator).Visit(code, facts).To<tir::Stmt>();
 }
 
 tir::Function MakeBranchless(const tir::Function& function) {

@@ -7,8 +7,6 @@
 namespace padsched {
 namespace {
 
-constexpr tir::DataType kWide = tir::DataType::Int(64);
-
 class Instantiator {
  public:
   Instantiator(const BlockAnalysis& analysis, const std::vector<tir::Expr>& values)
@@ -41,7 +39,7 @@ class Instantiator {
       if (meaning.cond) return translator_->Emit(core::Substitute(*meaning.cond, lifted_), is_wide);
       if (meaning.value) {
         return translator_->Emit(core::Substitute(*meaning.value, lifted_),
-                                 is_index && is_wide ? kWide : expr->dtype(), is_wide);
+                                 is_index && is_wide ? tir::kInt64 : expr->dtype(), is_wide);
       }
     }
     const auto let = node.As<tir::Let>();

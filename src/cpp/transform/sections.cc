@@ -20,7 +20,7 @@ bool OnlyMoves(const tir::Stmt& nest) {
   });
 }
 
-std::vector<tir::Stmt> Deal(const std::vector<tir::Stmt>& nests) {
+std::vector<tir::Stmt> GroupIntoSections(const std::vector<tir::Stmt>& nests) {
   std::vector<tir::Stmt> bodies;
   std::vector<tir::Stmt> taken;
   for (const tir::Stmt& nest : nests) {
@@ -51,7 +51,7 @@ std::vector<Section> SplitIntoSections(const tir::Function& function) {
   }
   std::unordered_map<const void*, int> users;
   for (const tir::Buffer& buffer : root.allocations()) users.emplace(buffer.id(), 0);
-  const std::vector<tir::Stmt> bodies = Deal(nests);
+  const std::vector<tir::Stmt> bodies = GroupIntoSections(nests);
   std::vector<std::vector<tir::Buffer>> own(bodies.size());
   for (size_t i = 0; i < bodies.size(); ++i) {
     for (const tir::Buffer& buffer : tir::Collect<tir::Buffer>(bodies[i])) {

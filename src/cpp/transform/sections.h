@@ -1,4 +1,4 @@
-// Deals the loop nests of a long function into short functions, and puts those together again.
+// Divides the loop nests of a long function into short functions, and puts those together again.
 // Each step of the driver reads its whole function, so this keeps the time linear in the stages.
 #pragma once
 

@@ -11,14 +11,12 @@
 namespace padsched {
 namespace {
 
-constexpr tir::DataType kWide = tir::DataType::Int(64);
-
 bool AreNarrow(const std::vector<tir::Expr>& values) {
   return std::all_of(values.begin(), values.end(),
                      [](const tir::Expr& value) { return value.dtype().bits() < 64; });
 }
 
-bool MayOverflow(const tir::Buffer& buffer) {
+bool OffsetsMayOverflow(const tir::Buffer& buffer) {
   const std::vector<tir::Expr> shape = buffer.shape();
   return shape.size() > 1 && !buffer.HasFixedShape() && AreNarrow(shape);
 }
@@ -26,12 +24,12 @@ bool MayOverflow(const tir::Buffer& buffer) {
 // TVM multiplies the first index up by the sizes, so its type carries through.
 template <typename Access>
 tir::Node Widened(const Access& access, const tir::Function& function) {
-  if (!MayOverflow(access.buffer()) || !tir::Contains(function.params(), access.buffer()))
+  if (!OffsetsMayOverflow(access.buffer()) || !tir::Contains(function.params(), access.buffer()))
     return access;
   std::vector<tir::Expr> indices = access.indices();
   const size_t count = access.buffer().strides().empty() ? 1 : indices.size();
   for (size_t i = 0; i < count; ++i)
-    indices[i] = tir::Cast(kWide.WithLanes(indices[i].dtype().lanes()), indices[i]);
+    indices[i] = tir::Cast(tir::kInt64.WithLanes(indices[i].dtype().lanes()), indices[i]);
   return access.WithIndices(indices);
 }
 
@@ -40,11 +38,11 @@ tir::Stmt WithWideAllocations(const tir::Realize& root) {
   tir::Replacements wide;
   for (const tir::Stmt& statement : tir::StatementsOf(root.block().body())) {
     for (const tir::Buffer& buffer : root.block().allocations()) {
-      if (!tir::Realize::Matches(statement) || !MayOverflow(buffer) ||
+      if (!tir::Realize::Matches(statement) || !OffsetsMayOverflow(buffer) ||
           !tir::Mentions(statement, buffer))
         continue;
       std::vector<tir::Expr> shape = buffer.shape();
-      for (tir::Expr& size : shape) size = tir::Cast(kWide, size);
+      for (tir::Expr& size : shape) size = tir::Cast(tir::kInt64, size);
       if (buffer.IsDense()) wide.emplace(buffer.id(), buffer.Reshaped(buffer.name(), shape));
     }
   }
@@ -77,12 +75,12 @@ std::vector<tir::Stmt> OverflowChecks(const tir::Function& function) {
         core::MayDivideByZero(count, core::Facts()) || !checked.insert(count).second)
       return;
     checks.push_back(tir::AssertValue(
-        tir::Binary::Make(tir::Kind::kLessEqual, tir::Opaque(translator.Emit(count, kWide)),
+        tir::Binary::Make(tir::Kind::kLessEqual, tir::Opaque(translator.Emit(count, tir::kInt64)),
                           INT32_MAX),
         what + " has 2^31 elements or more, too many for int32 sizes: declare the sizes as int64"));
   };
   const auto check_buffer = [&check](const tir::Buffer& buffer) {
-    if (MayOverflow(buffer)) check(buffer.shape(), Quoted(buffer.name()));
+    if (OffsetsMayOverflow(buffer)) check(buffer.shape(), Quoted(buffer.name()));
   };
   tir::Walk(function.body(), [&](const tir::Node& node) {
     if (const auto load = node.As<tir::Load>(); load && AreNarrow(load->indices()))

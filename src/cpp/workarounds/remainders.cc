@@ -32,9 +32,9 @@ bool IsProtected(const core::Atom& atom) {
   return atom->op == Op::kMin && (caps(atom->a, atom->b) || caps(atom->b, atom->a));
 }
 
-class Protector {
+class RemainderRewriter {
  public:
-  explicit Protector(const std::vector<tir::Var>& varying) {
+  explicit RemainderRewriter(const std::vector<tir::Var>& varying) {
     for (const tir::Var& var : varying) varying_.insert(translator_.SymbolOf(var));
   }
 
@@ -123,7 +123,7 @@ class Protector {
 tir::Stmt ProtectRemainders(const tir::Stmt& code, const std::vector<tir::Var>& iterators) {
   std::vector<tir::Var> varying = tir::DefinitionsUnder(code);
   varying.insert(varying.end(), iterators.begin(), iterators.end());
-  return Protector(varying).Visit(code, !iterators.empty()).To<tir::Stmt>();
+  return RemainderRewriter(varying).Visit(code, !iterators.empty()).To<tir::Stmt>();
 }
 
 }  // namespace padsched

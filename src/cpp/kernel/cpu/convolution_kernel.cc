@@ -29,13 +29,13 @@ class ConvolutionBuilder {
         write_(*stage_->translator),
         views_(*stage_->translator),
         tasks_(convolution.planes),
-        rows_(Deal(convolution.rows, shape.tile_rows, shape.box_height, HasRows())),
-        columns_(Deal(convolution.columns, shape.tile_vectors * shape.lanes, shape.box_width,
-                      !HasRows())),
+        rows_(SplitIntoTasks(convolution.rows, shape.tile_rows, shape.box_height, HasRows())),
+        columns_(SplitIntoTasks(convolution.columns, shape.tile_vectors * shape.lanes,
+                                shape.box_width, !HasRows())),
         patch_(convolution, source_, rows_, columns_, write_),
         filters_(convolution, shape.tile_filters, write_),
         sums_(tir::Buffer::Global("sums", convolution.start.dtype(),
-                                  shape.tile_filters * rows_.room * columns_.room)) {}
+                                  shape.tile_filters * rows_.capacity * columns_.capacity)) {}
 
   tir::Stmt Build() {
     const core::Iterator part = write_.Counter("part", shape_.filter_tasks);
@@ -69,8 +69,8 @@ class ConvolutionBuilder {
     return rows ? *rows >= shape_.shares * shape_.tile_rows : convolution_->rows.Taps() > 1;
   }
 
-  // Deals the tiles along an axis evenly into boxes, each of which is a task.
-  Span Deal(const Slide& slide, int64_t tile, int64_t most, bool is_shared) {
+  // Divides the tiles along an axis evenly into boxes, each of which is a task.
+  TaskSpan SplitIntoTasks(const Slide& slide, int64_t tile, int64_t most, bool is_shared) {
     const core::Expr& extent = slide.axis.range.end;
     const core::Expr tiles = core::CeilDiv(core::Max(extent, 0), tile);
     const int64_t shares = is_shared ? std::max<int64_t>(shape_.shares, 1) : 1;
@@ -94,7 +94,7 @@ class ConvolutionBuilder {
 
   core::Expr InSums(const core::Expr& filter, const core::Expr& row,
                     const core::Expr& column) const {
-    return (filter * rows_.room + row) * columns_.room + column;
+    return (filter * rows_.capacity + row) * columns_.capacity + column;
   }
 
   tir::Expr Wide(const tir::Expr& value) const {
@@ -194,8 +194,8 @@ class ConvolutionBuilder {
   FlatViews views_;
   std::vector<core::Iterator> tasks_;
   std::vector<tir::Stmt> bounds_;  // These name the spans of a task.
-  Span rows_;
-  Span columns_;
+  TaskSpan rows_;
+  TaskSpan columns_;
   Patch patch_;
   FilterBlocks filters_;
   tir::Buffer sums_;  // Of a box, for one block of filters.

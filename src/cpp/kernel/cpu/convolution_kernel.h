@@ -21,7 +21,7 @@ struct ConvolutionShape {
   // The most tiles of a task, down and across.
   int64_t box_height = 1;
   int64_t box_width = 1;
-  // A plane is dealt into a multiple of this many boxes, if it has the tiles. 0 for no threads.
+  // A plane is divided into a multiple of this many boxes, if it has the tiles. 0 for no threads.
   int64_t shares = 1;
   int64_t filter_tasks = 1;  // Those that share out the filters of one box.
 };

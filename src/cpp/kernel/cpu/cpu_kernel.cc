@@ -174,7 +174,7 @@ Kernel BuildCpuKernel(const BlockAnalysis& stage, const KernelRegion& region,
     throw Refusal("its shape needs positive lanes, rows_per_step, wide_pixels and interleaved");
   Translator& translator = *analysis.translator;
   const core::Cond ordinary =
-      core::OrdinarySizes(stage.survey.nest, stage.axes, stage.cuts, stage.steady, stage.facts);
+      core::OrdinarySizes(stage.survey.nest, stage.axes, stage.cuts, stage.interior, stage.facts);
   Scope scope = Scope::AtTopOf(analysis.site.function, translator).Assuming(ordinary);
   for (const core::Iterator& outer : analysis.around.iterators) scope = scope.Inside(outer);
   const bool is_in_strip = region.relocate != nullptr;

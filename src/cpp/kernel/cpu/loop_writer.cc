@@ -1,14 +1,9 @@
 #include "kernel/cpu/loop_writer.h"
 
 namespace padsched {
-namespace {
-
-constexpr tir::DataType kWide = tir::DataType::Int(64);
-
-}  // namespace
 
 tir::Expr LoopWriter::operator()(const core::Expr& value) const {
-  return translator_->Emit(value, kWide, true);
+  return translator_->Emit(value, tir::kInt64, true);
 }
 
 std::vector<tir::Expr> LoopWriter::operator()(const std::vector<core::Expr>& values) const {
@@ -22,13 +17,13 @@ tir::Expr LoopWriter::Lanes(const core::Expr& first, int lanes) const {
 }
 
 core::Iterator LoopWriter::Counter(const std::string& name, const core::Expr& extent) const {
-  return {translator_->SymbolOf(tir::Var::Make(name, kWide)), {0, extent}};
+  return {translator_->SymbolOf(tir::Var::Make(name, tir::kInt64)), {0, extent}};
 }
 
 core::Expr LoopWriter::Name(const std::string& name, const core::Expr& value,
                             std::vector<tir::Stmt>& statements) const {
   if (value.AsConstant()) return value;
-  const tir::Var var = tir::Var::Make(name, kWide);
+  const tir::Var var = tir::Var::Make(name, tir::kInt64);
   statements.push_back(tir::Bind::Make(var, (*this)(value)));
   return core::Expr::Symbol(translator_->SymbolOf(var));
 }

@@ -14,9 +14,9 @@ using tir::Kind;
 
 constexpr tir::DataType kNameType = tir::DataType::Int(64);
 
-class Namer {
+class IndexNamer {
  public:
-  explicit Namer(Translator& translator) : translator_(&translator) {}
+  explicit IndexNamer(Translator& translator) : translator_(&translator) {}
 
   tir::Stmt Run(const tir::Stmt& code) { return hidden_.Declare(InScope(std::nullopt, code)); }
 
@@ -36,7 +36,7 @@ class Namer {
     tir::Var var;
     int64_t constant = 0;  // Of the index that it holds.
   };
-  struct Scope {
+  struct NameScope {
     std::optional<core::SymbolId> symbol;  // Nothing for a branch or a task, which no name leaves.
     std::map<core::Expr, Name, core::StructuralOrder> names;
     std::vector<tir::Stmt> definitions;
@@ -104,7 +104,7 @@ class Namer {
   tir::Expr Named(const tir::Expr& index, const core::Expr& value, bool is_guarded, size_t end) {
     const core::Expr moving = value - value.constant();
     if (moving.AsConstant() || moving.AsSymbol()) return index;
-    for (const Scope& scope : scopes_) {
+    for (const NameScope& scope : scopes_) {
       if (const auto known = scope.names.find(moving); known != scope.names.end())
         return Read(known->second, value, index.dtype());
     }
@@ -157,14 +157,14 @@ class Namer {
 
   Translator* translator_;
   tir::HiddenIntegers hidden_{"hidden"};
-  std::vector<Scope> scopes_;
+  std::vector<NameScope> scopes_;
   std::unordered_map<const void*, size_t> homes_;  // The scope of each name.
 };
 
 }  // namespace
 
 tir::Stmt NameIndices(const tir::Stmt& code, Translator& translator) {
-  return Namer(translator).Run(code);
+  return IndexNamer(translator).Run(code);
 }
 
 }  // namespace padsched

@@ -43,13 +43,13 @@ std::vector<tir::For> MarkParallelBand(std::vector<tir::For> loops, size_t depth
                                        Translator& translator) {
   for (size_t i = 0; i < depth; ++i) loops[i] = loops[i].WithKind(tir::LoopKind::kParallel);
   if (chunk == 0) return loops;
-  const tir::For dealt = loops[depth];
-  const tir::DataType dtype = dealt.var().dtype();
-  const tir::Var var = tir::Var::Make(dealt.var().name() + "_chunk", dtype);
-  const core::Expr total = ExtentOf(dealt, translator);
+  const tir::For chunked = loops[depth];
+  const tir::DataType dtype = chunked.var().dtype();
+  const tir::Var var = tir::Var::Make(chunked.var().name() + "_chunk", dtype);
+  const core::Expr total = ExtentOf(chunked, translator);
   const core::Expr begin = core::Expr::Symbol(translator.SymbolOf(var)) * chunk;
-  loops[depth] = dealt.WithRange(translator.Emit(begin, dtype),
-                                 translator.Emit(core::Min(total - begin, chunk), dtype));
+  loops[depth] = chunked.WithRange(translator.Emit(begin, dtype),
+                                   translator.Emit(core::Min(total - begin, chunk), dtype));
   loops.insert(loops.begin() + static_cast<std::ptrdiff_t>(depth),
                tir::For::Make(var, tir::IntConstant(dtype, 0),
                               translator.Emit(core::FloorDiv(total - 1, chunk) + 1, dtype),

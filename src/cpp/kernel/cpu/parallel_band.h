@@ -8,7 +8,7 @@
 
 namespace padsched {
 
-// Marks the outer `depth` loops of a perfect nest parallel. With a `chunk`, the next loop is dealt
+// Marks the outer `depth` loops of a perfect nest parallel. With a `chunk`, the next loop is split
 // out too, that many iterations at a time. It keeps its variable, and runs over one chunk.
 std::vector<tir::For> MarkParallelBand(std::vector<tir::For> loops, size_t depth, int64_t chunk,
                                        Translator& translator);

@@ -13,19 +13,19 @@
 namespace padsched {
 
 // A task's outputs along the rows or the columns.
-struct Span {
+struct TaskSpan {
   core::Expr first;
   core::Expr count;  // At least 1.
   core::Expr tiles;  // Those that cover them. The last may reach beyond.
   int64_t tile = 1;
-  int64_t room = 1;  // The most that tiles cover in any task.
+  int64_t capacity = 1;  // The most that tiles cover in any task.
 };
 
 class Patch {
  public:
   // `source`, if there is one, is the stage that would have stored the input.
-  Patch(const Convolution& convolution, const BlockAnalysis* source, const Span& rows,
-        const Span& columns, const LoopWriter& write);
+  Patch(const Convolution& convolution, const BlockAnalysis* source, const TaskSpan& rows,
+        const TaskSpan& columns, const LoopWriter& write);
 
   const tir::Buffer& buffer() const { return buffer_; }
   // Of the current term, for an output so far from the task's first.
@@ -35,13 +35,13 @@ class Patch {
  private:
   // How the patch holds the input along the rows or the columns.
   struct Line {
-    Line(const Slide& slide, const Span& span, bool must_be_dense);
+    Line(const Slide& slide, const TaskSpan& span, bool must_be_dense);
     // The places that so many outputs read.
     core::Expr Length(const core::Expr& outputs) const;
     core::Expr PlaceOf(const core::Expr& output) const;
 
     Slide slide;
-    Span span;
+    TaskSpan span;
     bool shares_taps;
   };
 
@@ -56,7 +56,7 @@ class Patch {
   };
 
   // A place in a row of the patch.
-  struct Spot {
+  struct Position {
     core::Iterator row;
     core::Iterator place;
   };
@@ -64,11 +64,11 @@ class Patch {
   Element ElementOf(const core::Facts& facts) const;
   std::vector<core::Expr> InputAt(const core::Expr& row, const core::Expr& column) const;
   core::Expr StartOf(const core::Iterator& row) const;
-  tir::Stmt Copy(const tir::Expr& value, const Spot& spot) const;
-  std::optional<tir::Stmt> VectorCopy(const Element& element, const Spot& spot, int lanes,
+  tir::Stmt Copy(const tir::Expr& value, const Position& position) const;
+  std::optional<tir::Stmt> VectorCopy(const Element& element, const Position& position, int lanes,
                                       FlatViews& views) const;
   // `copy`, with the element's indices set to those of `place`.
-  tir::Stmt Located(const Element& element, const Spot& spot, const core::Expr& place,
+  tir::Stmt Located(const Element& element, const Position& position, const core::Expr& place,
                     const tir::Stmt& copy) const;
   tir::Stmt ClearTail(const core::Expr& start, int lanes) const;
 

@@ -9,20 +9,18 @@
 namespace padsched {
 namespace {
 
-constexpr tir::DataType kWide = tir::DataType::Int(64);
-
 class StripBuilder {
  public:
   explicit StripBuilder(const std::vector<BlockAnalysis>& stages)
       : stages_(&stages), translator_(stages[0].translator), plan_(PlanStrips(stages)) {
     for (size_t axis = 0; axis < plan_.axis; ++axis) {
-      const core::SymbolId plane = translator_->SymbolOf(tir::Var::Make("plane", kWide));
+      const core::SymbolId plane = translator_->SymbolOf(tir::Var::Make("plane", tir::kInt64));
       tasks_.push_back({plane, stages.back().axes[axis].range});
     }
     tasks_.push_back(plan_.strip);
     for (size_t i = 0; i + 1 < stages.size(); ++i) {
       const tir::Buffer& whole = OutputOf(stages[i]);
-      std::vector<tir::Expr> shape{Emit(plan_.Room(i).Extent())};
+      std::vector<tir::Expr> shape{Emit(plan_.BufferRows(i).Extent())};
       for (size_t axis = plan_.axis + 1; axis < whole.shape().size(); ++axis)
         shape.push_back(Emit(stages[i].axes[axis].range.end));
       buffers_.push_back(whole.Reshaped(whole.name() + "_strip", shape));
@@ -58,7 +56,9 @@ class StripBuilder {
   }
 
  private:
-  tir::Expr Emit(const core::Expr& value) const { return translator_->Emit(value, kWide, true); }
+  tir::Expr Emit(const core::Expr& value) const {
+    return translator_->Emit(value, tir::kInt64, true);
+  }
 
   tir::Range Emit(const core::Interval& range) const {
     return tir::Range::Make(Emit(range.begin), Emit(range.Extent()));
@@ -98,7 +98,7 @@ class StripBuilder {
     for (size_t axis = plan_.axis; axis < indices.size(); ++axis) {
       const auto index = translator_->Lift(indices[axis]);
       if (!index) throw Refusal("it gathers");
-      own.push_back(Emit(axis == plan_.axis ? *index - plan_.Room(stage).begin : *index));
+      own.push_back(Emit(axis == plan_.axis ? *index - plan_.BufferRows(stage).begin : *index));
     }
     return own;
   }

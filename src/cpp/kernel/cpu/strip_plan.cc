@@ -18,7 +18,7 @@ constexpr int64_t kRowGroup = 4;
 // Planes of symbolic size are taken to be large if there are this few, and else to be small.
 constexpr int64_t kShortAxis = 64;
 
-struct Read {
+struct StageRead {
   size_t producer;
   size_t consumer;
   std::vector<core::Expr> indices;
@@ -28,14 +28,14 @@ core::Facts Inside(const BlockAnalysis& stage) { return stage.facts.With(stage.I
 
 size_t RankOf(const BlockAnalysis& stage) { return OutputOf(stage).shape().size(); }
 
-std::vector<Read> ReadsBetween(const std::vector<BlockAnalysis>& stages) {
-  std::vector<Read> reads;
+std::vector<StageRead> ReadsBetween(const std::vector<BlockAnalysis>& stages) {
+  std::vector<StageRead> reads;
   for (size_t consumer = stages.size(); consumer-- > 0;) {
     const Survey& survey = stages[consumer].survey;
     for (size_t i = 0; i < survey.buffers.size(); ++i) {
       for (size_t producer = 0; producer < consumer; ++producer) {
         if (!survey.buffers[i].SameAs(OutputOf(stages[producer]))) continue;
-        Read& read = reads.emplace_back(Read{producer, consumer, {}});
+        StageRead& read = reads.emplace_back(StageRead{producer, consumer, {}});
         for (const auto& index : survey.nest.accesses[i].indices) {
           if (!index) throw Refusal("it gathers");
           read.indices.push_back(*index);
@@ -46,16 +46,16 @@ std::vector<Read> ReadsBetween(const std::vector<BlockAnalysis>& stages) {
   return reads;
 }
 
-class Planner {
+class StripPlanner {
  public:
-  explicit Planner(const std::vector<BlockAnalysis>& stages)
+  explicit StripPlanner(const std::vector<BlockAnalysis>& stages)
       : stages_(&stages), last_(&stages.back()), reads_(ReadsBetween(stages)) {}
 
   StripPlan Plan() {
     while (IsPlaneAxis(plan_.axis)) ++plan_.axis;
     FindReaches();
     ChooseRows();
-    for (const Read& read : reads_) {
+    for (const StageRead& read : reads_) {
       if (!LiesInStrip(read)) throw Refusal("a read may leave its strip");
     }
     return plan_;
@@ -70,7 +70,7 @@ class Planner {
     for (size_t i = 0; i + 1 < stages_->size(); ++i) {
       double bytes = OutputOf(Stage(i)).element_type().bits() / 8.0;
       for (size_t inner = axis + 1; inner < RankOf(Stage(i)); ++inner)
-        bytes *= static_cast<double>(Stage(i).steady.Sample(Stage(i).axes[inner].range.end));
+        bytes *= static_cast<double>(Stage(i).interior.Sample(Stage(i).axes[inner].range.end));
       total += bytes;
     }
     return static_cast<int64_t>(std::clamp(total, 1.0, 1e15));
@@ -81,7 +81,7 @@ class Planner {
     const auto is_shared = [&](const BlockAnalysis& stage) {
       return axis + 1 < RankOf(stage) && stage.axes[axis].range.end == last_->axes[axis].range.end;
     };
-    const auto stays = [&](const Read& read) {
+    const auto stays = [&](const StageRead& read) {
       const BlockAnalysis& consumer = Stage(read.consumer);
       return Inside(consumer).Proves(core::Equal(read.indices[axis], consumer.axes[axis].Value()));
     };
@@ -97,10 +97,10 @@ class Planner {
   void FindReaches() {
     std::vector<std::optional<Reach>> reaches(stages_->size());
     reaches.back() = Reach{};
-    for (const Read& read : reads_) {
+    for (const StageRead& read : reads_) {
       const BlockAnalysis& consumer = Stage(read.consumer);
       core::Facts interior = Inside(consumer);
-      for (const core::Expr& constraint : consumer.steady.constraints())
+      for (const core::Expr& constraint : consumer.interior.constraints())
         interior = interior.With(core::Cond::NonNegative(constraint));
       const core::Iterator& row = consumer.axes[plan_.axis];
       const core::Expr index = core::Simplify(read.indices[plan_.axis], interior);
@@ -142,7 +142,7 @@ class Planner {
   }
 
   // An axis shorter than a strip may be shorter than its pad too, so it is argued apart.
-  bool LiesInStrip(const Read& read) const {
+  bool LiesInStrip(const StageRead& read) const {
     const BlockAnalysis& consumer = Stage(read.consumer);
     const core::Expr& index = read.indices[plan_.axis];
     const core::Interval& all = Stage(read.producer).axes[plan_.axis].range;
@@ -150,27 +150,27 @@ class Planner {
     const core::Expr start = plan_.strip.Value() * plan_.rows;
     const core::Facts facts = Inside(consumer).With(
         core::GreaterEqual(start, 0) && core::Less(start, last_->axes[plan_.axis].range.end) &&
-        plan_.Room(read.consumer).Contains(row));
-    const core::Interval room = plan_.Room(read.producer);
+        plan_.BufferRows(read.consumer).Contains(row));
+    const core::Interval buffer_rows = plan_.BufferRows(read.producer);
     const core::Cond is_long = core::Less(plan_.rows * plan_.reaches[read.producer].scale, all.end);
     const auto holds = [&](const core::Cond& kind) {
       const core::Facts known = facts.With(kind);
-      return known.Proves(core::GreaterEqual(0, room.begin) &&
-                          core::GreaterEqual(room.end, all.end)) ||
-             known.Proves(room.Contains(core::Simplify(index, known)));
+      return known.Proves(core::GreaterEqual(0, buffer_rows.begin) &&
+                          core::GreaterEqual(buffer_rows.end, all.end)) ||
+             known.Proves(buffer_rows.Contains(core::Simplify(index, known)));
     };
     return holds(is_long) && holds(!is_long);
   }
 
   const std::vector<BlockAnalysis>* stages_;
   const BlockAnalysis* last_;
-  std::vector<Read> reads_;
+  std::vector<StageRead> reads_;
   StripPlan plan_;
 };
 
 }  // namespace
 
-core::Interval StripPlan::Room(size_t stage) const {
+core::Interval StripPlan::BufferRows(size_t stage) const {
   const Reach& reach = reaches[stage];
   const core::Expr begin = strip.range.end == 1 ? 0 : strip.Value() * rows;
   return {begin * reach.scale + reach.first, (begin + rows - 1) * reach.scale + reach.last + 1};
@@ -178,15 +178,15 @@ core::Interval StripPlan::Room(size_t stage) const {
 
 core::Interval StripPlan::RowsOf(size_t stage, const BlockAnalysis& analysis) const {
   const core::Facts facts = analysis.facts.With(strip.InRange());
-  const core::Interval room = Room(stage);
-  const core::Expr begin = core::Simplify(core::Max(room.begin, 0), facts);
-  const core::Expr end = core::Min(room.end, analysis.axes[axis].range.end);
+  const core::Interval buffer_rows = BufferRows(stage);
+  const core::Expr begin = core::Simplify(core::Max(buffer_rows.begin, 0), facts);
+  const core::Expr end = core::Min(buffer_rows.end, analysis.axes[axis].range.end);
   return {begin, core::Simplify(core::Max(end, begin), facts)};
 }
 
 StripPlan PlanStrips(const std::vector<BlockAnalysis>& stages) {
   CheckChain(stages);
-  return Planner(stages).Plan();
+  return StripPlanner(stages).Plan();
 }
 
 }  // namespace padsched

@@ -25,8 +25,8 @@ struct StripPlan {
   core::Iterator strip;        // Counts the strips along the axis.
   std::vector<Reach> reaches;  // One for each stage.
 
-  // The rows that a stage has room for, and those of them that exist.
-  core::Interval Room(size_t stage) const;
+  // The rows that a stage's buffer holds, and those of them that exist.
+  core::Interval BufferRows(size_t stage) const;
   core::Interval RowsOf(size_t stage, const BlockAnalysis& analysis) const;
 };
 

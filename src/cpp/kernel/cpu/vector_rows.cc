@@ -1,7 +1,7 @@
 // A row of 56 pixels with a boundary of 1, in steps of 16 pixels, becomes
 //
 //   [0, 16)             an edge step, whose loads are shuffled
-//   [16, 32), [32, 48)  the steady loop
+//   [16, 32), [32, 48)  the interior's loop
 //   [40, 56)            an edge step, moved inward to end with the row
 //
 // A pixel is one iteration of the row's loop, and is several elements if that holds channels.
@@ -38,7 +38,7 @@ int64_t PixelsPerStep(int64_t channels, const RowShape& shape) {
 }
 
 // The length from which it no longer depends on the length which lanes lie in an edge.
-int64_t RoomForSteps(int64_t before, int64_t after, int64_t step) {
+int64_t ShortestRegularRow(int64_t before, int64_t after, int64_t step) {
   const int64_t head = (CeilDiv(before, step) * step) + after;
   const int64_t tail = (std::max<int64_t>(CeilDiv(after, step), 1) * step) + before;
   return std::max(head, tail);
@@ -179,8 +179,8 @@ class RowEmitter {
                      const Scope& scope) {
     const core::Facts& facts = scope.facts;
     const tir::Stmt body = Resolver(*translator_, facts.With(holds))(row.loop.body());
-    const std::vector<core::Site> sites = SurveyCode(body, {}, *translator_).nest.sites;
-    const auto is_piecewise = [&row](const core::Site& site) {
+    const std::vector<core::GuardedValue> sites = SurveyCode(body, {}, *translator_).nest.sites;
+    const auto is_piecewise = [&row](const core::GuardedValue& site) {
       return !site.value.Slope(row.pixels.symbol);
     };
     if (std::none_of(sites.begin(), sites.end(), is_piecewise)) {
@@ -200,8 +200,8 @@ class RowEmitter {
   std::optional<tir::Stmt> EmitWithEdges(const Row& row, const core::Interval& range,
                                          const core::Cut& cut, const tir::Stmt& body,
                                          const core::Facts& facts) {
-    const auto before = (cut.steady.begin - range.begin).AsConstant();
-    const auto after = (range.end - cut.steady.end).AsConstant();
+    const auto before = (cut.interior.begin - range.begin).AsConstant();
+    const auto after = (range.end - cut.interior.end).AsConstant();
     if (!before || !after || std::max(*before, *after) > kMostEdgeSteps * WidestStep(row))
       return std::nullopt;
     return EmitSteps(row, range, *before, *after, body, facts);
@@ -236,7 +236,7 @@ class RowEmitter {
     }
     if (step == 1 && before + after == 0) {
       const core::Iterator counter = Counter("step", range.Extent());
-      return SteadyLoop(row, stores[0], counter, range.begin + counter.Value(), 1, range, facts);
+      return InteriorLoop(row, stores[0], counter, range.begin + counter.Value(), 1, range, facts);
     }
     std::vector<std::pair<core::Cond, tir::Stmt>> choices;
     core::Facts narrower = facts;
@@ -250,14 +250,14 @@ class RowEmitter {
          ++i, step /= 2) {
       // The widest step asks for a little more, so that its edges can load whole vectors. So does
       // one that finds no way to cover a shorter row.
-      const int64_t least = RoomForSteps(before, after, step);
-      const core::Cond has_room =
+      const int64_t least = ShortestRegularRow(before, after, step);
+      const core::Cond is_long_enough =
           core::GreaterEqual(range.Extent(), std::max(least, step + before + after));
-      core::Cond fits = i == 0 ? has_room : core::GreaterEqual(range.Extent(), least);
+      core::Cond fits = i == 0 ? is_long_enough : core::GreaterEqual(range.Extent(), least);
       if (narrower.Proves(!fits)) continue;
       auto steps = VariableSteps(row, stores[0], range, before, after, step, narrower.With(fits));
-      if (!steps && !(fits == has_room)) {
-        fits = has_room;
+      if (!steps && !(fits == is_long_enough)) {
+        fits = is_long_enough;
         if (narrower.Proves(!fits)) continue;
         steps = VariableSteps(row, stores[0], range, before, after, step, narrower.With(fits));
       }
@@ -280,15 +280,15 @@ class RowEmitter {
                                       int64_t after, int64_t step, const core::Facts& facts) {
     if (step == 0 || std::max(before, after) > 2 * kMostEdgeSteps * step) return std::nullopt;
     const int64_t total = CeilDiv(length, step);
-    const int64_t first_steady = std::min(CeilDiv(before, step), total);
-    const int64_t end_steady = std::max((length - after) / step, first_steady);
+    const int64_t interior_begin = std::min(CeilDiv(before, step), total);
+    const int64_t interior_end = std::max((length - after) / step, interior_begin);
     std::vector<std::optional<tir::Stmt>> steps;
     for (int64_t i = 0; i < total; ++i) {
-      if (i == first_steady && end_steady > first_steady + 1) {
-        const core::Iterator counter = Counter("step", end_steady - first_steady);
-        steps.push_back(SteadyLoop(row, store, counter, begin + (counter.Value() + i) * step, step,
-                                   {begin + before, begin + length - after}, facts));
-        i = end_steady - 1;
+      if (i == interior_begin && interior_end > interior_begin + 1) {
+        const core::Iterator counter = Counter("step", interior_end - interior_begin);
+        steps.push_back(InteriorLoop(row, store, counter, begin + (counter.Value() + i) * step,
+                                     step, {begin + before, begin + length - after}, facts));
+        i = interior_end - 1;
       } else {
         steps.push_back(Step(row, store, begin + std::min(i * step, length - step), step, facts));
       }
@@ -301,7 +301,7 @@ class RowEmitter {
                                          int64_t step, const core::Facts& facts) {
     const int64_t head = CeilDiv(before, step);
     const int64_t tail = std::max<int64_t>(CeilDiv(after, step), 1);
-    const core::Interval steady{range.begin + before, range.end - after};
+    const core::Interval interior{range.begin + before, range.end - after};
     std::vector<std::optional<tir::Stmt>> steps;
     for (int64_t i = 0; i < head; ++i)
       steps.push_back(Step(row, store, range.begin + i * step, step, facts));
@@ -312,16 +312,16 @@ class RowEmitter {
     const core::Expr clear = core::FloorDiv(range.Extent() - after, step) - head;
     const core::Iterator counter =
         Counter("step", may_reach_edge ? core::Min(needed, clear) : needed);
-    steps.push_back(SteadyLoop(row, store, counter, range.begin + (counter.Value() + head) * step,
-                               step, steady, facts));
+    steps.push_back(InteriorLoop(row, store, counter, range.begin + (counter.Value() + head) * step,
+                                 step, interior, facts));
     if (may_reach_edge) {
       const core::Iterator once = Counter("step", needed - clear);
-      steps.push_back(SteadyLoop(row, store, once, steady.end - step, step, steady, facts));
+      steps.push_back(InteriorLoop(row, store, once, interior.end - step, step, interior, facts));
       // A row with no room for that may have room for half a step, if the gap is no wider.
       const int64_t widest_gap = after - 1 - ((tail - 1) * step);
       if (!steps.back() && widest_gap <= step / 2) {
         const core::Expr start = range.end - (tail * step) - (step / 2);
-        steps.back() = SteadyLoop(row, store, once, start, step / 2, steady, facts);
+        steps.back() = InteriorLoop(row, store, once, start, step / 2, interior, facts);
       }
     }
     for (int64_t i = tail; i > 0; --i)
@@ -329,16 +329,16 @@ class RowEmitter {
     return AllOf(steps);
   }
 
-  std::optional<tir::Stmt> SteadyLoop(const Row& row, const tir::Store& store,
-                                      const core::Iterator& counter, const core::Expr& start,
-                                      int64_t step, const core::Interval& steady,
-                                      const core::Facts& facts) {
+  std::optional<tir::Stmt> InteriorLoop(const Row& row, const tir::Store& store,
+                                        const core::Iterator& counter, const core::Expr& start,
+                                        int64_t step, const core::Interval& interior,
+                                        const core::Facts& facts) {
     const core::Facts inside = facts.With(counter.InRange());
     if (inside.IsContradictory()) return tir::NoOp();
-    if (!inside.Proves(steady.Contains(start) && steady.Contains(start + step - 1)))
+    if (!inside.Proves(interior.Contains(start) && interior.Contains(start + step - 1)))
       return std::nullopt;
     const tir::Stmt resolved =
-        Resolver(*translator_, facts.With(steady.Contains(row.pixels.Value())))(tir::Stmt(store));
+        Resolver(*translator_, facts.With(interior.Contains(row.pixels.Value())))(tir::Stmt(store));
     const auto body = Step(row, resolved.To<tir::Store>(), start, step, inside);
     if (!body) return std::nullopt;
     const tir::Var var = translator_->VarOf(counter.symbol);
@@ -400,15 +400,16 @@ std::vector<core::Cond> LengthClasses(const core::Iterator& pixels,
                                       const std::optional<core::Cut>& cut, int64_t channels,
                                       const RowShape& shape) {
   const core::Expr length = pixels.range.Extent();
-  const core::Interval steady = cut ? cut->steady : pixels.range;
-  const auto before = (steady.begin - pixels.range.begin).AsConstant();
-  const auto after = (pixels.range.end - steady.end).AsConstant();
+  const core::Interval interior = cut ? cut->interior : pixels.range;
+  const auto before = (interior.begin - pixels.range.begin).AsConstant();
+  const auto after = (pixels.range.end - interior.end).AsConstant();
   const int64_t step = PixelsPerStep(channels, shape);
   if (length.AsConstant() || step == 1 || !before || !after ||
       std::max(*before, *after) > kMostEdgeSteps * step) {
     return {core::Cond()};
   }
-  const int64_t least = std::max(RoomForSteps(*before, *after, step), step + *before + *after);
+  const int64_t least =
+      std::max(ShortestRegularRow(*before, *after, step), step + *before + *after);
   if (shape.straight_steps == 0) return {core::GreaterEqual(length, least), core::Cond()};
   const int64_t edge_steps = CeilDiv(*before, step) + std::max<int64_t>(CeilDiv(*after, step), 1);
   const auto longer_than = [&](int64_t steps) { return core::Less(steps * step, length); };

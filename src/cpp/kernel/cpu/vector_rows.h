@@ -9,7 +9,7 @@ namespace padsched {
 struct RowShape {
   int lanes = 1;
   int rows_per_step = 1;   // Adjacent rows that are computed together, to share their loads.
-  int straight_steps = 0;  // A row of symbolic length with no more steady steps gets no loop.
+  int straight_steps = 0;  // A row of symbolic length with no more interior steps gets no loop.
   int wide_pixels = 1;     // The pixels of a step, if each fills a vector or more.
 };
 

@@ -104,14 +104,14 @@ std::optional<RowInterior> FindRowInterior(const BlockAnalysis& stage, const Row
   const auto& cut = stage.cuts[rows.first_row_axis];
   const Expr length = Product(rows.row_sizes);
   const bool is_aligned = !cut && core::FloorMod(length, layout.lanes) == 0;
-  const core::Interval steady = cut ? cut->steady : axis.range;
-  const auto before = steady.begin.AsConstant();
-  const auto after = (axis.range.end - steady.end).AsConstant();
+  const core::Interval bounds = cut ? cut->interior : axis.range;
+  const auto before = bounds.begin.AsConstant();
+  const auto after = (axis.range.end - bounds.end).AsConstant();
   const auto pixel = Product({rows.row_sizes.begin() + 1, rows.row_sizes.end()}).AsConstant();
   if (!shape.shifts_words || is_aligned || !before || !after || !pixel ||
       !StoresInOrder(stage, rows))
     return std::nullopt;
-  const core::Facts facts = stage.facts.With(stage.InDomain() && steady.Contains(axis.Value()));
+  const core::Facts facts = stage.facts.With(stage.InDomain() && bounds.Contains(axis.Value()));
   const auto store = Resolver(*stage.translator, facts)(stage.body).As<tir::Store>();
   if (!store || !CopiesRow(*store, stage, rows)) return std::nullopt;
   // The last word of a load stays within the row.

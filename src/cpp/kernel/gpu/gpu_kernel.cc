@@ -147,10 +147,10 @@ class CellBuilder {
       const Expr begin = core::FloorMod(sizes_[axis], layout_.cell[axis]) == 0
                              ? cell.tile[axis] * span
                              : core::Min(cell.tile[axis] * span, sizes_[axis] - layout_.cell[axis]);
-      if (cut->steady.begin != 0) test = test && core::GreaterEqual(begin, cut->steady.begin);
-      if (cut->steady.end != sizes_[axis])
-        test = test && core::GreaterEqual(cut->steady.end, (cell.tile[axis] + 1) * span);
-      interior.holds = interior.holds && cut->steady.Contains(analysis_->axes[axis].Value());
+      if (cut->interior.begin != 0) test = test && core::GreaterEqual(begin, cut->interior.begin);
+      if (cut->interior.end != sizes_[axis])
+        test = test && core::GreaterEqual(cut->interior.end, (cell.tile[axis] + 1) * span);
+      interior.holds = interior.holds && cut->interior.Contains(analysis_->axes[axis].Value());
     }
     const tir::Expr condition = translator_->Emit(core::Substitute(test, work.types.sizes));
     return tir::If::Make(condition, CutByBlock(cell, interior, level + 1, in_edge, registers),

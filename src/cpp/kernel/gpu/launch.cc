@@ -135,7 +135,8 @@ tir::Stmt Launch::Finish(const tir::Stmt& body) const {
 }
 
 Cond HasOrdinarySizes(const BlockAnalysis& stage) {
-  return core::OrdinarySizes(stage.survey.nest, stage.axes, stage.cuts, stage.steady, stage.facts);
+  return core::OrdinarySizes(stage.survey.nest, stage.axes, stage.cuts, stage.interior,
+                             stage.facts);
 }
 
 tir::Stmt LaunchVersions(const GpuSizes& sizes, const GpuLimits& limits,

@@ -55,14 +55,14 @@ std::vector<int64_t> PlanTile(const BlockAnalysis& analysis, const std::vector<i
   int64_t used = 1;
   for (size_t axis = cell.size(); axis-- > 0;) {
     const auto outer = analysis.cuts.begin() + static_cast<std::ptrdiff_t>(axis);
-    const bool leaves_room =
+    const bool spares_threads =
         used < kWarp &&
         std::any_of(analysis.cuts.begin(), outer, [](const auto& cut) { return cut.has_value(); });
-    const int64_t room =
-        std::max<int64_t>((leaves_room ? std::min(kWarp, threads) : threads) / used, 1);
+    const int64_t free_threads =
+        std::max<int64_t>((spares_threads ? std::min(kWarp, threads) : threads) / used, 1);
     const auto size = SizeOf(analysis.axes[axis]);
-    const int64_t cells = size ? std::max<int64_t>(CeilDiv(*size, cell[axis]), 1) : room;
-    tile[axis] = std::min(cells, room);
+    const int64_t cells = size ? std::max<int64_t>(CeilDiv(*size, cell[axis]), 1) : free_threads;
+    tile[axis] = std::min(cells, free_threads);
     used *= tile[axis];
   }
   return tile;
@@ -81,8 +81,8 @@ std::optional<double> InteriorShare(const BlockAnalysis& analysis, const GpuLayo
     if (!size) return std::nullopt;
     int64_t inside = *size;
     if (is_cut) {
-      const auto begin = cut->steady.begin.AsConstant();
-      const auto end = cut->steady.end.AsConstant();
+      const auto begin = cut->interior.begin.AsConstant();
+      const auto end = cut->interior.end.AsConstant();
       if (!begin || !end) return std::nullopt;
       inside = std::max<int64_t>(
           (*end >= *size ? *size : *end / span * span) - (CeilDiv(*begin, span) * span), 0);
@@ -107,7 +107,7 @@ core::Verdict JudgeTiles(const BlockAnalysis& analysis, const GpuShape& shape,
   return {true, interior + " are in interior blocks"};
 }
 
-std::string NameOf(const BlockAnalysis& analysis, size_t axis) {
+std::string AxisName(const BlockAnalysis& analysis, size_t axis) {
   return analysis.site.Loops()[axis].var().name();
 }
 
@@ -146,7 +146,7 @@ void PlanCuts(const BlockAnalysis& analysis, const GpuShape& shape, GpuLayout& l
       layout.cuts.push_back({axis});
       report.bodies *= 2;
     }
-    report.loops.push_back({NameOf(analysis, axis), policy, own.cut, own.reason});
+    report.loops.push_back({AxisName(analysis, axis), policy, own.cut, own.reason});
   }
   if (!verdict.cut) return;
   layout.cuts.push_back(automatic);

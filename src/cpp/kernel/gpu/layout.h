@@ -1,4 +1,4 @@
-// How the elements of a block are dealt out to GPU threads, and which axes are cut by block.
+// How the elements of a block are assigned to GPU threads, and which axes are cut by block.
 //
 //   flat   Each thread takes one aligned vector of the output, even where that runs over the end of
 //          a row. Every store is full, at any row length. For pads and other single loads.

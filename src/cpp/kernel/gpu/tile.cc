@@ -98,7 +98,7 @@ tir::Stmt FillTile(const Tile& tile, const std::vector<size_t>& order, const tir
   for (size_t axis = 0; axis < tile.axes.size(); ++axis) {
     const core::Iterator& iterator = tile.axes[axis];
     const auto cut = source != nullptr ? source->cuts[axis] : std::nullopt;
-    for (const core::Interval& range : {iterator.range, cut ? cut->steady : iterator.range}) {
+    for (const core::Interval& range : {iterator.range, cut ? cut->interior : iterator.range}) {
       in_interior = in_interior && range.Contains(iterator.Value());
       is_interior = is_interior && core::GreaterEqual(tile.origin[axis], range.begin) &&
                     core::GreaterEqual(range.end, tile.origin[axis] + tile.extents[axis]);

@@ -10,7 +10,7 @@ namespace {
 // CUDA has no vector type of two bytes that TVM handles for every element type.
 constexpr int kLeastVectorBytes = 4;
 
-int BytesOf(const FlatAccess& access) { return access.view.element_type().bits() / 8; }
+int ElementBytes(const FlatAccess& access) { return access.view.element_type().bits() / 8; }
 
 // How many elements `other` lies after `first`, if they run under the same condition.
 std::optional<int64_t> Distance(const FlatAccess& first, const FlatAccess& other) {
@@ -21,15 +21,15 @@ std::optional<int64_t> Distance(const FlatAccess& first, const FlatAccess& other
 // The widest vector of at most `lanes` elements that `available` adjacent ones fill.
 int Fitting(int lanes, int64_t available, const FlatAccess& access) {
   while (lanes > available) lanes /= 2;
-  return lanes * BytesOf(access) < kLeastVectorBytes ? 1 : lanes;
+  return lanes * ElementBytes(access) < kLeastVectorBytes ? 1 : lanes;
 }
 
 // 0 if it is no type that can be cut out of a word.
 int ElementsInWord(const FlatAccess& access) {
   const tir::DataType element = access.view.element_type();
   const bool is_plain = element.IsInteger() || element == tir::DataType::Float(16);
-  return is_plain && BytesOf(access) < kWordBytes && access.view.alignment() >= kWordBytes
-             ? kWordBytes / BytesOf(access)
+  return is_plain && ElementBytes(access) < kWordBytes && access.view.alignment() >= kWordBytes
+             ? kWordBytes / ElementBytes(access)
              : 0;
 }
 
@@ -40,8 +40,8 @@ tir::Expr Slot(int64_t position) { return tir::IntConstant(tir::DataType::Int(32
 int VectorMover::AlignedLanes(const FlatAccess& access) const {
   // TVM's vectors of bool are not laid out as its arrays of bool are.
   if (access.view.element_type().IsBool()) return 1;
-  int lanes =
-      std::min(std::min(width_.bytes, access.view.alignment()) / BytesOf(access), width_.lanes);
+  int lanes = std::min(std::min(width_.bytes, access.view.alignment()) / ElementBytes(access),
+                       width_.lanes);
   while (lanes > 1 && core::FloorMod(access.offset, lanes) != 0) lanes /= 2;
   return std::max(lanes, 1);
 }

@@ -29,7 +29,7 @@ std::vector<Coordinate> Coordinates(const BlockAnalysis& analysis, const core::C
     for (const auto& value : values) found.push_back({value.value_or(0), there});
   };
   for (const core::Iterator& axis : analysis.axes) found.push_back({axis.range.end, facts});
-  for (const core::Site& site : analysis.survey.nest.sites) add({site.value}, site.guard);
+  for (const core::GuardedValue& site : analysis.survey.nest.sites) add({site.value}, site.guard);
   for (const core::Access& access : analysis.survey.nest.accesses)
     add(access.indices, access.guard);
   return found;

@@ -109,9 +109,9 @@ class WindowBuilder {
           Expr place = is_last ? thread[axis] * plan_->cell[axis] + i
                                : thread[axis] + i * plan_->threads[axis];
           if (!is_last && i > 0 && core::FloorMod(sizes_[axis], plan_->Box()[axis]) != 0) {
-            const Expr room = sizes_[axis] - box.origin[axis];
-            element.is_stored = element.is_stored && core::Less(place, room);
-            place = registers.Keep(core::Min(place, room - 1), kNarrowIndex);
+            const Expr remaining = sizes_[axis] - box.origin[axis];
+            element.is_stored = element.is_stored && core::Less(place, remaining);
+            place = registers.Keep(core::Min(place, remaining - 1), kNarrowIndex);
           }
           element.at[chain_.window->axes[axis].symbol] = box.origin[axis] + place;
           element.at[chain_.last->axes[axis].symbol] = box.origin[axis] + place;

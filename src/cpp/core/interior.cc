@@ -4,12 +4,12 @@
 // hops from piece to piece along each iterator, and stays in the one that looks most like a copy.
 //
 // For `x[abs(i - 2)]` over [0, 10), the probe at 5 takes `i - 2` under `i - 2 >= 0`. That piece,
-// [2, 10), moves with `i` and is longer than [0, 2), so it is the steady state. For `x[max(i - 8,
+// [2, 10), moves with `i` and is longer than [0, 2), so it is the interior. For `x[max(i - 8,
 // 0)]` the probe starts in the longer piece, but hops to [8, 10), where the load moves.
 //
 // A piece in which the conditions marked `likely` hold goes before any other. Of an interior with
 // several parts, only the best is found here: seams.h finds the others.
-#include "core/steady_state.h"
+#include "core/interior.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -42,7 +42,7 @@ bool IsAlsoReadUnderGuard(const Access& load, SymbolId symbol, const Nest& nest)
 
 bool HasLogicOf(SymbolId symbol, const Nest& nest) {
   return std::any_of(nest.sites.begin(), nest.sites.end(),
-                     [symbol](const Site& site) { return site.value.DependsOn(symbol); });
+                     [symbol](const GuardedValue& site) { return site.value.DependsOn(symbol); });
 }
 
 // A parameter that lengthens a loop which has iterations without it is a pad width.
@@ -58,7 +58,7 @@ bool MayBeLimit(SymbolId parameter, const Nest& nest) {
 
 }  // namespace
 
-struct SteadyState::Piece {
+struct Interior::Piece {
   int64_t begin = 0;
   int64_t end = 0;
   std::vector<int64_t> breaks;  // Where some constraint starts or stops holding.
@@ -76,9 +76,9 @@ struct SteadyState::Piece {
 };
 
 // Replaces each choice by the branch that it takes at the probe, and notes why it takes it.
-class SteadyState::Resolver {
+class Interior::BranchPicker {
  public:
-  explicit Resolver(const SteadyState& state) : state_(state) {}
+  explicit BranchPicker(const Interior& state) : state_(state) {}
 
   Expr Resolve(const Expr& expr) {
     return MapAtoms(expr, [this](const Atom& atom) {
@@ -150,49 +150,49 @@ class SteadyState::Resolver {
     }
   }
 
-  const SteadyState& state_;
+  const Interior& state_;
   std::map<Atom, Expr> resolved_;
   std::set<Expr, StructuralOrder> constraints_;
   bool wraps_ = false;
 };
 
-SteadyState::SteadyState(const Nest& nest) : probe_(nest.samples) {
+Interior::Interior(const Nest& nest) : probe_(nest.samples) {
   FindCoordinates(nest);
   for (const Iterator& iterator : nest.iterators) iterators_.insert(iterator.symbol);
-  double interior = Settle(nest);
+  double copied = Settle(nest);
   for (const auto& [symbol, value] : nest.samples) {
-    if (value == kTypicalParameter && MayBeLimit(symbol, nest)) TryAsLimit(symbol, nest, interior);
+    if (value == kTypicalParameter && MayBeLimit(symbol, nest)) TryAsLimit(symbol, nest, copied);
   }
   constraints_ = ConstraintsAtProbe(nest);
 }
 
-// Moves the probe into the steady state, and returns how many iterations copy there.
-double SteadyState::Settle(const Nest& nest) {
+// Moves the probe into the interior, and returns how many iterations copy there.
+double Interior::Settle(const Nest& nest) {
   for (const Iterator& iterator : nest.iterators)
     probe_[iterator.symbol] = Sample(iterator.range.begin + FloorDiv(iterator.range.Extent(), 2));
-  double interior = 1;
+  double copied = 1;
   for (const Iterator& iterator : nest.iterators) {
     if (!HasLogicOf(iterator.symbol, nest)) continue;
     const auto best = MoveToBestPiece(iterator, nest);
-    if (best && best->ascending > 0) interior *= static_cast<double>(best->end - best->begin);
+    if (best && best->ascending > 0) copied *= static_cast<double>(best->end - best->begin);
   }
-  return interior;
+  return copied;
 }
 
 // In `x[min(i, p - 1)]` the parameter is a size. That shows in a far larger interior.
-void SteadyState::TryAsLimit(SymbolId parameter, const Nest& nest, double& interior) {
+void Interior::TryAsLimit(SymbolId parameter, const Nest& nest, double& copied) {
   const std::map<SymbolId, int64_t> before = probe_;
   int64_t size = kTypicalSize;
   for (const Iterator& iterator : nest.iterators) size = std::max(size, Sample(iterator.range.end));
   probe_[parameter] = size;
-  if (const double larger = Settle(nest); larger > 2 * interior) {
-    interior = larger;
+  if (const double larger = Settle(nest); larger > 2 * copied) {
+    copied = larger;
   } else {
     probe_ = before;
   }
 }
 
-void SteadyState::FindCoordinates(const Nest& nest) {
+void Interior::FindCoordinates(const Nest& nest) {
   for (const Access& access : nest.accesses) {
     std::vector<std::pair<size_t, Atom>> divisions;
     for (size_t axis = 0; axis < access.indices.size(); ++axis) {
@@ -212,8 +212,8 @@ void SteadyState::FindCoordinates(const Nest& nest) {
   }
 }
 
-std::optional<SteadyState::Piece> SteadyState::MoveToBestPiece(const Iterator& iterator,
-                                                               const Nest& nest) {
+std::optional<Interior::Piece> Interior::MoveToBestPiece(const Iterator& iterator,
+                                                         const Nest& nest) {
   const int64_t begin = Sample(iterator.range.begin);
   const int64_t end = Sample(iterator.range.end);
   const int64_t middle = probe_[iterator.symbol];
@@ -239,15 +239,15 @@ std::optional<SteadyState::Piece> SteadyState::MoveToBestPiece(const Iterator& i
   return best;
 }
 
-SteadyState::Piece SteadyState::PieceAlong(const Iterator& iterator, const Nest& nest) const {
+Interior::Piece Interior::PieceAlong(const Iterator& iterator, const Nest& nest) const {
   const SymbolId symbol = iterator.symbol;
   // Other iterators may not have found their piece yet, so their guards count as passed.
   const auto may_run = [&](const Cond& guard) {
     return guard.Map([&](const Expr& e) { return Cond(!e.DependsOn(symbol) || Sample(e) >= 0); })
         .IsTrue();
   };
-  Resolver resolver(*this);
-  for (const Site& site : nest.sites) {
+  BranchPicker resolver(*this);
+  for (const GuardedValue& site : nest.sites) {
     if (!site.value.DependsOn(symbol) || !may_run(site.guard)) continue;
     resolver.Resolve(site.value);
   }
@@ -294,15 +294,15 @@ SteadyState::Piece SteadyState::PieceAlong(const Iterator& iterator, const Nest&
   return piece;
 }
 
-std::vector<Expr> SteadyState::ConstraintsAtProbe(const Nest& nest) const {
-  Resolver resolver(*this);
-  for (const Site& site : nest.sites) {
+std::vector<Expr> Interior::ConstraintsAtProbe(const Nest& nest) const {
+  BranchPicker resolver(*this);
+  for (const GuardedValue& site : nest.sites) {
     if (Holds(site.guard)) resolver.Resolve(site.value);
   }
   return resolver.constraints();
 }
 
-bool SteadyState::HasBoundaryLogic(const Expr& expr) const {
+bool Interior::HasBoundaryLogic(const Expr& expr) const {
   const std::vector<Atom> atoms = AtomsOf(expr);
   return std::any_of(atoms.begin(), atoms.end(), [this](const Atom& atom) {
     return DependsOnIterator(atom) &&
@@ -310,18 +310,18 @@ bool SteadyState::HasBoundaryLogic(const Expr& expr) const {
   });
 }
 
-bool SteadyState::HasBoundaryLogic(const Access& access) const {
+bool Interior::HasBoundaryLogic(const Access& access) const {
   return HasBoundaryLogic(Select(access.guard, 1, 0)) ||
          std::any_of(access.indices.begin(), access.indices.end(),
                      [this](const auto& index) { return index && HasBoundaryLogic(*index); });
 }
 
-bool SteadyState::DependsOnIterator(const Atom& atom) const {
+bool Interior::DependsOnIterator(const Atom& atom) const {
   return std::any_of(atom->symbols.begin(), atom->symbols.end(),
                      [this](SymbolId id) { return iterators_.count(id) != 0; });
 }
 
-bool SteadyState::Holds(const Cond& cond) const {
+bool Interior::Holds(const Cond& cond) const {
   if (cond.kind() == Cond::Kind::kNonNegative) return Sample(cond.expr()) >= 0;
   const auto holds = [this](const Cond& part) { return Holds(part); };
   const auto& parts = cond.parts();
@@ -329,7 +329,7 @@ bool SteadyState::Holds(const Cond& cond) const {
                                          : std::any_of(parts.begin(), parts.end(), holds);
 }
 
-int64_t SteadyState::Sample(const Expr& expr) const {
+int64_t Interior::Sample(const Expr& expr) const {
   int64_t value = expr.constant();
   for (const Term& term : expr.terms()) {
     value = CheckedAdd(value, CheckedMul(Sample(term.atom), term.coefficient));
@@ -337,7 +337,7 @@ int64_t SteadyState::Sample(const Expr& expr) const {
   return value;
 }
 
-int64_t SteadyState::Sample(const Atom& atom) const {
+int64_t Interior::Sample(const Atom& atom) const {
   if (atom->op == Op::kSymbol) {
     const auto value = probe_.find(atom->symbol);
     return value == probe_.end() ? 0 : value->second;

@@ -1,6 +1,6 @@
 // Finds the piece of a nest's piecewise logic that its bulk runs in.
 //
-// The steady state (the interior, for a pad) is the set of iterations in which every min, max,
+// The interior is the set of iterations in which every min, max,
 // select and wrap-around takes one and the same branch. Everything else is edge.
 #pragma once
 
@@ -15,26 +15,26 @@
 
 namespace padsched::core {
 
-class SteadyState {
+class Interior {
  public:
-  explicit SteadyState(const Nest& nest);
+  explicit Interior(const Nest& nest);
 
-  // The steady state is where each of these is at least zero. Each mentions an iterator.
+  // The interior is where each of these is at least zero. Each mentions an iterator.
   const std::vector<Expr>& constraints() const { return constraints_; }
   // Whether the access is guarded by, or indexed through, boundary logic.
   bool HasBoundaryLogic(const Access& access) const;
   bool HasBoundaryLogic(const Expr& expr) const;
-  // The value at a typical iteration of the steady state, for typical sizes.
+  // The value at a typical iteration of the interior, for typical sizes.
   int64_t Sample(const Expr& expr) const;
   bool Holds(const Cond& cond) const;
 
  private:
   struct Piece;
-  class Resolver;
+  class BranchPicker;
 
   void FindCoordinates(const Nest& nest);
   double Settle(const Nest& nest);
-  void TryAsLimit(SymbolId parameter, const Nest& nest, double& interior);
+  void TryAsLimit(SymbolId parameter, const Nest& nest, double& copied);
   std::optional<Piece> MoveToBestPiece(const Iterator& iterator, const Nest& nest);
   Piece PieceAlong(const Iterator& iterator, const Nest& nest) const;
   std::vector<Expr> ConstraintsAtProbe(const Nest& nest) const;

@@ -1,4 +1,4 @@
-#include "decompose/piece_regions.h"
+#include "decompose/piece_accesses.h"
 
 #include <algorithm>
 
@@ -103,8 +103,8 @@ tir::BufferRegion Clamped(const tir::BufferRegion& region,
 
 }  // namespace
 
-tir::Block WithPieceRegions(const tir::Block& block, const std::vector<core::Iterator>& strays,
-                            bool clamps_reads, Translator& translator) {
+tir::Block WithPieceAccesses(const tir::Block& block, const std::vector<core::Iterator>& strays,
+                             bool clamps_reads, Translator& translator) {
   tir::AccessRegions regions = WithExactRegions(block, translator).regions();
   for (tir::BufferRegion& region : regions.reads)
     region = Clamped(region, clamps_reads ? strays : std::vector<core::Iterator>{}, translator);

@@ -12,7 +12,7 @@ namespace padsched {
 // `read_at`, `write_at` and the `reindex_cache_*` primitives ignore predicates, so the regions are
 // empty there: `x[v - 1]` becomes `x[max(v, 0) - 1 : min(v, last)]`. The first two then copy just
 // what the piece touches, and the others refuse a region that is no point.
-tir::Block WithPieceRegions(const tir::Block& block, const std::vector<core::Iterator>& strays,
-                            bool clamps_reads, Translator& translator);
+tir::Block WithPieceAccesses(const tir::Block& block, const std::vector<core::Iterator>& strays,
+                             bool clamps_reads, Translator& translator);
 
 }  // namespace padsched
