@@ -1,9 +1,10 @@
 """Schedules that only the benchmarks ask for. No other module here uses padsched's internals."""
 
-from padsched._base.decisions import Decisions
+from padsched._schedule.build import build
 from padsched._schedule.choices import Choices, Sharing
 from padsched._schedule.dataflow import Dataflow
-from padsched._schedule.driver import optimize_function, schedule_stages
+from padsched._schedule.driver import optimize_function, plan_function
+from padsched._schedule.plan.selection import Scope
 from tvm.target import Target
 from tvm.tirx import PrimFunc
 
@@ -23,10 +24,9 @@ CANDIDATES = {
 
 def optimize_as(candidate: str, function: PrimFunc, target: Target) -> PrimFunc:
     """As `optimize`, with the choices of one of `CANDIDATES`."""
-    return optimize_function(function, target, Decisions(), CANDIDATES[candidate])
+    return optimize_function(function, target, CANDIDATES[candidate]).function
 
 
 def schedule_kernels(function: PrimFunc, target: Target) -> PrimFunc:
     """The schedule of `optimize` for every block, padded or not. It makes the floors."""
-    flow = Dataflow(function)
-    return schedule_stages(flow, {stage.name for stage in flow.stages}, target, Decisions())
+    return build(plan_function(Dataflow(function), target, scope=Scope.ALL)).function

@@ -9,7 +9,6 @@ from tvm.s_tir.schedule import SBlockRV
 from tvm.target import Target
 from tvm.tirx import PrimFunc
 
-from padsched._base.decisions import Decisions
 from padsched._base.lookup import (
     FoundBlock,
     all_blocks,
@@ -22,12 +21,13 @@ from padsched._base.target import as_target, target_of
 from padsched._report.regions import report_blocks
 from padsched._report.report import Outcome, Report
 from padsched._schedule.backends import backend_of
+from padsched._schedule.build import Built
 from padsched._schedule.driver import cut_function, optimize_function
 from padsched.relax._explain import explain_pads
 from padsched.relax._graph import relax_functions
 from padsched.relax._passes import checked_target
 
-_Tool = Callable[[PrimFunc, Target, Decisions], PrimFunc]
+_Tool = Callable[[PrimFunc, Target], Built]
 
 
 def _blocks_meant(obj: Any, mod: IRModule, block: SBlockRV | str) -> list[FoundBlock]:
@@ -45,14 +45,15 @@ def _blocks_meant(obj: Any, mod: IRModule, block: SBlockRV | str) -> list[FoundB
 def _rehearse(
     label: str, tool: _Tool, name: str, function: PrimFunc, target: Target, block: str | None
 ) -> Outcome:
-    decisions = Decisions()
+    """It builds too, since only that counts a kernel's bodies and tells what TVM's rules do."""
     try:
-        tool(function, target, decisions)
+        decisions = tool(function, target).decisions
     except ScheduleError as error:
         return Outcome(name, label, (), (), refusal=str(error))
-    placements = tuple(p for p in decisions.placements if block in (None, p.block))
+    placements = tuple(p for p in decisions.placements.values() if block in (None, p.block))
     nests = tuple(nest for nest in decisions.nests if block in (None, nest.block))
-    return Outcome(name, label, placements, nests, refusal=None, notes=tuple(decisions.notes))
+    groups = tuple(group for group in decisions.groups if block in (None, *group.blocks))
+    return Outcome(name, label, placements, nests, None, tuple(decisions.notes), groups)
 
 
 def explain(
@@ -61,8 +62,8 @@ def explain(
     """Report on each padded block, or on `block` alone. Changes nothing.
 
     The report has the regions that `decompose_padding` makes, the loops that `PartitionLoops` cuts,
-    and whether `optimize` folds or stores each pad, each with its reasons. Without a `target`, it
-    is the function's, or the current one, or else a CPU.
+    whether `optimize` folds or stores each pad, and which rule runs each block, all with their
+    reasons. Without a `target`, it is the function's, or the current one, or else a CPU.
 
     For a Relax model and no `block`, it lists each pad instead: what `padsched.relax.pipeline`
     does with it and why, and the bytes saved.
@@ -81,7 +82,8 @@ def explain(
         blocks += report_blocks(name, function, wanted)
         chosen = target_of(function) if target is None else as_target(target)
         tools: dict[str, _Tool] = {"PartitionLoops": cut_function}
-        if backend_of(chosen).kernel_rules:
+        if backend_of(chosen).rules:
             tools["optimize"] = optimize_function
         outcomes += [_rehearse(*tool, name, function, chosen, wanted) for tool in tools.items()]
-    return Report(tuple(blocks), tuple(o for o in outcomes if o.placements or o.nests or o.refusal))
+    told = (o for o in outcomes if o.placements or o.groups or o.nests or o.refusal)
+    return Report(tuple(blocks), tuple(told))

@@ -5,11 +5,10 @@ from tvm.s_tir.dlight import ScheduleRule
 from tvm.target import Target
 from tvm.tirx import PrimFunc
 
-from padsched._base.decisions import Decisions
 from padsched._schedule.backends import backend_of
-from padsched._schedule.choices import Choices
+from padsched._schedule.build import build
 from padsched._schedule.dataflow import Dataflow
-from padsched._schedule.driver import optimize_function
+from padsched._schedule.driver import is_open, plan_function
 
 __all__ = ["Pad"]
 
@@ -22,11 +21,7 @@ class Pad(ScheduleRule):  # type: ignore[misc]
     """
 
     def apply(self, func: PrimFunc, target: Target, tunable: bool) -> Schedule | None:
-        backend = backend_of(target)
-        if not isinstance(func, PrimFunc) or not backend.has_stock_schedules:
+        if not (is_open(func) and backend_of(target).has_stock_schedules):
             return None
-        flow = Dataflow(func)
-        wanted = flow.connected_to_pads()
-        if not wanted or not backend.select(flow, wanted, Choices()):
-            return None
-        return Schedule(optimize_function(func, target, Decisions()))
+        planned = plan_function(Dataflow(func), target)
+        return Schedule(build(planned).function) if planned.groups else None

@@ -7,7 +7,6 @@ from tvm import tirx
 from tvm.tirx import PrimFunc
 
 from padsched._base import ffi_api
-from padsched._base.decisions import Decisions
 from padsched._base.target import target_of
 from padsched._schedule.driver import cut_function
 
@@ -15,7 +14,7 @@ __all__ = ["BranchlessPadding", "PartitionLoops"]
 
 
 def PartitionLoops() -> tvm.transform.Pass:
-    """Cut loops in place, as their policies direct, into prologue, steady state and epilogue.
+    """Cut loops in place, as their policies direct, into an interior and its edges.
 
     A function with a loop to cut comes back with its buffers placed and its blocks opaque, ready
     for `tvm.compile` but no longer for a `Schedule`. Any other comes back as it was. The target is
@@ -25,7 +24,7 @@ def PartitionLoops() -> tvm.transform.Pass:
     """
 
     def run(function: PrimFunc, _mod: tvm.IRModule, _context: Any) -> PrimFunc:
-        return cut_function(function, target_of(function), Decisions())
+        return cut_function(function, target_of(function)).function
 
     return tirx.transform.prim_func_pass(run, opt_level=0, name="padsched.PartitionLoops")
 

@@ -1,4 +1,7 @@
-"""The C++ library's global functions, with their types. Each refusal is a `ScheduleError`."""
+"""The C++ library's global functions, with their types.
+
+A refusal is a `ScheduleError`, but for the questions that a plan asks, which return a `Refused`.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -35,11 +38,13 @@ summarize_block: Callable[[PrimFunc, SBlock], Any] = _function("summarize_block"
 data_types: Callable[[SBlock], Sequence[str]] = _function("data_types")
 check_reads: Callable[[PrimFunc, SBlock], Sequence[Stmt]] = _function("check_reads")
 arguments_may_overlap: Callable[[PrimFunc], bool | None] = _function("arguments_may_overlap")
+is_dense_convolution: Callable[[int, int, int], bool] = _function("is_dense_convolution")
+"""Given the filters and the channels of a group, and the taps of a channel."""
 match_pad: Callable[[PrimFunc], Object | None] = _function("match_pad")
 
 # transform/
-inline_block: Callable[[PrimFunc, SBlock], PrimFunc] = _function("inline_block")
-fold_block: Callable[[PrimFunc, SBlock], PrimFunc] = _function("fold_block")
+inline_block: Callable[[PrimFunc, SBlock], Object] = _function("inline_block")
+fold_block: Callable[[PrimFunc, SBlock], Object] = _function("fold_block")
 split_into_sections: Callable[[PrimFunc], Sequence[tuple[PrimFunc, Sequence[Any]]]] = _function(
     "split_into_sections"
 )
@@ -88,25 +93,18 @@ set_axis_policy: Callable[[Schedule, SBlockRV | str, int, int | str], None] = _f
 replay: Callable[[Trace, Schedule], None] = _function("replay")
 branchless_padding_pass: Callable[[], Pass] = _function("branchless_padding_pass")
 
-# kernel/
-build_cpu_kernel: Callable[[PrimFunc, SBlock, Object, Object], Object] = _function(
-    "build_cpu_kernel"
-)
-build_gpu_kernel: Callable[[PrimFunc, SBlock, Object, Object], Object] = _function(
-    "build_gpu_kernel"
-)
-build_strip_kernel: Callable[[PrimFunc, Sequence[SBlock], Sequence[Any]], Object] = _function(
-    "build_strip_kernel"
-)
-build_convolution_kernel: Callable[[PrimFunc, Sequence[SBlock], int, Object], Object] = _function(
-    "build_convolution_kernel"
-)
-build_window_tiles: Callable[[PrimFunc, Sequence[SBlock], int, Object], Object] = _function(
-    "build_window_tiles"
-)
-build_transpose_tiles: Callable[[PrimFunc, SBlock, Object], Object] = _function(
-    "build_transpose_tiles"
-)
+# kernel/. Each takes a function, some of its blocks and a shape, and may return a `Refused`.
+check_cpu_kernel = _function("check_cpu_kernel")
+build_cpu_kernel = _function("build_cpu_kernel")
+check_strips = _function("check_strips")
+build_strips = _function("build_strips")
+check_convolution = _function("check_convolution")
+build_convolution = _function("build_convolution")
+build_gpu_kernel = _function("build_gpu_kernel")
+check_window_tiles = _function("check_window_tiles")
+build_window_tiles = _function("build_window_tiles")
+check_transpose_tiles = _function("check_transpose_tiles")
+build_transpose_tiles = _function("build_transpose_tiles")
 install_kernel: Callable[[PrimFunc, Sequence[SBlock], Stmt], PrimFunc] = _function("install_kernel")
 
 

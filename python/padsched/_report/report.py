@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
 
-from padsched._base.decisions import NestReport, Placement
+from padsched._base.decisions import GroupReport, NestReport, Placement
 from padsched._report.drawing import draw_regions
 from padsched._report.regions import BlockReport
 
@@ -48,19 +48,30 @@ class Outcome:
     nests: tuple[NestReport, ...]
     refusal: str | None
     notes: tuple[str, ...] = ()
+    groups: tuple[GroupReport, ...] = ()
+
+
+def _describe_placement(placement: Placement) -> str:
+    if not placement.is_folded:
+        return f"stores `{placement.block}`: {placement.reason}."
+    pieces = ", which stores a piece of it at a time" if placement.is_in_pieces else ""
+    return f"folds `{placement.block}` into {placement.reason}{pieces}."
+
+
+def _describe_group(title: str, group: GroupReport) -> list[str]:
+    names = ", ".join(f"`{name}`" for name in group.blocks)
+    rule = f", by the rule `{group.rule}`" if group.rule else ""
+    declines = [f"  `{name}` declines: {decline.reason}." for name, decline in group.declines]
+    return [f"{title} runs {names} {group.manner}{rule}.", *declines]
 
 
 def _describe_outcome(outcome: Outcome) -> list[str]:
     title = f"{outcome.function}: {outcome.tool}"
     if outcome.refusal:
         return [f"{title} refuses: {outcome.refusal}"]
-    lines = [
-        f"{title} folds `{placement.block}` into {placement.reason}."
-        if placement.is_folded
-        else f"{title} stores `{placement.block}`: {placement.reason}."
-        for placement in outcome.placements
-    ]
+    lines = [f"{title} {_describe_placement(placement)}" for placement in outcome.placements]
     lines += [f"{title} {note}." for note in outcome.notes]
+    lines += [line for group in outcome.groups for line in _describe_group(title, group)]
     for nest in outcome.nests:
         bodies = "1 body" if nest.bodies == 1 else f"{nest.bodies} bodies"
         lines.append(f"{title} emits {bodies} for block `{nest.block}`")

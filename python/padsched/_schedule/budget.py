@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-from padsched._schedule.dataflow import MOST_LIGHT_TERMS, Stage
-
-# From this many outputs for each padded element on, one copy costs less than the edge work that
-# every one of them would repeat.
-HEAVY_REUSE = 4
+from padsched._base.ffi_api import is_dense_convolution
+from padsched._schedule.dataflow import Stage
+from padsched._schedule.speed import HEAVY_REUSE, MOST_LIGHT_TERMS
 
 
 @dataclass(frozen=True)
@@ -14,7 +12,8 @@ class Budget:
     taps: int = MOST_LIGHT_TERMS
     """Of a window that is unrolled into one store."""
     cached_taps: int = MOST_LIGHT_TERMS
-    """The same, for a stage so small that it would not be run in strips."""
+    """The same, for a stage of under `cached_bytes`, which would not be run in strips."""
+    cached_bytes: int = 0
     width: int = MOST_LIGHT_TERMS
     """Along any one axis of it."""
     dense_taps: int = MOST_LIGHT_TERMS
@@ -39,10 +38,10 @@ class Budget:
         return (self.has_convolutions and stage.convolution is not None) or self.tiles(stage)
 
     def taps_of(self, stage: Stage) -> int:
-        is_dense = bool(stage.inputs) and all(use.reuse >= HEAVY_REUSE for use in stage.inputs)
-        if is_dense and None in stage.extents:
+        filters = min((use.reuse for use in stage.inputs), default=0)
+        if None in stage.extents and is_dense_convolution(filters, 1, stage.terms or 1):
             return self.dense_taps
-        return self.cached_taps if stage.fits_in_cache else self.taps
+        return self.cached_taps if stage.fits_in(self.cached_bytes) else self.taps
 
     def unrolls(self, stage: Stage) -> bool:
         if stage.terms is None or self.leaves_whole(stage):

@@ -11,12 +11,10 @@ from tvm.s_tir import SBlock
 from tvm.tirx import FloorDiv, IntImm, PrimFunc, Stmt
 
 from padsched._base import ffi_api
+from padsched._base.decisions import Refused
 from padsched._base.records import mirrors, received
 from padsched._primitives.partition import POLICY_KEY, Partition
-
-MOST_LIGHT_TERMS = 256
-_CACHE_BYTES = 256 * 1024
-_BRIEF_ITERATIONS = 32 * 1024
+from padsched._schedule import speed
 
 
 @mirrors("InputSummary")
@@ -24,7 +22,7 @@ _BRIEF_ITERATIONS = 32 * 1024
 class Input:
     buffer: Any
     taps: int
-    steady_taps: int
+    interior_taps: int
     reuse: int
     stride: int
     is_gathered: bool
@@ -78,10 +76,10 @@ class Stage:
     widest_bits: int
 
     @property
-    def is_kernel(self) -> bool:
-        """Whether it is one store for each element, or a reduction light enough to become that."""
-        is_light = self.terms is not None and self.terms <= MOST_LIGHT_TERMS
-        return self.is_unscheduled and (self.is_single_store or is_light)
+    def is_light(self) -> bool:
+        """Whether it is one store for each element, or a reduction short enough to become that."""
+        is_short = self.terms is not None and self.terms <= speed.MOST_LIGHT_TERMS
+        return self.is_unscheduled and (self.is_single_store or is_short)
 
     @property
     def window_extents(self) -> tuple[int | None, ...]:
@@ -95,25 +93,30 @@ class Stage:
         return tuple(extent for it, extent in pairs if it.iter_type == it.DataPar)
 
     @property
-    def fits_in_cache(self) -> bool:
-        """Whether its output is of a fixed size, and so small that a core keeps it."""
-        sizes = [_CACHE_BYTES * 8 if size is None else size for size in self.spatial_extents]
-        return prod(sizes) * self.element_bits < _CACHE_BYTES * 8
+    def leading_axes(self) -> int:
+        """How many spatial axes come before the first that reduces."""
+        return [*(it.iter_type == it.DataPar for it in self.block.iter_vars), False].index(False)
+
+    def fits_in(self, size: int) -> bool:
+        """Whether its output is of a fixed size, and has fewer bytes than `size`."""
+        extents = self.spatial_extents
+        return None not in extents and prod(n or 0 for n in extents) * self.element_bits < size * 8
 
     @property
     def is_brief(self) -> bool:
         """Whether it is over before a second thread would have woken."""
-        return prod(_BRIEF_ITERATIONS if n is None else n for n in self.extents) < _BRIEF_ITERATIONS
+        least = speed.LEAST_PARALLEL_ITERATIONS
+        return prod(least if n is None else n for n in self.extents) < least
 
     @property
-    def steady_taps(self) -> int:
+    def interior_taps(self) -> int:
         """Of the input that the interior loads most often."""
-        return max((use.steady_taps for use in self.inputs), default=1)
+        return max((use.interior_taps for use in self.inputs), default=1)
 
     @property
     def transposes(self) -> bool:
         """Whether it reads single elements of an input of its own size, across that one's rows."""
-        return any(use.is_transposed and use.steady_taps * use.reuse == 1 for use in self.inputs)
+        return any(use.is_transposed and use.interior_taps * use.reuse == 1 for use in self.inputs)
 
     @property
     def is_crop(self) -> bool:
@@ -131,11 +134,6 @@ class Stage:
         tvm_ffi.structural_walk(self.block.body, (FloorDiv, lambda node: divisors.append(node.b)))
         return any(not isinstance(divisor, IntImm) for divisor in divisors)
 
-    def convolves(self, producer: "Stage") -> bool:
-        """Whether it is a dense convolution, and `producer` computes its input."""
-        found = self.convolution
-        return found is not None and any(map(found.input.same_as, producer.outputs))
-
     def use_of(self, producer: "Stage") -> Input | None:
         uses = (i for i in self.inputs if any(i.buffer.same_as(o) for o in producer.outputs))
         return next(uses, None)
@@ -150,21 +148,39 @@ class Dataflow:
         `shared` are the buffers that count as outputs because other sections use them.
         """
         self.shared: tuple[Any, ...] = earlier.shared if earlier else tuple(shared)
-        known = {(stage.block, stage.nest): stage for stage in earlier.stages} if earlier else {}
-        self.function = function = ffi_api.unwrap_gradients(function)
-        root = getattr(function.body, "block", None)
-        self.stages: list[Stage] = [
-            known.get((block, nest))
-            or received(ffi_api.summarize_block(function, block), nest=nest)
-            for block, nest in ffi_api.blocks_in_nests(function)
-            if not block.same_as(root)
+        self.function = ffi_api.unwrap_gradients(function)
+        self._known: dict[tuple[Any, ...], Stage] = earlier._known if earlier else {}
+
+    @cached_property
+    def stages(self) -> list[Stage]:
+        root = getattr(self.function.body, "block", None)
+        places = [
+            tuple(p) for p in ffi_api.blocks_in_nests(self.function) if not p[0].same_as(root)
         ]
+        for block, nest in places:
+            if (block, nest) not in self._known:
+                summary = ffi_api.summarize_block(self.function, block)
+                self._known[block, nest] = received(summary, nest=nest)
+        return [self._known[place] for place in places]
+
+    @property
+    def pads(self) -> list[Stage]:
+        return [stage for stage in self.stages if stage.is_pad]
+
+    @property
+    def copies(self) -> list[Stage]:
+        """TOPI's convolutions pad their input even by nothing."""
+        return [stage for stage in self.stages if stage.is_identity and not self.is_output(stage)]
 
     def named(self, name: str) -> Stage:
         return next(stage for stage in self.stages if stage.name == name)
 
     def consumers(self, stage: Stage) -> list[Stage]:
         return [other for other in self.stages if other is not stage and other.use_of(stage)]
+
+    def uses(self, stage: Stage) -> list[tuple[Stage, Input]]:
+        """Each consumer, and how it reads `stage`."""
+        return [(other, use) for other in self.consumers(stage) if (use := other.use_of(stage))]
 
     def producers(self, stage: Stage) -> list[Stage]:
         return [other for other in self.stages if other is not stage and stage.use_of(other)]
@@ -190,9 +206,9 @@ class Dataflow:
         return any(out.same_as(buffer) for out in stage.outputs for buffer in kept)
 
     def can_schedule_pads(self) -> bool:
-        """Whether every pad is a kernel, and every block can be found by its name."""
+        """Whether every pad is light, and every block can be found by its name."""
         has_unique_names = len({stage.name for stage in self.stages}) == len(self.stages)
-        return has_unique_names and all(stage.is_kernel for stage in self.stages if stage.is_pad)
+        return has_unique_names and all(stage.is_light for stage in self.pads)
 
     @cached_property
     def size_assertions(self) -> list[Stmt]:
@@ -200,11 +216,9 @@ class Dataflow:
         checks = (ffi_api.check_reads(self.function, stage.block) for stage in self.stages)
         return [assertion for check in checks for assertion in check]
 
-    def connected_to_pads(self) -> set[str]:
-        """The pads, and the kernels that feed them or are fed by them, directly or not."""
-        reached = [stage for stage in self.stages if stage.is_pad]
-        for stage in reached:
-            if stage.is_kernel or stage.convolution:
-                neighbours = self.producers(stage) + self.consumers(stage)
-                reached += [other for other in neighbours if other not in reached]
-        return {stage.name for stage in reached}
+    def inlined(self, stage: Stage) -> "Dataflow":
+        """With `stage` inlined wherever TVM's rules may do that, whether or not it pays."""
+        if not (stage.is_unscheduled and stage.is_single_store) or self.is_output(stage):
+            return self
+        result = received(ffi_api.inline_block(self.function, stage.block))
+        return self if isinstance(result, Refused) else Dataflow(result, self)

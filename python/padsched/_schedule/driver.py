@@ -1,6 +1,5 @@
-"""The driver that `optimize`, the Relax pipeline, the dlight rule and the tuner all call."""
+"""Takes one function through its plan, for `optimize` and for the passes and rules built on it."""
 
-from collections.abc import Callable, Sequence, Set
 from typing import Any
 
 from tvm import IRModule
@@ -13,102 +12,60 @@ from padsched._base.decisions import Decisions
 from padsched._base.lookup import as_module, prim_funcs
 from padsched._base.target import as_target
 from padsched._schedule.backends import backend_of, require_schedules
+from padsched._schedule.build import Built, build, partition_loops
 from padsched._schedule.choices import Choices, Scheduler, check_choices, choices_of, scheduler_of
-from padsched._schedule.cutting import partition_loops
 from padsched._schedule.dataflow import Dataflow
+from padsched._schedule.machine import machine_of
 from padsched._schedule.marks import is_cut
-from padsched._schedule.steps import (
-    STEPS,
-    STEPS_AFTER_SECTIONS,
-    STEPS_AFTER_TUNING,
-    STEPS_OF_SECTION,
-    Job,
-)
-from padsched._schedule.watch import show_step
-
-_Steps = Sequence[Callable[[PrimFunc, Job], PrimFunc]]
+from padsched._schedule.plan.planner import Plan, plan
+from padsched._schedule.plan.selection import Scope
 
 
-def _run(steps: _Steps, function: PrimFunc, job: Job) -> PrimFunc:
-    for step in steps:
-        before, function = function, step(function, job)
-        show_step(step.__name__, before, function)
-    return function
+def is_open(function: Any) -> bool:
+    """Whether it is a function of blocks that padsched has not yet cut."""
+    has_blocks = isinstance(function, PrimFunc) and isinstance(function.body, SBlockRealize)
+    return has_blocks and not is_cut(function)
 
 
-def schedule_stages(
-    flow: Dataflow,
-    wanted: Set[str],
-    target: Target,
-    decisions: Decisions,
-    *,
-    choices: Choices | None = None,
-    steps: _Steps = STEPS,
-) -> PrimFunc:
-    """Take a function through the steps, to work on the stages named in `wanted`."""
-    function, backend = flow.function, backend_of(target)
-    can_select = wanted and flow.can_schedule_pads()
-    choices = choices or choices_of(function)
-    selected = backend.select(flow, set(wanted), choices) if can_select else set()
-    return _run(steps, function, Job(flow, target, backend, choices, decisions, selected))
-
-
-def _schedule_in_sections(
-    function: PrimFunc, target: Target, decisions: Decisions, choices: Choices | None
-) -> PrimFunc | None:
-    """None for a function that is short, or that needs a step which must see all of it."""
-    backend = backend_of(target)
-    sections = ffi_api.split_into_sections(function) if backend.is_host else ()
-    flows = [Dataflow(section, shared=shared) for section, shared in sections]
-    if not any(stage.is_pad for flow in flows for stage in flow.stages):
-        return None
-    for flow in flows:
-        if not flow.can_schedule_pads() or any(map(flow.insists_on_cuts, flow.stages)):
-            return None
-    assertions = [assertion for flow in flows for assertion in flow.size_assertions]
-    done = []
-    for flow in flows:
-        wanted = flow.connected_to_pads() | {s.name for s in flow.stages if s.is_kernel}
-        done.append(
-            schedule_stages(
-                flow, wanted, target, decisions, choices=choices, steps=STEPS_OF_SECTION
-            )
-        )
-    job = Job(flows[0], target, backend, Choices(), decisions, set(), assertions)
-    return _run(STEPS_AFTER_SECTIONS, ffi_api.join_sections(done), job)
-
-
-def optimize_function(
-    function: PrimFunc, target: Target, decisions: Decisions, choices: Choices | None = None
-) -> PrimFunc:
-    if is_cut(function) or not isinstance(function.body, SBlockRealize):
-        return function
+def plan_function(
+    flow: Dataflow, target: Target, choices: Choices | None = None, scope: Scope = Scope.PADS
+) -> Plan:
+    """Reads what a tuner or a user has left on the function, and plans it."""
+    function = flow.function
     check_choices(function)
     if (scheduler := scheduler_of(function)) is not None:
         plain = ffi_api.restore_plain_loops(function) if scheduler == Scheduler.PADSCHED else None
-        if plain is None:
-            flow = Dataflow(function)
-            return schedule_stages(flow, set(), target, decisions, steps=STEPS_AFTER_TUNING)
-        function = plain
-    marked = ffi_api.unwrap_gradients(ffi_api.mark_window_loops(function))
-    if (scheduled := _schedule_in_sections(marked, target, decisions, choices)) is not None:
-        return scheduled
-    flow = Dataflow(marked)
-    if not flow.size_assertions and not any(stage.is_pad for stage in flow.stages):
-        return backend_of(target).schedule_unpadded(function, target)
-    return schedule_stages(flow, flow.connected_to_pads(), target, decisions, choices=choices)
+        function, scope = (function, Scope.CUTS) if plain is None else (plain, scope)
+    if scope is not Scope.CUTS:
+        function = ffi_api.mark_window_loops(function)
+    if not function.body.same_as(flow.function.body):
+        flow = Dataflow(function)
+    return plan(flow, machine_of(target), choices or choices_of(function), scope)
 
 
-def cut_function(function: PrimFunc, target: Target, decisions: Decisions) -> PrimFunc:
+def optimize_function(function: PrimFunc, target: Target, choices: Choices | None = None) -> Built:
+    if not is_open(function):
+        return Built(function)
+    flow = Dataflow(function)
+    planned = plan_function(flow, target, choices)
+    parts = [section.written for section in planned.sections]
+    if planned.scope is Scope.CUTS or any(part.pads or part.size_assertions for part in parts):
+        return build(planned)
+    scheduled = backend_of(target).schedule_unpadded(flow, planned.machine)
+    return Built(function if scheduled is None else scheduled)
+
+
+def cut_function(function: PrimFunc, target: Target) -> Built:
     """Carry out the directives of `function`, be they a user's or a tuner's."""
     if scheduler_of(function) is not None:
-        return optimize_function(function, target, decisions)
-    cut = partition_loops(function, target, decisions)
+        return optimize_function(function, target)
+    decisions, backend = Decisions(), backend_of(target)
+    cut = partition_loops(function, machine_of(target), decisions)
     if cut.same_as(function):
-        return function
+        return Built(function, decisions)
     # A cut interior is vectorized, where the loop as written may have taken any pointer.
-    backend = backend_of(target)
-    return ffi_api.with_unaligned_arguments(cut if backend.is_host else backend.finish(cut, target))
+    cut = ffi_api.with_unaligned_arguments(cut if backend.is_host else backend.finish(cut, target))
+    return Built(cut, decisions)
 
 
 def optimize(func_or_mod: PrimFunc | IRModule, target: Any) -> IRModule:
@@ -130,5 +87,5 @@ def optimize(func_or_mod: PrimFunc | IRModule, target: Any) -> IRModule:
     target = as_target(target)
     require_schedules(target, "optimize")
     for name, function in list(prim_funcs(mod)):
-        mod.update_func(mod.get_global_var(name), optimize_function(function, target, Decisions()))
+        mod.update_func(mod.get_global_var(name), optimize_function(function, target).function)
     return mod

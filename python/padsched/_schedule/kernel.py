@@ -1,90 +1,60 @@
-"""Kernel builders: each takes a stage and a region of it, and returns a statement."""
+"""The library's kernel builders, and its queries of whether each can take some stages."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from tvm.tirx import PrimFunc, Stmt
+from tvm.tirx import Stmt
 from tvm_ffi import Object
 
 from padsched._base import ffi_api
-from padsched._base.decisions import Decisions, NestReport
+from padsched._base.decisions import NestReport, Refused
 from padsched._base.records import mirrors, native, received
 from padsched._schedule.dataflow import Dataflow, Stage
 
-# docs/architecture.md lists their fields.
-KernelRegion = native("KernelRegion")
+# The headers of src/cpp/kernel/ explain their fields.
+StagePart = native("StagePart")
 RowShape = native("RowShape")
 CpuShape = native("CpuShape")
+StripShape = native("StripShape")
 ConvolutionShape = native("ConvolutionShape")
-GpuLimits = native("GpuLimits")
 GpuShape = native("GpuShape")
-
-WHOLE_STAGE = KernelRegion(ranges=[], outer_loops=[])
 
 
 @mirrors("Kernel")
 @dataclass(frozen=True)
 class Kernel:
+    """A statement that computes some stages, and stores only what the last one does."""
+
     code: Stmt
     nests: tuple[NestReport, ...] = ()
 
 
-@dataclass(frozen=True)
-class Chain:
-    """A kernel that computes several stages, and stores only what the last one does."""
-
-    stages: list[Stage]
-    kernel: Kernel
-    manner: str
-    """How it runs them, for `explain`."""
-    folds_pads: bool = False
+Query = Callable[[Dataflow, Sequence[Stage], Object], Refused | None]
+Builder = Callable[[Dataflow, Sequence[Stage], Object], Kernel | Refused]
 
 
-def build_cpu_kernel(flow: Dataflow, stage: Stage, region: Object, shape: Object) -> Kernel:
-    kernel: Kernel = received(ffi_api.build_cpu_kernel(flow.function, stage.block, region, shape))
-    return kernel
+def _on_stages(function: Callable[..., Any]) -> Any:
+    def call(flow: Dataflow, stages: Sequence[Stage], *arguments: Object) -> Any:
+        return received(function(flow.function, [stage.block for stage in stages], *arguments))
+
+    return call
 
 
-def build_gpu_kernel(flow: Dataflow, stage: Stage, region: Object, shape: Object) -> Kernel:
-    kernel: Kernel = received(ffi_api.build_gpu_kernel(flow.function, stage.block, region, shape))
-    return kernel
+def build_cpu_kernel(flow: Dataflow, stages: Sequence[Stage], shape: Object) -> Kernel | Refused:
+    return build_cpu_part(flow, stages, shape, StagePart(ranges=[], outer_loops=[]))
 
 
-def build_strip_kernel(
-    flow: Dataflow, stages: Sequence[Stage], shapes: Sequence[Object | None]
-) -> Kernel:
-    blocks = [stage.block for stage in stages]
-    kernel: Kernel = received(ffi_api.build_strip_kernel(flow.function, blocks, shapes))
-    return kernel
+# It takes a `StagePart` after the shape, for a rule that puts loops of its own around the kernel.
+build_cpu_part: Callable[..., Kernel | Refused] = _on_stages(ffi_api.build_cpu_kernel)
 
-
-def build_convolution_kernel(
-    flow: Dataflow, stages: Sequence[Stage], convolution: Stage, shape: Object
-) -> Kernel:
-    blocks, position = [stage.block for stage in stages], stages.index(convolution)
-    kernel: Kernel = received(
-        ffi_api.build_convolution_kernel(flow.function, blocks, position, shape)
-    )
-    return kernel
-
-
-def build_window_tiles(
-    flow: Dataflow, stages: Sequence[Stage], window: Stage, shape: Object
-) -> Kernel:
-    blocks, position = [stage.block for stage in stages], stages.index(window)
-    kernel: Kernel = received(ffi_api.build_window_tiles(flow.function, blocks, position, shape))
-    return kernel
-
-
-def build_transpose_tiles(flow: Dataflow, stage: Stage, shape: Object) -> Kernel:
-    kernel: Kernel = received(ffi_api.build_transpose_tiles(flow.function, stage.block, shape))
-    return kernel
-
-
-def install(
-    flow: Dataflow, stages: Sequence[Stage], kernel: Kernel, decisions: Decisions
-) -> PrimFunc:
-    """Put `kernel`, which computes all of `stages`, in the place of the last of them."""
-    decisions.add_nests(kernel.nests)
-    blocks = [stage.block for stage in stages]
-    return ffi_api.install_kernel(flow.function, blocks, kernel.code)
+check_cpu_kernel: Query = _on_stages(ffi_api.check_cpu_kernel)
+check_strips: Query = _on_stages(ffi_api.check_strips)
+build_strips: Builder = _on_stages(ffi_api.build_strips)
+check_convolution: Query = _on_stages(ffi_api.check_convolution)
+build_convolution: Builder = _on_stages(ffi_api.build_convolution)
+build_gpu_kernel: Builder = _on_stages(ffi_api.build_gpu_kernel)
+check_window_tiles: Query = _on_stages(ffi_api.check_window_tiles)
+build_window_tiles: Builder = _on_stages(ffi_api.build_window_tiles)
+check_transpose_tiles: Query = _on_stages(ffi_api.check_transpose_tiles)
+build_transpose_tiles: Builder = _on_stages(ffi_api.build_transpose_tiles)

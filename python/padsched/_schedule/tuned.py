@@ -9,7 +9,6 @@ from tvm.s_tir import meta_schedule as ms
 from tvm.target import Target
 from tvm.tirx import PrimFunc
 
-from padsched._base.decisions import Decisions
 from padsched._base.target import as_target
 from padsched._base.tvm_version import as_workload
 from padsched._schedule.driver import cut_function
@@ -58,7 +57,7 @@ def _apply(record: ms.database.TuningRecord, function: PrimFunc, target: Target)
     # The record's target also has the number of cores that the kernel was shaped for.
     if record.target and is_same_machine(record.target, target):
         target = record.target
-    cut = cut_function(sch.mod["main"], target, Decisions())
+    cut = cut_function(sch.mod["main"], target).function
     if "global_symbol" not in function.attrs:
         cut = cut.without_attr("global_symbol")
     return marked_as_scheduled(cut)

@@ -1,16 +1,10 @@
 """Finds what a tuner has to decide in one function."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
-from tvm.s_tir import ScheduleError
-
-from padsched._base import ffi_api
-from padsched._base.decisions import Decisions
-from padsched._schedule.budget import Budget
 from padsched._schedule.choices import Storage
 from padsched._schedule.dataflow import Dataflow, Stage
-from padsched._schedule.folding import fold_pads
+from padsched._schedule.plan.planner import Plan
 
 
 @dataclass(frozen=True)
@@ -34,23 +28,18 @@ def find_boundaries(flow: Dataflow) -> list[Boundary]:
         found = current.cut_axes
         spatial = tuple(i for i in found if iterators[i].iter_type == iterators[i].DataPar)
         boundaries.append(Boundary(stage, spatial, tuple(i for i in found if i not in spatial)))
-        if current.is_unscheduled and current.is_single_store and not inlined.is_output(current):
-            with suppress(ScheduleError):
-                inlined = Dataflow(ffi_api.inline_block(inlined.function, current.block), inlined)
+        inlined = inlined.inlined(current)
     return boundaries
 
 
-def other_placements(flow: Dataflow, budget: Budget) -> dict[str, Storage]:
-    """For each pad that can be either folded or stored, the one that `optimize` does not pick."""
-    decisions = Decisions()
-    folded = fold_pads(flow, flow.connected_to_pads(), decisions, budget)
-    others = {}
-    for placement in decisions.placements:
-        if placement.is_folded:
-            others[placement.block] = Storage.STORE
+def other_placements(planned: Plan) -> dict[str, list[Storage]]:
+    """For each pad that can be either folded or stored, what the plan does not do with it."""
+    flow, others = planned.flow, {}
+    for pad in flow.pads:
+        placement = planned.placements.get(pad.name)
+        if placement is None or flow.is_output(pad) or not flow.consumers(pad):
             continue
-        pad = folded.named(placement.block)
-        consumers = folded.consumers(pad)
-        if consumers and not folded.is_output(pad):
-            others[pad.name] = Storage.FOLD
+        others[pad.name] = [Storage.STORE] if placement.is_folded else []
+        if placement.is_in_pieces or not placement.is_folded:
+            others[pad.name].append(Storage.FOLD)
     return others

@@ -18,7 +18,7 @@ LOGGER = get_logger("tvm.s_tir.meta_schedule.padsched")
 def tuning_target(target: Any) -> Target:
     """`target`, with the attributes that TVM's rules raise an error without."""
     target = as_target(target)
-    needed = backend_of(target).tuning_attributes()
+    needed = backend_of(target).tuning_attributes(target)
     missing = {key: value for key, value in needed.items() if key not in target.attrs}
     return Target({**target.export(), **missing}) if missing else target
 
@@ -56,9 +56,7 @@ def new_context(
     context = uninitialized_context(mod, target, space, strategy, name, threads, seed, log)
     try:
         initialize_context(context)
-    except ValueError as error:
-        if "TensorIntrin" not in str(error):
-            raise
+    except ValueError:  # A rule has asked for an intrinsic. Any other cause is raised again.
         LOGGER.info("Loading TVM's tensor intrinsics, which can take a minute")
         load_tensor_intrinsics()
         initialize_context(context)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import tvm_ffi
@@ -10,6 +11,7 @@ from tvm.ir.utils import derived_object
 from tvm.s_tir import Schedule
 from tvm.s_tir import meta_schedule as ms
 from tvm.s_tir.schedule import LoopRV, SBlockRV
+from tvm.target import Target
 from tvm.tirx import PrimFunc
 
 from padsched._base import ffi_api
@@ -17,19 +19,23 @@ from padsched._base.lookup import TVM_REFUSALS, find_block, prim_funcs
 from padsched._base.target import as_target
 from padsched._base.tvm_version import block_rule_name
 from padsched._primitives.partition import AXES_KEY, POLICY_KEY, Partition
-from padsched._schedule.backends import BACKENDS, backend_of
+from padsched._schedule.backends import backend_of
 from padsched._schedule.backends.backend import Backend
+from padsched._schedule.budget import Budget
 from padsched._schedule.choices import (
     PLACEMENT_KEY,
     PREFIX,
     SCHEDULE_KEY,
     UNCUT_KEY,
+    Choices,
     Scheduler,
     Storage,
     scheduler_of,
 )
 from padsched._schedule.dataflow import Dataflow, Stage
+from padsched._schedule.machine import machine_of
 from padsched._schedule.marks import is_cut
+from padsched._schedule.plan.planner import Plan, plan
 from padsched.meta_schedule._boundaries import Boundary, find_boundaries, other_placements
 
 _RULE_KEY = "schedule_rule"
@@ -112,38 +118,40 @@ def _set_policies(
 
 
 def _outer_spatial_loops(sch: Schedule, stage: Stage) -> list[LoopRV]:
-    is_spatial = [it.iter_type == it.DataPar for it in stage.block.iter_vars]
-    return list(sch.get_loops(stage.name)[: [*is_spatial, False].index(False)])
+    return list(sch.get_loops(stage.name)[: stage.leading_axes])
 
 
-def _sampled_kernels(mod: IRModule, flow: Dataflow, backend: Backend) -> Schedule:
+def _sampled_kernels(mod: IRModule, planned: Plan, budget: Budget) -> Schedule:
+    flow, backend = planned.flow, backend_of(planned.machine.target)
     sch = _claim(Schedule(mod, seed=1), flow, Scheduler.PADSCHED)
     # A small window is unrolled, which leaves it no loop to cut.
     boundaries = [replace(boundary, reducing=()) for boundary in find_boundaries(flow)]
-    if any(map(backend.budget.leaves_whole, flow.stages)):
+    if any(map(budget.leaves_whole, flow.stages)):
         boundaries = []  # A policy would cost a convolution its kernel.
     _set_policies(sch, flow, boundaries, lambda: _sample_policy(sch, flow))
-    for name, other in other_placements(flow, backend.budget).items():
-        sch.annotate(sch.get_sblock(name), PLACEMENT_KEY, _sample(sch, (Storage.AUTO, other)))
+    for name, others in other_placements(planned).items():
+        sch.annotate(sch.get_sblock(name), PLACEMENT_KEY, _sample(sch, (Storage.AUTO, *others)))
     for name, candidates in backend.tunable_choices(flow).items():
         sch.annotate(_root(sch, flow.function), PREFIX + name, _sample(sch, candidates))
     return sch
 
 
-def _kernel_spaces(mod: IRModule, flow: Dataflow, backend: Backend) -> list[Schedule]:
+def _kernel_spaces(mod: IRModule, flow: Dataflow, target: Target) -> list[Schedule]:
     """`optimize`'s choice, the same with nothing cut, and the space around the two.
 
     Each is a new schedule. `PostOrderApply` has no handle into it, so no other rule touches it.
     """
-    if not backend.kernel_rules or not all(stage.is_unscheduled for stage in flow.stages):
+    backend, machine = backend_of(target), machine_of(target)
+    if not backend.rules or not all(stage.is_unscheduled for stage in flow.stages):
         return []
     default, uncut = spaces = [_claim(Schedule(mod), flow, Scheduler.PADSCHED) for _ in range(2)]
     _set_policies(default, flow, [], lambda: _AUTO)
     _set_policies(uncut, flow, find_boundaries(flow), lambda: _NEVER)
     uncut.annotate(_root(uncut, flow.function), UNCUT_KEY, 1)
     # The time of any other heavy consumer is decided by its tiling, which TVM's rules explore.
-    if all(stage.is_kernel or backend.budget.leaves_whole(stage) for stage in flow.stages):
-        spaces.append(_sampled_kernels(mod, flow, backend))
+    budget = backend.budget(flow, machine, Choices())
+    if all(stage.is_light or budget.leaves_whole(stage) for stage in flow.stages):
+        spaces.append(_sampled_kernels(mod, plan(flow, machine, Choices()), budget))
     try:
         for sch in spaces:
             for stage in flow.stages:
@@ -177,7 +185,7 @@ def _stock_spaces(sch: Schedule, flow: Dataflow, backend: Backend) -> list[Sched
 def _is_open(flow: Dataflow) -> bool:
     """Whether it has a pad that is still to be decided, and that a trace can name."""
     return (
-        any(stage.is_pad for stage in flow.stages)
+        bool(flow.pads)
         and len({stage.name for stage in flow.stages}) == len(flow.stages)
         and scheduler_of(flow.function) is None
         and not is_cut(flow.function)
@@ -185,7 +193,7 @@ def _is_open(flow: Dataflow) -> bool:
 
 
 def _design_spaces(
-    sch: Schedule, block: SBlockRV, backend: Backend, unscheduled: IRModule | None
+    sch: Schedule, block: SBlockRV, target: Target, unscheduled: IRModule | None
 ) -> list[Schedule]:
     """The whole function's spaces. `unscheduled` is its module before any other rule ran."""
     flow = Dataflow(find_block(sch, block).function)
@@ -194,11 +202,11 @@ def _design_spaces(
     spaces = []
     if unscheduled is not None and len(functions := dict(prim_funcs(unscheduled))) == 1:
         original = Dataflow(next(iter(functions.values())))
-        spaces = _kernel_spaces(unscheduled, original, backend) if _is_open(original) else []
+        spaces = _kernel_spaces(unscheduled, original, target) if _is_open(original) else []
     # For a pad on its own, the other rules have nothing to add.
     if spaces and all(stage.is_pad and stage.is_move for stage in flow.stages):
         return spaces
-    return spaces + _stock_spaces(sch, flow, backend)
+    return spaces + _stock_spaces(sch, flow, backend_of(target))
 
 
 def _is_untouched(sch: Schedule) -> bool:
@@ -214,41 +222,40 @@ class PartitionPadding(ms.schedule_rule.PyScheduleRule):  # type: ignore[misc]
     """
 
     def __init__(self) -> None:
-        self._backend: Backend | None = None
+        self._target: Target | None = None
         self._mod: IRModule | None = None
 
     def _initialize_with_tune_context(self, context: ms.TuneContext) -> None:
         if context.target is None:
             raise ValueError("PartitionPadding needs a TuneContext that has a target")
-        self._backend = backend_of(as_target(context.target))
+        self._target = as_target(context.target)
         self._mod = context.mod
 
     def apply(self, sch: Schedule, block: SBlockRV) -> list[Schedule]:
-        if self._backend is None:
+        if self._target is None:
             raise ValueError("PartitionPadding must be part of a TuneContext before it is applied")
         found = find_block(sch, block)
         if not ffi_api.summarize_block(found.function, found.block).is_pad:
             return [sch]
         unscheduled = sch.mod if _is_untouched(sch) else self._mod
-        return _design_spaces(sch, block, self._backend, unscheduled)
+        return _design_spaces(sch, block, self._target, unscheduled)
 
     def clone(self) -> ms.ScheduleRule:
         rule = PartitionPadding()
-        rule._backend, rule._mod = self._backend, self._mod
+        rule._target, rule._mod = self._target, self._mod
         return rule
 
 
-def _register_attribute(backend: Backend) -> None:
-    def apply(sch: Schedule, block: SBlockRV) -> list[Schedule]:
-        unscheduled = sch.mod if _is_untouched(sch) else None
-        # Every other rule skips a block for as long as it has the attribute.
-        sch.unannotate(block, _RULE_KEY)
-        return _design_spaces(sch, block, backend, unscheduled)
-
-    tvm_ffi.register_global_func(block_rule_name(backend.tuner_key, _RULE_NAME), apply, True)
+def _apply_attribute(target: Any, sch: Schedule, block: SBlockRV) -> list[Schedule]:
+    unscheduled = sch.mod if _is_untouched(sch) else None
+    # Every other rule skips a block for as long as it has the attribute.
+    sch.unannotate(block, _RULE_KEY)
+    return _design_spaces(sch, block, Target(target), unscheduled)
 
 
-# TVM looks the attribute up under each of the target's keys.
-# Of those that share a key, the first in the list registers last, and keeps it.
-for _backend in (Backend(), *reversed(BACKENDS)):
-    _register_attribute(_backend)
+# TVM looks the attribute up under each of the target's keys, and passes no target. The spaces are
+# the same for all targets with one key.
+_TARGET_OF_KEY = {"cpu": "llvm", "cuda": {"kind": "cuda", "arch": "sm_80"}, "gpu": "opencl"}
+for _key, _target in _TARGET_OF_KEY.items():
+    _apply = partial(_apply_attribute, _target)
+    tvm_ffi.register_global_func(block_rule_name(_key, _RULE_NAME), _apply, override=True)

@@ -8,11 +8,10 @@ from tvm import IRModule
 from tvm.target import Target
 from tvm.tirx import PrimFunc
 
-from padsched._base.decisions import Decisions
 from padsched._report.report import ModelPad
 from padsched._schedule.dataflow import Dataflow
 from padsched.relax._graph import op_name, relax_functions
-from padsched.relax._kernels import is_schedulable, schedule_function
+from padsched.relax._kernels import is_schedulable, schedule_padded
 from padsched.relax._outcomes import Outcomes
 from padsched.relax._pipeline import fuse_model
 
@@ -22,17 +21,14 @@ _OWN_PADDING = "pad_temp"
 
 def _own_paddings(function: PrimFunc, target: Target) -> list[tuple[str, str, Any]]:
     """The fate, the reason and the bytes saved, for each."""
-    stages = Dataflow(function).stages
-    pads = {s.name: s for s in stages if s.is_pad and s.name.startswith(_OWN_PADDING)}
-    decisions = Decisions()
-    if pads:
-        schedule_function(function, target, decisions)
+    pads = {pad.name: pad for pad in Dataflow(function).pads if pad.name.startswith(_OWN_PADDING)}
+    placements = schedule_padded(function, target).decisions.placements if pads else {}
     found = []
-    for placement in (p for p in decisions.placements if p.block in pads):
+    for placement in (p for p in placements.values() if p.block in pads):
         stage = pads[placement.block]
         size = prod(stage.outputs[0].ty.shape) * (stage.element_bits // 8)
         if placement.is_folded:
-            found.append(("folded", f"it is a view in {placement.reason}", size))
+            found.append(("folded", f"it is computed inside {placement.reason}", size))
         else:
             found.append(("stored", placement.reason, 0))
     return found

@@ -1,8 +1,8 @@
 """Puts each pad in one kernel with its consumer or its producer, where a buffer then disappears.
 
-Nothing here knows when folding pays. Two kernels are merged on trial, and stay merged if the
-folding or the strips of `optimize` remove the buffer between them. A pad that stays a kernel of its
-own has a buffer that TVM's memory planner sees and reuses.
+Nothing here knows when folding pays. Two calls are merged on trial, and stay merged if the plan of
+the merged function has no buffer between them. A pad that stays a kernel of its own has a buffer
+that TVM's memory planner sees and reuses.
 """
 
 from dataclasses import dataclass, field
@@ -14,31 +14,30 @@ from tvm.relax.expr_functor import mutator
 from tvm.target import Target
 from tvm.tirx import PrimFunc
 
-from padsched._base.decisions import Decisions
 from padsched._base.tvm_version import begin_block, end_block
-from padsched._schedule.backends import backend_of
 from padsched._schedule.choices import Choices
 from padsched._schedule.dataflow import Dataflow
-from padsched._schedule.folding import fold_pads
+from padsched._schedule.machine import machine_of
+from padsched._schedule.plan.planner import plan
+from padsched._schedule.plan.selection import Scope
+from padsched._schedule.speed import MOST_PADS_IN_KERNEL
 from padsched.relax._graph import is_reshape, op_name, shape_of, users_in
-from padsched.relax._kernels import is_schedulable, stages_to_schedule
-from padsched.relax._merge import Kernel, Merged, Pair
+from padsched.relax._kernels import is_schedulable
+from padsched.relax._merge import Merged, Pair, TirCall
 from padsched.relax._outcomes import Outcomes, bytes_of
 from padsched.relax._pads.lowering import DESCRIPTION
 from padsched.relax._rewriter import Rewriter
 
-# Each pad multiplies the pieces of its kernel, and with them the time to compile it.
-_MOST_PADS = 4
 _MOST_NAME_LENGTH = 80
 _BEHIND_RESHAPE = "it cannot be folded through the reshape that reads it"
 
 
 @dataclass(eq=False)
-class _Group:
-    """The kernel of one binding, with all that was merged into it."""
+class _Binding:
+    """The call of one binding, with all that was merged into it."""
 
     name: str
-    kernel: Kernel
+    call: TirCall
     pads: int = 0
     padded_inputs: list[Any] = field(default_factory=list)
     is_merged: bool = False
@@ -48,8 +47,7 @@ class _Group:
 class _Fuser(Rewriter):
     def __init__(self, mod: IRModule, outcomes: Outcomes, target: Target) -> None:
         super().__init__(mod)
-        self._backend = backend_of(target)
-        self._machine = self._backend.machine(target)
+        self._machine = machine_of(target)
         self._outcomes = outcomes
         self._flows: dict[PrimFunc, Dataflow] = {}
         self._trials: dict[Any, Merged | str] = {}
@@ -59,7 +57,7 @@ class _Fuser(Rewriter):
             self._flows[function] = Dataflow(function)
         return self._flows[function]
 
-    def _group(self, binding: relax.Binding) -> _Group | None:
+    def _group(self, binding: relax.Binding) -> _Binding | None:
         call = binding.value
         if not isinstance(binding, relax.VarBinding) or op_name(call) != "relax.call_tir":
             return None
@@ -69,13 +67,13 @@ class _Fuser(Rewriter):
         is_known = all(shape_of(a) is not None or _is_size(a) for a in args.fields)
         if not is_known or not is_schedulable(self.mod[callee]):
             return None
-        return _Group(callee.name_hint, Kernel(self.mod[callee], tuple(args.fields), call.ty))
+        return _Binding(callee.name_hint, TirCall(self.mod[callee], tuple(args.fields), call.ty))
 
-    def _is_pad(self, group: _Group) -> bool:
-        function = group.kernel.function
+    def _is_pad(self, group: _Binding) -> bool:
+        function = group.call.function
         if DESCRIPTION in function.attrs:
             return True
-        if not isinstance(group.kernel.result_type, relax.TensorType):
+        if not isinstance(group.call.result_type, relax.TensorType):
             return False
         stages = self._flow(function).stages
         return (
@@ -97,30 +95,25 @@ class _Fuser(Rewriter):
         except tvm.error.InternalError as error:
             # Such as for functions that describe one tensor in different ways.
             return f"TVM cannot fuse it with its consumer ({str(error).splitlines()[0]})"
-        flow, decisions = self._flow(merged.function), Decisions()
+        flow = self._flow(merged.function)
         between = flow.stages[len(producer.stages) - 1].name
-        folded = fold_pads(flow, stages_to_schedule(flow), decisions, self._backend.budget)
-        if all(stage.name != between for stage in folded.stages):
-            return merged
-        selected = stages_to_schedule(folded)
-        chains = self._backend.chain_kernels(folded, selected, self._machine, Choices())
-        if any(stage.name == between for chain in chains for stage in chain.stages[:-1]):
-            return merged
-        reasons = (p.reason for p in decisions.placements if p.block == between)
-        return next(reasons, "its consumer cannot compute it in place")
+        placement = plan(flow, self._machine, Choices(), Scope.KERNELS).placements.get(between)
+        if placement is None:
+            return "its consumer cannot compute it in place"
+        return merged if placement.is_folded else placement.reason
 
-    def _merge(self, producer: _Group, var: relax.Var, consumer: _Group) -> str | None:
+    def _merge(self, producer: _Binding, var: relax.Var, consumer: _Binding) -> str | None:
         """Returns the reason against it, if there is one."""
-        if producer.pads + consumer.pads > _MOST_PADS:
-            return f"a kernel holds at most {_MOST_PADS} pads"
-        pair = Pair(producer.kernel, var, consumer.kernel)
+        if producer.pads + consumer.pads > MOST_PADS_IN_KERNEL:
+            return f"a kernel holds at most {MOST_PADS_IN_KERNEL} pads"
+        pair = Pair(producer.call, var, consumer.call)
         key = pair.key()
         if key not in self._trials:
             self._trials[key] = self._try(pair)
         merged = self._trials[key]
         if isinstance(merged, str):
             return merged
-        consumer.kernel = merged.kernel_for(pair)
+        consumer.call = merged.call_for(pair)
         names = (group.name.removeprefix("fused_") for group in (producer, consumer))
         consumer.name = "_".join(["fused", *names])[:_MOST_NAME_LENGTH]
         consumer.pads += producer.pads
@@ -139,9 +132,9 @@ class _Fuser(Rewriter):
 
     def visit_dataflow_block_(self, block: relax.DataflowBlock) -> Any:
         groups = {b.var: group for b in block.bindings if (group := self._group(b))}
-        pads = {var: _Group(g.name, g.kernel) for var, g in groups.items() if self._is_pad(g)}
+        pads = {var: _Binding(g.name, g.call) for var, g in groups.items() if self._is_pad(g)}
         for var in pads:
-            groups[var].pads, groups[var].padded_inputs = 1, [groups[var].kernel.args[0]]
+            groups[var].pads, groups[var].padded_inputs = 1, [groups[var].call.args[0]]
         users = users_in(block)
         homes: dict[relax.Var, relax.Var] = {}
 
@@ -168,42 +161,42 @@ class _Fuser(Rewriter):
                 if is_free and self._is_light(groups[source]):
                     sink(source)
         for var, pad in pads.items():
-            source, reason = pad.kernel.args[0], reasons[var]
+            source, reason = pad.call.args[0], reasons[var]
             absorbs = source in homes and source not in pads
             also = f"; `{groups[source].name}` is computed in the same pass" if absorbs else ""
             saved = bytes_of(source) if absorbs else 0
             if reason is None:
-                reason = f"it is a view in `{groups[home(var)].name}`{also}"
+                reason = f"it is computed inside `{groups[home(var)].name}`{also}"
                 self._report(var, pad, "folded", reason, bytes_of(var) + saved)
             else:
                 self._report(var, pad, "stored", reason + also, saved)
         return self._rebuilt(block, groups, homes)
 
-    def _overwrite_before(self, consumer: relax.Var, var: relax.Var, group: _Group) -> str | None:
-        for arg in group.kernel.args:
+    def _overwrite_before(self, consumer: relax.Var, var: relax.Var, group: _Binding) -> str | None:
+        for arg in group.call.args:
             if self.memory.is_overwritten(arg, after=var, before=consumer):
                 name = f"`{arg.name}`" if isinstance(arg, relax.Var) else "its input"
                 return f"an in-place call before `{consumer.name}` may overlap and overwrite {name}"
         return None
 
-    def _is_light(self, producer: _Group) -> bool:
-        stages = self._flow(producer.kernel.function).stages
-        is_tensor = isinstance(producer.kernel.result_type, relax.TensorType)
+    def _is_light(self, producer: _Binding) -> bool:
+        stages = self._flow(producer.call.function).stages
+        is_tensor = isinstance(producer.call.result_type, relax.TensorType)
         # A small filter joins the next one in strips.
-        return is_tensor and all(stage.is_kernel and not stage.convolution for stage in stages)
+        return is_tensor and all(stage.is_light and not stage.convolution for stage in stages)
 
-    def _report(self, var: relax.Var, pad: _Group, fate: str, reason: str, saved: Any) -> None:
-        what = str(pad.kernel.function.attrs.get(DESCRIPTION, f"`{pad.name}`"))
+    def _report(self, var: relax.Var, pad: _Binding, fate: str, reason: str, saved: Any) -> None:
+        what = str(pad.call.function.attrs.get(DESCRIPTION, f"`{pad.name}`"))
         self._outcomes.add(self.function_name, var.name, what, fate, reason, saved)
 
-    def _rebuilt(self, block: relax.DataflowBlock, groups: dict[Any, _Group], gone: Any) -> Any:
+    def _rebuilt(self, block: relax.DataflowBlock, groups: dict[Any, _Binding], gone: Any) -> Any:
         begin_block(self.builder_, is_dataflow=True)
         for binding in block.bindings:
             group = groups.get(binding.var)
             if binding.var in gone:
                 continue
             if group and group.is_merged:
-                call = self.builder_.normalize(group.kernel.call(self.builder_, group.name))
+                call = self.builder_.normalize(group.call.emit(self.builder_, group.name))
                 binding = relax.VarBinding(binding.var, call)
             self.builder_.emit_normalized(binding)
         return end_block(self.builder_)
@@ -218,7 +211,7 @@ def _reason_to_keep(
     var: relax.Var,
     users: list[relax.Binding],
     consumers: list[relax.Var],
-    groups: dict[Any, _Group],
+    groups: dict[Any, _Binding],
 ) -> str | None:
     is_passed_on = any(isinstance(user.value, relax.Tuple | relax.Var) for user in users)
     if not isinstance(var, relax.DataflowVar) or not users or is_passed_on:

@@ -15,14 +15,14 @@ _ALWAYS_FUSES = 0
 
 
 @dataclass(frozen=True, eq=False)
-class Kernel:
+class TirCall:
     """A `call_tir` that is not yet in a module. `args` are tensors, and scalar expressions."""
 
     function: PrimFunc
     args: tuple[Any, ...]
     result_type: Any
 
-    def call(self, builder: relax.BlockBuilder, name: str) -> relax.Call:
+    def emit(self, builder: relax.BlockBuilder, name: str) -> relax.Call:
         callee = builder.add_func(self.function, name)
         is_tuple = isinstance(self.result_type, relax.TupleType)
         results = list(self.result_type.fields) if is_tuple else self.result_type
@@ -55,9 +55,9 @@ def _fusible(function: PrimFunc) -> PrimFunc:
 class Pair:
     """`consumer` reads `var`, which `producer` computes."""
 
-    producer: Kernel
+    producer: TirCall
     var: relax.Var
-    consumer: Kernel
+    consumer: TirCall
 
     @property
     def inputs(self) -> list[Any]:
@@ -93,10 +93,10 @@ class Pair:
         sizes = relax.Var("sizes", relax.ShapeType(self._symbols()))
         builder = relax.BlockBuilder()
 
-        def call(kernel: Kernel, name: str) -> relax.Call:
+        def call(kernel: TirCall, name: str) -> relax.Call:
             args = tuple(known.get(arg, arg) for arg in kernel.args)
-            fusible = Kernel(_fusible(kernel.function), args, _respelt(kernel.result_type))
-            return fusible.call(builder, name)
+            fusible = TirCall(_fusible(kernel.function), args, _respelt(kernel.result_type))
+            return fusible.emit(builder, name)
 
         with builder.function("main", [*params, sizes]):
             with builder.dataflow():
@@ -117,7 +117,7 @@ class Merged:
     function: PrimFunc
     args: tuple[Any, ...]
 
-    def kernel_for(self, pair: Pair) -> Kernel:
+    def call_for(self, pair: Pair) -> TirCall:
         inputs = pair.inputs
         args = tuple(inputs[arg] if isinstance(arg, int) else arg for arg in self.args)
-        return Kernel(self.function, args, pair.consumer.result_type)
+        return TirCall(self.function, args, pair.consumer.result_type)

@@ -1,11 +1,12 @@
 """Lays out a convolution's constant weights as its kernel reads them: no call packs them."""
 
+from math import prod
 from typing import Any
 
 import tvm
 from tvm import relax
 
-from padsched._schedule.budget import HEAVY_REUSE
+from padsched._base.ffi_api import is_dense_convolution
 from padsched.relax._graph import op_name
 
 _CONVOLUTIONS = {
@@ -28,7 +29,9 @@ def with_weights_in_order(builder: relax.BlockBuilder, call: Any) -> Any:
         or sorted(given) != sorted(wanted)
     ):
         return None
-    is_dense = weight.value.shape[given.index("O")] >= HEAVY_REUSE * int(attrs.groups)
+    sizes = dict(zip(given, weight.value.shape, strict=True))
+    filters, channels = sizes.pop("O") // int(attrs.groups), sizes.pop("I")
+    is_dense = is_dense_convolution(filters, channels, prod(sizes.values()))
     if not is_dense or str(weight.ty.dtype) not in ("float32", "float64"):
         return None
     ordered = weight.value.numpy().transpose([given.index(axis) for axis in wanted]).copy()

@@ -1,5 +1,7 @@
 #include "analysis/chain.h"
 
+#include <algorithm>
+
 #include "analysis/overlap.h"
 #include "lift/refusal.h"
 #include "tir/walk.h"
@@ -73,6 +75,18 @@ std::vector<tir::Load> LoadsOfSums(const BlockAnalysis& after, const BlockAnalys
   }
   if (loads.empty()) throw Refusal("the last does not read the sums");
   return loads;
+}
+
+size_t PlaceOfWindow(const std::vector<BlockAnalysis>& stages) {
+  const auto reduces = [](const BlockAnalysis& stage) {
+    return stage.site.block().init().has_value();
+  };
+  const size_t place = reduces(stages.at(0)) ? 0 : 1;
+  if (std::count_if(stages.begin(), stages.end(), reduces) != 1 || !reduces(stages.at(place)) ||
+      stages.size() > place + 2) {
+    throw Refusal("they are not one reduction, with at most one stage before it and one after");
+  }
+  return place;
 }
 
 void CheckChain(const std::vector<BlockAnalysis>& stages) {

@@ -17,6 +17,9 @@ void CheckPlainStage(const BlockAnalysis& stage);
 // Those of `after` that load `sums`, which must be at its own iterators.
 std::vector<tir::Load> LoadsOfSums(const BlockAnalysis& after, const BlockAnalysis& sums);
 
+// The place of the one reduction in a chain, which may have one stage before it and one after.
+size_t PlaceOfWindow(const std::vector<BlockAnalysis>& stages);
+
 // They are such stages, and only the output of the last is used by anything else. Nothing can tell
 // if they run piece by piece in the place of the last.
 void CheckChain(const std::vector<BlockAnalysis>& stages);

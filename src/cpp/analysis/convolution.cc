@@ -160,14 +160,11 @@ class ConvolutionMatcher {
       };
       if (std::none_of(spatial_.begin(), spatial_.end(), slides)) channels.push_back(index);
     }
-    int64_t terms = 1;
-    bool has_channels = false;
-    for (const core::Iterator& term : terms_) {
-      terms *= term.range.end.constant();
-      has_channels |= Moves(channels, term);
-    }
-    return found.filters.range.end.constant() >= kManyFilters ||
-           (has_channels && terms > kFewTerms);
+    int64_t channel_count = 1;
+    int64_t taps = 1;
+    for (const core::Iterator& term : terms_)
+      (Moves(channels, term) ? channel_count : taps) *= term.range.end.constant();
+    return IsDenseConvolution(found.filters.range.end.constant(), channel_count, taps);
   }
 
   std::pair<int, double> Merit(const std::optional<Convolution>& found) const {
@@ -191,6 +188,10 @@ class ConvolutionMatcher {
 };
 
 }  // namespace
+
+bool IsDenseConvolution(int64_t filters, int64_t channels, int64_t taps) {
+  return filters >= kManyFilters || (channels > 1 && channels * taps > kFewTerms);
+}
 
 std::optional<Convolution> MatchConvolution(const BlockAnalysis& stage) {
   const auto init = stage.site.block().init();

@@ -45,8 +45,12 @@ struct Convolution {
   std::vector<core::Iterator> terms;  // In the order of the sum. Their extents are constant.
 };
 
-// Nothing for other types than float32 and float64, and for a stencil: a sum over one channel, for
-// so few filters that they share little.
+// Given the filters and the channels of a group, and the taps of a channel. Any other convolution
+// is a stencil: a short sum, or one over a single channel, for so few filters that they share
+// little.
+bool IsDenseConvolution(int64_t filters, int64_t channels, int64_t taps);
+
+// Nothing for a stencil, and for other types than float32 and float64.
 std::optional<Convolution> MatchConvolution(const BlockAnalysis& stage);
 
 }  // namespace padsched

@@ -1,5 +1,6 @@
 // The global functions of analysis/.
 #include "analysis/block_summary.h"
+#include "analysis/convolution.h"
 #include "analysis/data_types.h"
 #include "analysis/overlap.h"
 #include "analysis/pad_match.h"
@@ -70,7 +71,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
   Fields<InputSummary>()
       .def_ro("buffer", &InputSummary::buffer)
       .def_ro("taps", &InputSummary::taps)
-      .def_ro("steady_taps", &InputSummary::interior_taps)
+      .def_ro("interior_taps", &InputSummary::interior_taps)
       .def_ro("reuse", &InputSummary::reuse)
       .def_ro("stride", &InputSummary::stride)
       .def_ro("is_gathered", &InputSummary::is_gathered)
@@ -127,6 +128,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
            })
       .def("padsched.check_reads", CheckReads)
       .def("padsched.arguments_may_overlap", ArgumentsMayOverlap)
+      .def("padsched.is_dense_convolution", IsDenseConvolution)
       .def("padsched.match_pad", MatchPad);
 }
 

@@ -9,12 +9,21 @@
 
 #include "analysis/block_analysis.h"
 #include "analysis/decisions.h"
+#include "core/checked.h"
 #include "lift/directives.h"
 
 namespace padsched {
 
+// A refusal as a value, for a caller that goes on to decide what to do instead.
+struct Refused {
+  std::string reason;
+  bool is_overflow = false;
+};
+
 template <typename T>
 inline constexpr const char* kTypeKey = nullptr;
+template <>
+inline constexpr const char* kTypeKey<Refused> = "padsched.Refused";
 template <>
 inline constexpr const char* kTypeKey<LoopDecision> = "padsched.LoopDecision";
 template <>
@@ -96,3 +105,19 @@ struct TypeTraits<padsched::core::Policy> : TypeTraits<std::string> {
 };
 
 }  // namespace tvm::ffi
+
+namespace padsched {
+
+// The result of `action`, or a Refused.
+template <typename Action>
+tvm::ffi::Any Answer(const Action& action) {
+  try {
+    return action();
+  } catch (const core::Overflow& overflow) {
+    return Refused{overflow.what(), true};
+  } catch (const Refusal& refusal) {
+    return Refused{refusal.what(), false};
+  }
+}
+
+}  // namespace padsched

@@ -10,13 +10,15 @@
 namespace padsched {
 
 template <>
-inline constexpr const char* kTypeKey<KernelRegion> = "padsched.KernelRegion";
+inline constexpr const char* kTypeKey<StagePart> = "padsched.StagePart";
 template <>
 inline constexpr const char* kTypeKey<Kernel> = "padsched.Kernel";
 template <>
 inline constexpr const char* kTypeKey<RowShape> = "padsched.RowShape";
 template <>
 inline constexpr const char* kTypeKey<CpuShape> = "padsched.CpuShape";
+template <>
+inline constexpr const char* kTypeKey<StripShape> = "padsched.StripShape";
 template <>
 inline constexpr const char* kTypeKey<ConvolutionShape> = "padsched.ConvolutionShape";
 template <>
@@ -26,48 +28,42 @@ inline constexpr const char* kTypeKey<GpuShape> = "padsched.GpuShape";
 
 namespace {
 
-template <typename Shape, Kernel (*kBuild)(const BlockAnalysis&, const KernelRegion&, const Shape&)>
-Kernel Build(const tir::Function& function, const tir::Block& block, const KernelRegion& region,
-             const Shape& shape) {
-  return OnBlock("optimize", function, block,
-                 [&](const BlockAnalysis& stage) { return kBuild(stage, region, shape); });
+using Stages = std::vector<BlockAnalysis>;
+
+// A global function that takes a function, some of its blocks, and the rest of `action`'s
+// arguments. It returns a Refused, or else the kernel if `action` builds one.
+template <typename Result, typename... Rest>
+auto OnStages(Result (*action)(const Stages&, const Rest&...)) {
+  return [action](const tir::Function& function, const std::vector<tir::Block>& blocks,
+                  const Rest&... rest) {
+    return Answer([&]() -> tvm::ffi::Any {
+      Translator translator;
+      Stages stages;
+      for (const tir::Block& block : blocks)
+        stages.emplace_back(SiteOf(function, block), translator);
+      [[maybe_unused]] Result result = action(stages, rest...);
+      if constexpr (std::is_same_v<Result, Kernel>) return result;
+      return nullptr;
+    });
+  };
 }
 
-std::vector<BlockAnalysis> Analyse(const tir::Function& function,
-                                   const std::vector<tir::Block>& blocks, Translator& translator) {
-  std::vector<BlockAnalysis> stages;
-  for (const tir::Block& block : blocks) stages.emplace_back(SiteOf(function, block), translator);
-  return stages;
+BlockAnalysis CheckCpu(const Stages& stages, const CpuShape&) { return Restrict(stages.at(0), {}); }
+
+Kernel BuildCpu(const Stages& stages, const CpuShape& shape, const StagePart& part) {
+  return BuildCpuKernel(stages.at(0), part, shape);
 }
 
-Kernel BuildStrips(const tir::Function& function, const std::vector<tir::Block>& blocks,
-                   const std::vector<CpuShape>& shapes) {
-  return ReportingRefusals("cannot run the blocks in strips: ", [&] {
-    Translator translator;
-    return BuildStripKernel(Analyse(function, blocks, translator), shapes);
-  });
+Kernel BuildGpu(const Stages& stages, const GpuShape& shape) {
+  return BuildGpuKernel(stages.at(0), {}, shape);
 }
 
-Kernel BuildConvolution(const tir::Function& function, const std::vector<tir::Block>& blocks,
-                        size_t position, const ConvolutionShape& shape) {
-  return ReportingRefusals("cannot run the blocks as one convolution: ", [&] {
-    Translator translator;
-    return BuildConvolutionKernel(Analyse(function, blocks, translator), position, shape);
-  });
+TransposePlan CheckTranspose(const Stages& stages, const GpuShape& shape) {
+  return CheckTransposeTiles(stages.at(0), shape);
 }
 
-Kernel BuildWindow(const tir::Function& function, const std::vector<tir::Block>& blocks,
-                   size_t position, const GpuShape& shape) {
-  return ReportingRefusals("cannot run the blocks through shared memory: ", [&] {
-    Translator translator;
-    return BuildWindowTiles(Analyse(function, blocks, translator), position, shape);
-  });
-}
-
-Kernel BuildTranspose(const tir::Function& function, const tir::Block& block,
-                      const GpuShape& shape) {
-  return OnBlock("optimize", function, block,
-                 [&](const BlockAnalysis& stage) { return BuildTransposeTiles(stage, shape); });
+Kernel BuildTranspose(const Stages& stages, const GpuShape& shape) {
+  return BuildTransposeTiles(stages.at(0), shape);
 }
 
 tir::Function Install(const tir::Function& function, const std::vector<tir::Block>& blocks,
@@ -80,9 +76,10 @@ tir::Function Install(const tir::Function& function, const std::vector<tir::Bloc
 }  // namespace
 
 TVM_FFI_STATIC_INIT_BLOCK() {
-  Fields<KernelRegion>()
-      .def_ro("ranges", &KernelRegion::ranges)
-      .def_ro("outer_loops", &KernelRegion::outer_loops);
+  Fields<StagePart>()
+      .def_ro("ranges", &StagePart::ranges)
+      .def_ro("outer_loops", &StagePart::outer_loops);
+  Fields<Refused>().def_ro("reason", &Refused::reason).def_ro("is_overflow", &Refused::is_overflow);
   Fields<Kernel>().def_ro("code", &Kernel::code).def_ro("nests", &Kernel::nests);
   Fields<RowShape>()
       .def_ro("lanes", &RowShape::lanes)
@@ -95,6 +92,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def_ro("row_loop", &CpuShape::row_loop)
       .def_ro("row", &CpuShape::row)
       .def_ro("interleaved", &CpuShape::interleaved);
+  Fields<StripShape>().def_ro("stages", &StripShape::stages).def_ro("bytes", &StripShape::bytes);
   Fields<ConvolutionShape>()
       .def_ro("lanes", &ConvolutionShape::lanes)
       .def_ro("tile_filters", &ConvolutionShape::tile_filters)
@@ -119,12 +117,17 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def_ro("shifts_words", &GpuShape::shifts_words)
       .def_ro("limits", &GpuShape::limits);
   Functions()
-      .def("padsched.build_cpu_kernel", Build<CpuShape, BuildCpuKernel>)
-      .def("padsched.build_gpu_kernel", Build<GpuShape, BuildGpuKernel>)
-      .def("padsched.build_strip_kernel", BuildStrips)
-      .def("padsched.build_convolution_kernel", BuildConvolution)
-      .def("padsched.build_window_tiles", BuildWindow)
-      .def("padsched.build_transpose_tiles", BuildTranspose)
+      .def("padsched.check_cpu_kernel", OnStages(CheckCpu))
+      .def("padsched.build_cpu_kernel", OnStages(BuildCpu))
+      .def("padsched.check_strips", OnStages(CheckStripKernel))
+      .def("padsched.build_strips", OnStages(BuildStripKernel))
+      .def("padsched.check_convolution", OnStages(CheckConvolutionKernel))
+      .def("padsched.build_convolution", OnStages(BuildConvolutionKernel))
+      .def("padsched.build_gpu_kernel", OnStages(BuildGpu))
+      .def("padsched.check_window_tiles", OnStages(CheckWindowTiles))
+      .def("padsched.build_window_tiles", OnStages(BuildWindowTiles))
+      .def("padsched.check_transpose_tiles", OnStages(CheckTranspose))
+      .def("padsched.build_transpose_tiles", OnStages(BuildTranspose))
       .def("padsched.install_kernel", Install);
 }
 

@@ -19,10 +19,9 @@ namespace padsched {
 
 namespace {
 
-// The refusal is the reason alone, which `explain` shows.
 template <bool kWeighsIndices>
-tir::Function Inline(const tir::Function& function, const tir::Block& block) {
-  return ReportingRefusals("", [&] {
+tvm::ffi::Any Inline(const tir::Function& function, const tir::Block& block) {
+  return Answer([&] {
     Translator translator;
     return InlineBlock(BlockAnalysis(SiteOf(function, block), translator), kWeighsIndices);
   });

@@ -56,14 +56,14 @@ tir::Stmt SumAt(const BlockAnalysis& stage, const tir::Store& init, std::vector<
   return tir::Store::Make(start.buffer(), start.indices(), sum);
 }
 
-// The values of `var` in the region's range for one axis, if they are proved to lie in its domain.
+// The values of `var` in the part's range for one axis, if they are proved to lie in its domain.
 core::Iterator PartOf(const BlockAnalysis& stage, const core::Iterator& axis, const tir::Var& var,
                       const tir::Range& range, const std::vector<tir::IterVar>& outer_loops) {
   Translator& translator = *stage.translator;
   const auto lift = [&translator](const tir::Var& counter, const tir::Range& values) {
     if (const auto lifted = translator.LiftIterator(counter, values.min(), values.extent()))
       return *lifted;
-    throw Refusal("its region is not plain index arithmetic");
+    throw Refusal("its part is not plain index arithmetic");
   };
   core::Facts facts = stage.facts;
   for (const tir::IterVar& loop : outer_loops) {
@@ -72,7 +72,7 @@ core::Iterator PartOf(const BlockAnalysis& stage, const core::Iterator& axis, co
   }
   core::Iterator part = lift(var, range);
   if (!facts.With(part.range.Contains(part.Value())).Proves(axis.range.Contains(part.Value())))
-    throw Refusal("its region may leave the domain of " + Quoted(var.name()));
+    throw Refusal("its part may leave the domain of " + Quoted(var.name()));
   return part;
 }
 
@@ -96,7 +96,7 @@ tir::Function WithoutAllocations(const tir::Function& function,
 
 }  // namespace
 
-BlockAnalysis Restrict(const BlockAnalysis& stage, const KernelRegion& region) {
+BlockAnalysis Restrict(const BlockAnalysis& stage, const StagePart& part) {
   const tir::Block block = stage.site.block();
   if (!IsUnscheduled(stage) || !tir::Store::Matches(stage.body))
     throw Refusal("it is not one store in loops of its own");
@@ -104,9 +104,9 @@ BlockAnalysis Restrict(const BlockAnalysis& stage, const KernelRegion& region) {
   const auto rank = static_cast<size_t>(
       std::count_if(all.begin(), all.end(), std::mem_fn(&tir::IterVar::IsSpatial)));
   if (rank == 0) throw Refusal("it has no spatial iterator");
-  if (!region.ranges.empty() && region.ranges.size() != rank)
-    throw Refusal("its region needs a range for each of " + std::to_string(rank) + " spatial axes");
-  if (region.ranges.empty() && !block.init() && !HasNarrowedSize(stage)) return stage;
+  if (!part.ranges.empty() && part.ranges.size() != rank)
+    throw Refusal("its part needs a range for each of " + std::to_string(rank) + " spatial axes");
+  if (part.ranges.empty() && !block.init() && !HasNarrowedSize(stage)) return stage;
   Translator& translator = *stage.translator;
   const tir::Expr zero = tir::IntConstant(tir::kInt64, 0);
   std::vector<tir::For> loops;
@@ -116,29 +116,29 @@ BlockAnalysis Restrict(const BlockAnalysis& stage, const KernelRegion& region) {
   for (size_t i = 0; i < stage.axes.size(); ++i) {
     if (!block.iterators()[i].IsSpatial()) continue;
     const tir::Var var = tir::Var::Make(translator.VarOf(stage.axes[i].symbol).name(), tir::kInt64);
-    const core::Iterator part =
-        region.ranges.empty()
+    const core::Iterator covered =
+        part.ranges.empty()
             ? stage.axes[i]
-            : PartOf(stage, stage.axes[i], var, region.ranges[loops.size()], region.outer_loops);
-    const tir::Expr extent = translator.Emit(part.range.Extent(), tir::kInt64);
+            : PartOf(stage, stage.axes[i], var, part.ranges[loops.size()], part.outer_loops);
+    const tir::Expr extent = translator.Emit(covered.range.Extent(), tir::kInt64);
     const tir::Var counter = tir::Var::Make(stage.site.Loops()[i].var().name(), tir::kInt64);
     loops.push_back(tir::For::Make(counter, zero, extent, tir::LoopKind::kSerial, tir::NoOp()));
     if (const auto policy = PolicyOfAxis(stage, i))
       loops.back() = WithPolicy(loops.back(), *policy);
     iterators.push_back(tir::IterVar::Spatial(var, tir::Range::Make(zero, extent)));
     bindings.push_back(counter);
-    values[i] = translator.Emit(core::Expr::Symbol(translator.SymbolOf(var)) + part.range.begin,
+    values[i] = translator.Emit(core::Expr::Symbol(translator.SymbolOf(var)) + covered.range.begin,
                                 tir::kInt64);
   }
   const auto init = block.init();
   tir::Stmt body = init ? SumAt(stage, init->To<tir::Store>(), values)
                         : InstanceOf(stage.body, stage, values).To<tir::Stmt>();
-  if (region.relocate) body = tir::RewriteUpwards(body, region.relocate).To<tir::Stmt>();
+  if (part.relocate) body = tir::RewriteUpwards(body, part.relocate).To<tir::Stmt>();
   // The analysis learns of the outer loops as the iterators of an enclosing block.
   std::vector<tir::Expr> outer;
-  for (const tir::IterVar& loop : region.outer_loops) outer.push_back(loop.var());
+  for (const tir::IterVar& loop : part.outer_loops) outer.push_back(loop.var());
   const tir::Stmt nest = tir::WrapInLoops(loops, Enclosed(iterators, block, body, bindings));
-  const tir::Realize scope = Enclosed(region.outer_loops, block, nest, outer);
+  const tir::Realize scope = Enclosed(part.outer_loops, block, nest, outer);
   return {{stage.site.function, tir::BlockPaths(scope).back()}, translator};
 }
 

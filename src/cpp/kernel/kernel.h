@@ -1,7 +1,7 @@
 // What every kernel builder takes and returns.
 //
 // A builder takes a stage, which is the analysis of an unscheduled block of one store or one sum,
-// and a region of it. It returns a statement that computes the region, and changes no function.
+// and a part of it. It returns a statement that computes the part, and changes no function.
 // Its caller may put loops and other kernels around that, and installs the whole.
 #pragma once
 
@@ -10,7 +10,7 @@
 
 namespace padsched {
 
-struct KernelRegion {
+struct StagePart {
   // For each spatial iterator, within its domain. Empty for all of the stage.
   std::vector<tir::Range> ranges;
   // The loops that the caller puts around the kernel. The ranges may mention their variables.
@@ -24,9 +24,9 @@ struct Kernel {
   std::vector<NestReport> nests;
 };
 
-// The region as a stage of its own: one store, in loops that start at zero. A reduction's loops
+// The part as a stage of its own: one store, in loops that start at zero. A reduction's loops
 // stay, as a tir::Sum.
-BlockAnalysis Restrict(const BlockAnalysis& stage, const KernelRegion& region);
+BlockAnalysis Restrict(const BlockAnalysis& stage, const StagePart& part);
 
 // The body, with zero for each iterator that takes no other value.
 tir::Stmt WithoutUnitAxes(const BlockAnalysis& analysis);

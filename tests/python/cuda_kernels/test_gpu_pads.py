@@ -10,7 +10,6 @@ import tvm
 from gpu import CUDA, cuda_source, launches, local_memory_bytes, needs_gpu, needs_nvcc, on_cpu, ptx
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from padsched._base.decisions import Decisions
 from padsched._schedule.driver import optimize_function
 from primitives.test_random_pads import DTYPES, pads
 from stencils import WHERE_POSSIBLE, set_policies
@@ -57,7 +56,7 @@ def test_random_pads_policies_and_candidates(pad, data):
         policy = st.sampled_from(["never", "auto", WHERE_POSSIBLE])
         set_policies(sch, loops, [data.draw(policy) for _ in loops])
     choices = data.draw(st.sampled_from(list(CANDIDATES.values())))
-    function = optimize_function(sch.mod["main"], CUDA, Decisions(), choices)
+    function = optimize_function(sch.mod["main"], CUDA, choices).function
     assert len(launches(function, **{f"n{i}": n for i, n in enumerate(pad.shape)})) == 1
     pad.check(on_cpu(tvm.IRModule({"main": function})))
 

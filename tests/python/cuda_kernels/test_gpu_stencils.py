@@ -7,7 +7,6 @@ from devices import OPENCL, on_device, require
 from gpu import CUDA, cuda_source, launches, local_memory_bytes, needs_gpu, needs_nvcc, on_cpu, ptx
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from padsched._base.decisions import Decisions
 from padsched._schedule.driver import optimize_function
 from schedule.test_folding import (
     CONSUMERS,
@@ -96,7 +95,7 @@ def test_random_stencils_keep_every_bit(data):
     policy = st.sampled_from(["never", "auto", WHERE_POSSIBLE, WHERE_POSSIBLE])
     set_policies(sch, sch.get_loops("out")[1:3], [data.draw(policy), data.draw(policy)])
     choices = data.draw(st.sampled_from(list(CANDIDATES.values())))
-    scheduled = optimize_function(sch.mod["main"], CUDA, Decisions(), choices)
+    scheduled = optimize_function(sch.mod["main"], CUDA, choices).function
     assert_one_right_kernel(function, tvm.IRModule({"main": scheduled}))
 
 

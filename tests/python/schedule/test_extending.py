@@ -5,17 +5,19 @@ import padsched
 import pytest
 import tvm
 from gpu import launches
+from padsched._base.decisions import Cause, Decline
 from padsched._schedule import backends
 from padsched._schedule.backends.cpu import Cpu
 from padsched._schedule.backends.gpu import Gpu
 from padsched._schedule.kernel import (
-    WHOLE_STAGE,
     CpuShape,
     Kernel,
-    KernelRegion,
     RowShape,
+    StagePart,
     build_cpu_kernel,
+    build_cpu_part,
 )
+from padsched._schedule.rules.rule import KernelRule, Match
 from support import HOST, check, pad_function
 from tvm import te, tirx
 from tvm.ir import Range
@@ -24,29 +26,33 @@ ROW = RowShape(lanes=4, rows_per_step=1, straight_steps=1, wide_pixels=1)
 SERIAL = CpuShape(parallel_loops=0, chunk=0, row_loop=1, row=ROW, interleaved=1)
 
 
-def in_strips(request):
-    """Three rows at a time: a region that depends on a loop of the rule's own."""
-    height, width = (tirx.const(extent, "int64") for extent in request.stage.extents)
+def rule_of(build, match=lambda request: Match((request.stage,), SERIAL)):
+    return KernelRule(name="own", manner="its way", match=match, build=build, has_no_fallback=True)
+
+
+def in_strips(flow, stages, shape):
+    """Three rows at a time: a part that depends on a loop of the rule's own."""
+    height, width = (tirx.const(extent, "int64") for extent in stages[0].extents)
     strip, zero = tirx.Var("strip", "int64"), tirx.const(0, "int64")
-    region = KernelRegion(
+    part = StagePart(
         ranges=[Range.from_min_extent(strip * 3, tirx.const(3, "int64")), Range(zero, width)],
         outer_loops=[tirx.IterVar(Range(zero, height // 3), strip, tirx.IterVar.DataPar)],
     )
-    kernel = build_cpu_kernel(request.flow, request.stage, region, SERIAL)
+    kernel = build_cpu_part(flow, stages, shape, part)
     return Kernel(
         tirx.For(strip, zero, height // 3, tirx.ForKind.SERIAL, kernel.code), kernel.nests
     )
 
 
-def with_loops_kept(request):
+def any_reduction(request):
     if request.stage.is_single_store:
-        return None
-    return build_cpu_kernel(request.flow, request.stage, WHOLE_STAGE, SERIAL)
+        return Decline(Cause.OTHER_KIND, "it is no reduction")
+    return Match((request.stage,), SERIAL)
 
 
 @pytest.mark.parametrize("mode", ["reflect", "symmetric"])
-def test_a_rule_builds_a_symbolic_region(mode, monkeypatch):
-    monkeypatch.setattr(Cpu, "kernel_rules", (in_strips, *Cpu.kernel_rules))
+def test_a_rule_builds_a_symbolic_part(mode, monkeypatch):
+    monkeypatch.setattr(Cpu, "rules", (rule_of(in_strips), *Cpu.rules))
     mod = padsched.optimize(pad_function((8, 21), 2, mode), HOST)
     assert "for strip in" in mod.script()
     x = np.arange(8 * 21, dtype="float32").reshape(8, 21)
@@ -57,7 +63,7 @@ def test_a_rule_takes_a_reduction_that_is_too_long_to_unroll(monkeypatch):
     x = te.placeholder((400, 21), "int32", "x")
     padded, k = padsched.ops.pad(x, {1: 2}, "reflect"), te.reduce_axis((0, 398), "k")
     y = te.compute((3, 25), lambda i, j: te.sum(padded[i + k, j], k), "y")
-    monkeypatch.setattr(Cpu, "kernel_rules", (with_loops_kept, *Cpu.kernel_rules))
+    monkeypatch.setattr(Cpu, "rules", (rule_of(build_cpu_kernel, any_reduction), *Cpu.rules))
     mod = padsched.optimize(te.create_prim_func([x, y]), HOST)
     assert "T.axis.reduce" not in mod.script() and "for v_k in" in mod.script()
     values = np.arange(400 * 21, dtype="int32").reshape(400, 21)
@@ -67,24 +73,22 @@ def test_a_rule_takes_a_reduction_that_is_too_long_to_unroll(monkeypatch):
 
 def whole_axes(*extents):
     ranges = [Range(tirx.const(0, "int64"), tirx.const(n, "int64")) for n in extents]
-    return KernelRegion(ranges=ranges, outer_loops=[])
+    return StagePart(ranges=ranges, outer_loops=[])
 
 
 @pytest.mark.parametrize(
-    ("region", "row_loop", "message"),
+    ("part", "row_loop", "message"),
     [
         (whole_axes(12, 26), 1, "may leave the domain of `v_i1`"),
         (whole_axes(12), 1, "a range for each of 2 spatial axes"),
-        (WHOLE_STAGE, 2, "row_loop < the number of spatial axes"),
+        (whole_axes(), 2, "row_loop < the number of spatial axes"),
     ],
 )
-def test_a_mistake_in_a_rule_is_named(region, row_loop, message, monkeypatch):
+def test_a_mistake_in_a_rule_is_named(part, row_loop, message, monkeypatch):
     shape = CpuShape(parallel_loops=0, chunk=0, row_loop=row_loop, row=ROW, interleaved=1)
 
-    def rule(request):
-        return build_cpu_kernel(request.flow, request.stage, region, shape)
-
-    monkeypatch.setattr(Cpu, "kernel_rules", (rule,))
+    rule = rule_of(lambda flow, stages, _: build_cpu_part(flow, stages, shape, part))
+    monkeypatch.setattr(Cpu, "rules", (rule,))
     with pytest.raises(tvm.s_tir.ScheduleError, match=message):
         padsched.optimize(pad_function((8, 21), 2, "reflect"), HOST)
 

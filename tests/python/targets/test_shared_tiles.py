@@ -7,7 +7,6 @@ import tvm
 from devices import METAL, on_device
 from gpu import CUDA, cuda_source, launches
 from numpy.lib.stride_tricks import sliding_window_view
-from padsched._base.decisions import Decisions
 from padsched._schedule.choices import Choices, Sharing
 from padsched._schedule.driver import optimize_function
 from padsched.meta_schedule._context import new_context
@@ -114,7 +113,7 @@ def transposed_pad(shape, widths, axes, mode="reflect", dtype="float32"):
 
 def with_sharing(function, target, sharing):
     choices = Choices(shared=sharing)
-    return tvm.IRModule({"main": optimize_function(function, target, Decisions(), choices)})
+    return tvm.IRModule({"main": optimize_function(function, target, choices).function})
 
 
 @pytest.mark.parametrize(

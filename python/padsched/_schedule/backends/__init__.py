@@ -1,10 +1,10 @@
-"""The back ends. All scheduling that depends on the kind of target goes through one."""
+"""The back ends, each of which has the rules and the last touches for one kind of target."""
 
 from tvm.target import Target
 
 from padsched._schedule.backends.backend import Backend
 from padsched._schedule.backends.cpu import Cpu
-from padsched._schedule.backends.gpu.kinds import Cuda, Metal, OpenCl, WebGpu
+from padsched._schedule.backends.gpu_kinds import Cuda, Metal, OpenCl, WebGpu
 
 BACKENDS: list[Backend] = [Cpu(), Cuda(), OpenCl(), Metal(), WebGpu()]
 
@@ -14,7 +14,7 @@ def backend_of(target: Target) -> Backend:
 
 
 def require_schedules(target: Target, subject: str) -> None:
-    if not backend_of(target).kernel_rules:
+    if not backend_of(target).rules:
         *others, last = (backend.label for backend in BACKENDS)
         known = f"{', '.join(others)} and {last}"
         raise ValueError(f"{subject} has schedules for {known}, not for {target.kind.name}")

@@ -209,10 +209,9 @@ void CheckElementwise(const BlockAnalysis& stage) {
 
 }  // namespace
 
-Kernel BuildConvolutionKernel(const std::vector<BlockAnalysis>& stages, size_t position,
-                              const ConvolutionShape& shape) {
-  if (position > 1 || position >= stages.size() || stages.size() > position + 2)
-    throw Refusal("a convolution takes at most one stage before it, and one after");
+Convolution CheckConvolutionKernel(const std::vector<BlockAnalysis>& stages,
+                                   const ConvolutionShape& shape) {
+  const size_t position = PlaceOfWindow(stages);
   const auto convolution = MatchConvolution(stages[position]);
   if (!convolution) throw Refusal("it is no dense convolution");
   if (std::min({int64_t{shape.lanes}, shape.tile_filters, shape.tile_rows, shape.tile_vectors,
@@ -231,7 +230,14 @@ Kernel BuildConvolutionKernel(const std::vector<BlockAnalysis>& stages, size_t p
       throw Refusal(Quoted(input.name()) + " is not just the convolution's input");
     }
   }
-  return {ConvolutionBuilder(stages, position, *convolution, shape).Build(), {}};
+  if (position + 1 < stages.size()) LoadsOfSums(stages.back(), stages[position]);
+  return *convolution;
+}
+
+Kernel BuildConvolutionKernel(const std::vector<BlockAnalysis>& stages,
+                              const ConvolutionShape& shape) {
+  const Convolution convolution = CheckConvolutionKernel(stages, shape);
+  return {ConvolutionBuilder(stages, PlaceOfWindow(stages), convolution, shape).Build(), {}};
 }
 
 }  // namespace padsched

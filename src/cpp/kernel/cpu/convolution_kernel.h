@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "analysis/convolution.h"
 #include "kernel/kernel.h"
 
 namespace padsched {
@@ -26,9 +27,12 @@ struct ConvolutionShape {
   int64_t filter_tasks = 1;  // Those that share out the filters of one box.
 };
 
-// `stages[position]` is the convolution. A stage before it computes its input, and one after it
-// works on its output element by element.
-Kernel BuildConvolutionKernel(const std::vector<BlockAnalysis>& stages, size_t position,
+// Refuses unless one of `stages` is a dense convolution, a stage before it computes its input, and
+// one after it works on its output element by element.
+Convolution CheckConvolutionKernel(const std::vector<BlockAnalysis>& stages,
+                                   const ConvolutionShape& shape);
+
+Kernel BuildConvolutionKernel(const std::vector<BlockAnalysis>& stages,
                               const ConvolutionShape& shape);
 
 }  // namespace padsched

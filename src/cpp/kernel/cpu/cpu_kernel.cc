@@ -164,9 +164,8 @@ tir::Stmt GeneralLoops(const BlockAnalysis& analysis, bool is_in_strip) {
 
 }  // namespace
 
-Kernel BuildCpuKernel(const BlockAnalysis& stage, const KernelRegion& region,
-                      const CpuShape& shape) {
-  const BlockAnalysis analysis = Restrict(stage, region);
+Kernel BuildCpuKernel(const BlockAnalysis& stage, const StagePart& part, const CpuShape& shape) {
+  const BlockAnalysis analysis = Restrict(stage, part);
   if (shape.row_loop >= analysis.axes.size() || shape.parallel_loops > shape.row_loop)
     throw Refusal("its shape needs parallel_loops <= row_loop < the number of spatial axes");
   if (std::min(
@@ -177,7 +176,7 @@ Kernel BuildCpuKernel(const BlockAnalysis& stage, const KernelRegion& region,
       core::OrdinarySizes(stage.survey.nest, stage.axes, stage.cuts, stage.interior, stage.facts);
   Scope scope = Scope::AtTopOf(analysis.site.function, translator).Assuming(ordinary);
   for (const core::Iterator& outer : analysis.around.iterators) scope = scope.Inside(outer);
-  const bool is_in_strip = region.relocate != nullptr;
+  const bool is_in_strip = part.relocate != nullptr;
   Kernel kernel = CpuBuilder(analysis, shape, scope, is_in_strip).Build();
   if (!ordinary.IsTrue()) {
     kernel.code =

@@ -16,7 +16,6 @@ struct CpuShape {
   int interleaved = 1;  // The vectors that are computed tap by tap.
 };
 
-Kernel BuildCpuKernel(const BlockAnalysis& stage, const KernelRegion& region,
-                      const CpuShape& shape);
+Kernel BuildCpuKernel(const BlockAnalysis& stage, const StagePart& part, const CpuShape& shape);
 
 }  // namespace padsched

@@ -1,7 +1,6 @@
 #include "kernel/cpu/strip_kernel.h"
 
 #include "kernel/cpu/parallel_band.h"
-#include "kernel/cpu/strip_plan.h"
 #include "lift/refusal.h"
 #include "tir/scratch.h"
 #include "workarounds/allocations.h"
@@ -11,8 +10,8 @@ namespace {
 
 class StripBuilder {
  public:
-  explicit StripBuilder(const std::vector<BlockAnalysis>& stages)
-      : stages_(&stages), translator_(stages[0].translator), plan_(PlanStrips(stages)) {
+  StripBuilder(const std::vector<BlockAnalysis>& stages, StripPlan plan)
+      : stages_(&stages), translator_(stages[0].translator), plan_(std::move(plan)) {
     for (size_t axis = 0; axis < plan_.axis; ++axis) {
       const core::SymbolId plane = translator_->SymbolOf(tir::Var::Make("plane", tir::kInt64));
       tasks_.push_back({plane, stages.back().axes[axis].range});
@@ -31,13 +30,12 @@ class StripBuilder {
     Kernel whole{tir::NoOp(), {}};
     std::vector<tir::Stmt> parts;
     for (size_t i = 0; i < stages_->size(); ++i) {
-      if (shapes.at(i).row_loop < plan_.axis) throw Refusal("its vectors span several strips");
-      shapes[i].parallel_loops = 0;
+      shapes.at(i).parallel_loops = 0;
       shapes[i].chunk = 0;
       shapes[i].row.straight_steps = 0;  // A version for each length of row would be too much code.
-      const Kernel part = BuildCpuKernel((*stages_)[i], RegionOf(i), shapes[i]);
-      parts.push_back(part.code);
-      whole.nests.insert(whole.nests.end(), part.nests.begin(), part.nests.end());
+      const Kernel kernel = BuildCpuKernel((*stages_)[i], PartInStrip(i), shapes[i]);
+      parts.push_back(kernel.code);
+      whole.nests.insert(whole.nests.end(), kernel.nests.begin(), kernel.nests.end());
     }
     std::vector<tir::Stmt> task;
     for (const tir::Buffer& buffer : buffers_) {
@@ -64,20 +62,20 @@ class StripBuilder {
     return tir::Range::Make(Emit(range.begin), Emit(range.Extent()));
   }
 
-  KernelRegion RegionOf(size_t i) const {
+  StagePart PartInStrip(size_t i) const {
     const BlockAnalysis& stage = (*stages_)[i];
-    KernelRegion region;
+    StagePart part;
     for (const core::Iterator& loop : tasks_) {
-      region.outer_loops.push_back(
+      part.outer_loops.push_back(
           tir::IterVar::Spatial(translator_->VarOf(loop.symbol), Emit(loop.range)));
     }
     for (size_t axis = 0; axis < OutputOf(stage).shape().size(); ++axis) {
       core::Interval range = axis == plan_.axis ? plan_.RowsOf(i, stage) : stage.axes[axis].range;
       if (axis < plan_.axis) range = {tasks_[axis].Value(), tasks_[axis].Value() + 1};
-      region.ranges.push_back(Emit(range));
+      part.ranges.push_back(Emit(range));
     }
-    region.relocate = [this](const tir::Node& node) { return Relocated(node); };
-    return region;
+    part.relocate = [this](const tir::Node& node) { return Relocated(node); };
+    return part;
   }
 
   tir::Node Relocated(const tir::Node& node) const {
@@ -112,9 +110,16 @@ class StripBuilder {
 
 }  // namespace
 
-Kernel BuildStripKernel(const std::vector<BlockAnalysis>& stages,
-                        const std::vector<CpuShape>& shapes) {
-  return StripBuilder(stages).Build(shapes);
+StripPlan CheckStripKernel(const std::vector<BlockAnalysis>& stages, const StripShape& shape) {
+  StripPlan plan = PlanStrips(stages, shape.bytes);
+  for (const CpuShape& own : shape.stages) {
+    if (own.row_loop < plan.axis) throw Refusal("its vectors span several strips");
+  }
+  return plan;
+}
+
+Kernel BuildStripKernel(const std::vector<BlockAnalysis>& stages, const StripShape& shape) {
+  return StripBuilder(stages, CheckStripKernel(stages, shape)).Build(shape.stages);
 }
 
 }  // namespace padsched

@@ -9,9 +9,8 @@
 namespace padsched {
 namespace {
 
-// What a strip keeps between its stages. Rows that are computed twice call for a larger one.
-constexpr int64_t kStripBytes = 64 * int64_t{1024};
-constexpr int64_t kOverlappingStripBytes = 3 * kStripBytes;
+// Rows that are computed twice call for a strip this many times as large.
+constexpr int64_t kOverlapGrowth = 3;
 constexpr int64_t kRowsPerOverlap = 6;
 constexpr int64_t kFewestRows = 8;
 constexpr int64_t kRowGroup = 4;
@@ -48,8 +47,8 @@ std::vector<StageRead> ReadsBetween(const std::vector<BlockAnalysis>& stages) {
 
 class StripPlanner {
  public:
-  explicit StripPlanner(const std::vector<BlockAnalysis>& stages)
-      : stages_(&stages), last_(&stages.back()), reads_(ReadsBetween(stages)) {}
+  StripPlanner(const std::vector<BlockAnalysis>& stages, int64_t bytes)
+      : stages_(&stages), last_(&stages.back()), reads_(ReadsBetween(stages)), bytes_(bytes) {}
 
   StripPlan Plan() {
     while (IsPlaneAxis(plan_.axis)) ++plan_.axis;
@@ -90,7 +89,7 @@ class StripPlanner {
       return false;
     const auto extent = last_->axes[axis].range.end.AsConstant();
     if (extent && !OutputOf(*last_).HasFixedShape()) return *extent <= kShortAxis;
-    return extent == 1 || BytesOfStep(axis) > kStripBytes / kRowGroup;
+    return extent == 1 || BytesOfStep(axis) > bytes_ / kRowGroup;
   }
 
   // A guess from the interior, for LiesInStrip to prove at the edges too.
@@ -127,7 +126,7 @@ class StripPlanner {
     int64_t overlap = 0;
     for (const Reach& reach : plan_.reaches)
       overlap = std::max(overlap, (reach.last - reach.first + 1) / reach.scale - 1);
-    const int64_t bytes = overlap > 0 ? kOverlappingStripBytes : kStripBytes;
+    const int64_t bytes = overlap > 0 ? kOverlapGrowth * bytes_ : bytes_;
     int64_t rows = std::max({bytes / BytesOfStep(plan_.axis), kRowsPerOverlap * overlap,
                              OutputOf(*last_).HasFixedShape() ? kRowGroup : kFewestRows});
     const core::Expr& height = last_->axes[plan_.axis].range.end;
@@ -165,6 +164,7 @@ class StripPlanner {
   const std::vector<BlockAnalysis>* stages_;
   const BlockAnalysis* last_;
   std::vector<StageRead> reads_;
+  int64_t bytes_;
   StripPlan plan_;
 };
 
@@ -184,9 +184,9 @@ core::Interval StripPlan::RowsOf(size_t stage, const BlockAnalysis& analysis) co
   return {begin, core::Simplify(core::Max(end, begin), facts)};
 }
 
-StripPlan PlanStrips(const std::vector<BlockAnalysis>& stages) {
+StripPlan PlanStrips(const std::vector<BlockAnalysis>& stages, int64_t bytes) {
   CheckChain(stages);
-  return StripPlanner(stages).Plan();
+  return StripPlanner(stages, bytes).Plan();
 }
 
 }  // namespace padsched

@@ -32,6 +32,7 @@ struct StripPlan {
 
 // The stages follow each other in their function, and share a translator. Refuses unless each read
 // between them is proved to lie within its strip, and nothing else sees the order of their stores.
-StripPlan PlanStrips(const std::vector<BlockAnalysis>& stages);
+// `bytes` is about how much a strip should keep between its stages.
+StripPlan PlanStrips(const std::vector<BlockAnalysis>& stages, int64_t bytes);
 
 }  // namespace padsched

@@ -179,9 +179,8 @@ tir::Stmt LaunchCells(const BlockAnalysis& stage, const GpuShape& shape, const G
 
 }  // namespace
 
-Kernel BuildGpuKernel(const BlockAnalysis& stage, const KernelRegion& region,
-                      const GpuShape& shape) {
-  const BlockAnalysis analysis = Restrict(stage, region);
+Kernel BuildGpuKernel(const BlockAnalysis& stage, const StagePart& part, const GpuShape& shape) {
+  const BlockAnalysis analysis = Restrict(stage, part);
   if (std::min({shape.threads, shape.vector_bytes, shape.lanes, shape.rows}) < 1 ||
       (shape.lanes & (shape.lanes - 1)) != 0)
     throw Refusal("its shape needs positive numbers, and a power of two for lanes");

@@ -6,7 +6,6 @@
 
 namespace padsched {
 
-Kernel BuildGpuKernel(const BlockAnalysis& stage, const KernelRegion& region,
-                      const GpuShape& shape);
+Kernel BuildGpuKernel(const BlockAnalysis& stage, const StagePart& part, const GpuShape& shape);
 
 }  // namespace padsched

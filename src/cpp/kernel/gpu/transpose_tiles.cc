@@ -1,7 +1,6 @@
 #include "kernel/gpu/transpose_tiles.h"
 
 #include "analysis/chain.h"
-#include "kernel/gpu/tile.h"
 #include "lift/refusal.h"
 
 namespace padsched {
@@ -32,15 +31,13 @@ size_t AxisOfLoads(const BlockAnalysis& stage, size_t row) {
 
 }  // namespace
 
-Kernel BuildTransposeTiles(const BlockAnalysis& stage, const GpuShape& shape) {
+TransposePlan CheckTransposeTiles(const BlockAnalysis& stage, const GpuShape& shape) {
   CheckPlainStage(stage);
   if (stage.site.block().init()) throw Refusal("it is a reduction");
   const Exprs sizes = SizesOf(stage);
   size_t row = sizes.size() - 1;
   while (row > 0 && sizes[row] == 1) --row;
   const size_t column = AxisOfLoads(stage, row);
-  const auto store = stage.body.To<tir::Store>();
-  const tir::DataType element = store.buffer().element_type();
   // Beside a short axis, such as an image's channels, the other is longer.
   Extents extents(sizes.size(), 1);
   const auto fitted = [&sizes](size_t axis, int64_t wanted) {
@@ -49,11 +46,19 @@ Kernel BuildTransposeTiles(const BlockAnalysis& stage, const GpuShape& shape) {
   const auto beside = [](int64_t other) { return kTransposedElements / other / kWarp * kWarp; };
   extents[row] = fitted(row, beside(fitted(column, kWarp)));
   extents[column] = fitted(column, beside(fitted(row, kWarp)));
-  if (BytesOf(extents, element) > shape.limits.shared_bytes)
+  if (BytesOf(extents, OutputOf(stage).element_type()) > shape.limits.shared_bytes)
     throw Refusal("its tile does not fit in shared memory");
   std::vector<size_t> order = InOrder(sizes.size());
   std::swap(order[row], order[column]);
+  return {extents, order};
+}
 
+Kernel BuildTransposeTiles(const BlockAnalysis& stage, const GpuShape& shape) {
+  const TransposePlan plan = CheckTransposeTiles(stage, shape);
+  const Extents& extents = plan.extents;
+  const Exprs sizes = SizesOf(stage);
+  const auto store = stage.body.To<tir::Store>();
+  const tir::DataType element = store.buffer().element_type();
   const auto build = [&](Launch& launch) {
     Registers registers = launch.NewRegisters();
     const BlockBox box = PlaceBoxes(sizes, extents, shape.threads, launch, registers);
@@ -64,7 +69,7 @@ Kernel BuildTransposeTiles(const BlockAnalysis& stage, const GpuShape& shape) {
       return tir::Store::Make(store.buffer(), store.indices(),
                               tir::Load::Make(tile.memory, {slot}));
     };
-    const tir::Stmt fill = FillTile(tile, order, store.value(), &stage, launch, registers);
+    const tir::Stmt fill = FillTile(tile, plan.order, store.value(), &stage, launch, registers);
     const tir::Stmt stores =
         ForEachInTile(tile, InOrder(sizes.size()), Cond(), empty, launch, registers);
     return registers.Then(tir::Seq::Make(

@@ -218,28 +218,32 @@ class WindowBuilder {
 
 }  // namespace
 
-Kernel BuildWindowTiles(const std::vector<BlockAnalysis>& stages, size_t position,
-                        const GpuShape& shape) {
+SlidingWindow CheckWindowTiles(const std::vector<BlockAnalysis>& stages, const GpuShape& shape) {
   CheckChain(stages);
-  const BlockAnalysis& stage = stages.at(position);
+  const size_t position = PlaceOfWindow(stages);
+  const BlockAnalysis& stage = stages[position];
   const auto window = MatchSlidingWindow(stage);
-  if (!window || position > 1 || stages.size() > position + 2)
-    throw Refusal("it is no sliding window");
-  const WindowChain chain{position > 0 ? &stages.front() : nullptr, &stage, &stages.back()};
-  if (chain.last != &stage) {
-    if (chain.last->site.block().init()) throw Refusal("the stage after the window is a reduction");
-    LoadsOfSums(*chain.last, stage);
-  }
-  if (chain.source != nullptr &&
-      (chain.source->site.block().init() || !OutputOf(*chain.source).SameAs(window->input) ||
-       (chain.last != &stage && tir::Mentions(chain.last->body, window->input)))) {
+  if (!window) throw Refusal("it is no sliding window");
+  const bool has_last = position + 1 < stages.size();
+  if (has_last) LoadsOfSums(stages.back(), stage);
+  if (position > 0 && (!OutputOf(stages[0]).SameAs(window->input) ||
+                       (has_last && tir::Mentions(stages.back().body, window->input)))) {
     throw Refusal("the stage before the window does more than compute its input");
   }
-  const WindowPlan plan(stage, *window, shape);
+  const WindowPlan fits_shared_memory(stage, *window, shape);
+  return *window;
+}
+
+Kernel BuildWindowTiles(const std::vector<BlockAnalysis>& stages, const GpuShape& shape) {
+  const SlidingWindow window = CheckWindowTiles(stages, shape);
+  const size_t position = PlaceOfWindow(stages);
+  const WindowChain chain{position > 0 ? &stages.front() : nullptr, &stages[position],
+                          &stages.back()};
+  const WindowPlan plan(stages[position], window, shape);
   GpuSizes sizes{{}, 1, Cond(), chain.source != nullptr ? HasOrdinarySizes(*chain.source) : Cond()};
   for (const BlockAnalysis& one : stages) sizes.stages.push_back(&one);
   const tir::Stmt code = LaunchVersions(sizes, shape.limits, [&](Launch& launch) {
-    return WindowBuilder(chain, *window, plan, shape.vector_bytes, launch).Build();
+    return WindowBuilder(chain, window, plan, shape.vector_bytes, launch).Build();
   });
   if (chain.source == nullptr) return {code, {}};
   return {code, {ReportOfFill(*chain.source)}};

@@ -1,21 +1,22 @@
 """The GPU schedule for what padsched has no kernel for: TVM's own rules, or a plain binding."""
 
-from contextlib import suppress
+from functools import partial
 from math import prod
-from typing import Any
 
 from tvm import IRModule
 from tvm.s_tir import SBlock, Schedule, ScheduleError, dlight
+from tvm.s_tir.schedule import LoopRV
 from tvm.target import Target
 from tvm.tirx import IntImm, PrimFunc, Stmt
 
 from padsched._base import ffi_api
-from padsched._base.decisions import Decisions, Placement
+from padsched._base.decisions import Decisions, Decline, Placement
 from padsched._base.lookup import TVM_REFUSALS, loops_in
+from padsched._schedule import speed
 from padsched._schedule.dataflow import Dataflow
+from padsched._schedule.machine import Machine
 from padsched._schedule.marks import marked_as_cut
-
-_THREADS = 256
+from padsched._schedule.rules.rule import with_primitives
 
 
 def _is_bound(function: PrimFunc, block: SBlock) -> bool:
@@ -66,41 +67,54 @@ def _threads_of(nest: Stmt) -> int:
     return prod(widest.values())
 
 
-def _keeps_to(limits: Any, function: PrimFunc) -> bool:
-    shared = ffi_api.static_shared_bytes(function)
+def _keeps_to(machine: Machine, function: PrimFunc) -> bool:
+    limits, shared = machine.gpu, ffi_api.static_shared_bytes(function)
     nests = {nest for _, nest in ffi_api.blocks_in_nests(function)[1:]}
     threads = max(map(_threads_of, nests), default=1)
     return shared is not None and shared <= limits.shared_bytes and threads <= limits.threads
 
 
-def default_schedule(function: PrimFunc, target: Target, limits: Any) -> PrimFunc:
-    """What TVM's own GPU pipeline does with a function, by the first rule within `limits`."""
+def default_schedule(function: PrimFunc, machine: Machine) -> PrimFunc:
+    """What TVM's own GPU pipeline does with a function, by the first rule within the limits."""
     if _has_threads(function):
         return function
-    if int(target.attrs.get("max_threads_per_block", 0)) > limits.threads:
-        target = Target({**target.export(), "max_threads_per_block": limits.threads})
-    gpu = dlight.gpu
+    target, gpu = machine.target, dlight.gpu
+    if int(target.attrs.get("max_threads_per_block", 0)) > machine.gpu.threads:
+        target = Target({**target.export(), "max_threads_per_block": machine.gpu.threads})
     for rule in gpu.Matmul(), gpu.GEMV(), gpu.Reduction(), gpu.GeneralReduction(), gpu.Fallback():
-        # Some rules fail a check on a padded index where they mean to decline.
-        with suppress(AssertionError, ValueError, *TVM_REFUSALS), target:
-            result = dlight.ApplyDefaultSchedule(rule)(IRModule({"main": function}))["main"]
-            if not result.same_as(function) and _keeps_to(limits, result):
-                return result
+        result = _by_stock_rule(rule, function, target)
+        if not result.same_as(function) and _keeps_to(machine, result):
+            return result
     return function
+
+
+def _by_stock_rule(rule: dlight.ScheduleRule, function: PrimFunc, target: Target) -> PrimFunc:
+    """Some of TVM's rules fail a check on a padded index where they mean to decline."""
+    try:
+        with target:
+            return dlight.ApplyDefaultSchedule(rule)(IRModule({"main": function}))["main"]
+    except (AssertionError, ValueError, *TVM_REFUSALS):
+        return function
+
+
+def bind_to_threads(sch: Schedule, loop: LoopRV, threads: int) -> None:
+    outer, inner = sch.split(loop, [None, threads])
+    sch.bind(outer, "blockIdx.x")
+    sch.bind(inner, "threadIdx.x")
 
 
 def _bind_outer_loops(function: PrimFunc, name: str, most_threads: int) -> PrimFunc:
     """Spread as many outer loops of a block over threads as TVM finds independent."""
+
+    def bind(count: int, sch: Schedule) -> None:
+        fused = sch.fuse(*sch.get_loops(name)[:count])
+        bind_to_threads(sch, fused, min(speed.GPU_PLAIN_THREADS, most_threads))
+
     for count in range(len(Schedule(function).get_loops(name)), 0, -1):
-        with suppress(*TVM_REFUSALS):
-            sch = Schedule(function)
-            fused = sch.fuse(*sch.get_loops(name)[:count])
-            blocks, threads = sch.split(fused, [None, min(_THREADS, most_threads)])
-            sch.bind(blocks, "blockIdx.x")
-            sch.bind(threads, "threadIdx.x")
-            # TVM cannot analyse some loops that it has fused from symbolic sizes.
-            if ffi_api.can_plan_buffers(sch.mod["main"]):
-                return Schedule(sch.mod).mod["main"]
+        bound = with_primitives(function, partial(bind, count))
+        # TVM cannot analyse some loops that it has fused from symbolic sizes.
+        if not isinstance(bound, Decline) and ffi_api.can_plan_buffers(bound):
+            return bound
     raise ScheduleError(
         f"cannot optimize block `{name}` for a GPU: TVM cannot spread its outer loop over threads. "
         "Pass the function unscheduled, or bind its loops before you set their policies."
@@ -119,33 +133,26 @@ def _safe_for_stock_rules(flow: Dataflow) -> PrimFunc:
     """They inline, and then simplify `(2 - i) % 4` wrongly. Only such a function is changed."""
     inlined = flow
     for stage in flow.stages:
-        if stage.is_unscheduled and stage.is_single_store and not flow.is_output(stage):
-            with suppress(ScheduleError):
-                block = inlined.named(stage.name).block
-                inlined = Dataflow(ffi_api.inline_block(inlined.function, block), inlined)
+        inlined = inlined.inlined(inlined.named(stage.name))
     pinned = ffi_api.pin_reversed_divisions(inlined.function)
     return flow.function if pinned.body.same_as(inlined.function.body) else pinned
 
 
-def schedule_by_default(
-    flow: Dataflow, target: Target, limits: Any, decisions: Decisions
-) -> PrimFunc:
-    """TVM's schedule, unless the user bound the loops."""
-    function = flow.function
-    reason = "its loops keep the schedule that they have"
-    scheduled = function
-    if not _has_threads(function):
-        reason = "TVM's default schedule places it"
-        scheduled = default_schedule(_safe_for_stock_rules(flow), target, limits)
-        _check_policies_are_kept(scheduled)
-        if _has_threads(scheduled):
-            scheduled = _with_policies_obeyed(flow, scheduled)
-        else:
-            scheduled = _bind_every_block(function, limits.threads)
+def schedule_by_default(flow: Dataflow, machine: Machine, decisions: Decisions) -> PrimFunc:
+    """TVM's schedule, unless the user bound the loops. It has the last word on the pads left."""
+    if _has_threads(flow.function):
+        return flow.function
+    scheduled = default_schedule(_safe_for_stock_rules(flow), machine)
+    _check_policies_are_kept(scheduled)
+    if _has_threads(scheduled):
+        scheduled = _with_policies_obeyed(flow, scheduled)
+    else:
+        scheduled = _bind_every_block(flow.function, machine.gpu.threads)
     kept = {str(block.name_hint) for block in ffi_api.blocks(scheduled)}
-    for pad in flow.stages:
-        if pad.is_pad:
-            is_folded = pad.name not in kept
-            place = "its consumer, under TVM's default schedule" if is_folded else reason
-            decisions.placements.append(Placement(pad.name, is_folded, place))
+    for pad in flow.pads:
+        decisions.placements[pad.name] = (
+            Placement(pad.name, False, "TVM's default schedule places it")
+            if pad.name in kept
+            else Placement(pad.name, True, "its consumer, under TVM's default schedule")
+        )
     return scheduled

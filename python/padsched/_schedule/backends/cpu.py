@@ -1,6 +1,5 @@
 """The back end for LLVM and C."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 
 from tvm.relax.backend.cpu_generic import pipeline
@@ -11,19 +10,17 @@ from tvm.tirx import PrimFunc
 
 from padsched._base import ffi_api
 from padsched._base.target import has_feature, triple_of
-from padsched._schedule.backends.backend import Backend, KernelRule, Machine
-from padsched._schedule.backends.cpu.convolution import convolution_kernels
-from padsched._schedule.backends.cpu.stock_primitives import (
-    schedule_large_reduction,
-    share_outer_loops,
-)
-from padsched._schedule.backends.cpu.strips import strip_kernels
-from padsched._schedule.backends.cpu.vector_kernel import vector_kernel
-from padsched._schedule.backends.cpu.window_kernel import window_kernel
+from padsched._schedule import speed
+from padsched._schedule.backends.backend import Backend
 from padsched._schedule.budget import Budget
 from padsched._schedule.choices import Choices
 from padsched._schedule.dataflow import Dataflow, Stage
-from padsched._schedule.kernel import Chain
+from padsched._schedule.machine import CPU_KINDS, Machine, machine_of
+from padsched._schedule.rules.cpu.convolution import CONVOLUTION
+from padsched._schedule.rules.cpu.stock_primitives import LARGE_REDUCTION, OUTER_LOOPS
+from padsched._schedule.rules.cpu.strips import STRIPS
+from padsched._schedule.rules.cpu.vectors import VECTORS
+from padsched._schedule.rules.cpu.windows import WINDOW
 
 _CHOICES = {"vector_bytes": (0, 16, 32, 64, 128), "rows": (0, 1, 2, 4), "tasks": (0, 1, 8, 256)}
 _STENCIL_CHOICES = {"interleave": (0, 1, 2, 4)}
@@ -32,27 +29,23 @@ _TILE_CHOICES = {"rows": (0, 1, 2, 3, 4), "interleave": (0, 1, 2, 3, 4), "tasks"
 
 class Cpu(Backend):
     label = "CPUs"
-    target_kinds = ("llvm", "c")
-    tuner_key = "cpu"
-    kernel_rules: tuple[KernelRule, ...] = (vector_kernel, window_kernel)
-    budget = Budget(
-        taps=36,
-        cached_taps=49,
-        width=17,
-        dense_taps=16,
-        has_window_loops=True,
-        has_convolutions=True,
-        loads_rows=True,
-    )
+    target_kinds = CPU_KINDS
+    rules = (CONVOLUTION, STRIPS, VECTORS, WINDOW, LARGE_REDUCTION)
+    thread_rules = (OUTER_LOOPS,)
     relax_pipeline = pipeline
     is_host = True
 
-    def machine(self, target: Target) -> Machine:
-        cores = max(int(target.attrs.get("num-cores", 0)), 0) or os.cpu_count() or 1
-        bits = ffi_api.vector_bits(target)
-        is_risc = triple_of(target).startswith(("aarch64", "arm64", "riscv"))
-        registers = 32 if is_risc or bits >= 512 else 16
-        return Machine(vector_bits=bits, vector_registers=registers, cores=cores)
+    def budget(self, flow: Dataflow, machine: Machine, choices: Choices) -> Budget:
+        return Budget(
+            taps=speed.MOST_UNROLLED_TAPS,
+            cached_taps=speed.MOST_CACHED_TAPS,
+            cached_bytes=machine.cache_share(speed.BUFFER_SHARE),
+            width=speed.WIDEST_UNROLLED_WINDOW,
+            dense_taps=speed.MOST_DENSE_TAPS,
+            has_window_loops=True,
+            has_convolutions=True,
+            loads_rows=True,
+        )
 
     def check_types(self, stages: Iterable[Stage], target: Target) -> None:
         """Without either extension, LLVM passes a half to TVM in the wrong register."""
@@ -66,24 +59,10 @@ class Cpu(Backend):
                     "wrong on RISC-V unless the target's `mattr` has `+zfh` or `+zfhmin`."
                 )
 
-    def chain_kernels(
-        self, flow: Dataflow, selected: set[str], machine: Machine, choices: Choices
-    ) -> Iterable[Chain]:
-        chains = list(convolution_kernels(flow, selected, machine, choices))
-        left = selected - {stage.name for chain in chains for stage in chain.stages}
-        return [*chains, *(strip_kernels(flow, left, machine) if choices == Choices() else ())]
-
-    def schedule_stage(self, flow: Dataflow, stage: Stage) -> Dataflow:
-        return schedule_large_reduction(flow, stage)
-
-    def share_out(self, flow: Dataflow, stage: Stage) -> Dataflow:
-        return share_outer_loops(flow, stage)
-
-    def schedule_unpadded(self, function: PrimFunc, target: Target) -> PrimFunc:
+    def schedule_unpadded(self, flow: Dataflow, machine: Machine) -> PrimFunc | None:
         """A pad that only crops, or repeats an axis of one element, takes any pointer too."""
-        stages = Dataflow(function).stages
-        is_pad = len(stages) == 1 and stages[0].is_crop
-        return ffi_api.with_unaligned_arguments(function) if is_pad else function
+        is_pad = len(flow.stages) == 1 and flow.stages[0].is_crop
+        return ffi_api.with_unaligned_arguments(flow.function) if is_pad else None
 
     def finish(self, function: PrimFunc, target: Target) -> PrimFunc:
         if target.kind.name == "llvm" and "linux" in triple_of(target):
@@ -96,8 +75,8 @@ class Cpu(Backend):
         has_taps = any(use.taps > 1 for stage in flow.stages for use in stage.inputs)
         return _CHOICES | _STENCIL_CHOICES if has_taps else _CHOICES
 
-    def tuning_attributes(self) -> Mapping[str, int]:
-        return {"num-cores": os.cpu_count() or 1}
+    def tuning_attributes(self, target: Target) -> Mapping[str, int]:
+        return {"num-cores": machine_of(target).cores}
 
     def schedule_plainly(self, sch: Schedule, stage: Stage, spatial: list[LoopRV]) -> None:
         if len(spatial) > 1 and stage.is_independent:

@@ -1,50 +1,35 @@
 """Chooses which buffers around a pad are stored, and inlines the rest."""
 
-from tvm.s_tir import ScheduleError
-
 from padsched._base import ffi_api
-from padsched._base.decisions import Decisions, Placement
-from padsched._schedule.budget import HEAVY_REUSE, Budget
+from padsched._base.decisions import Placement, Refused
+from padsched._base.records import received
+from padsched._schedule.budget import Budget
 from padsched._schedule.choices import Storage, storage_of
-from padsched._schedule.dataflow import MOST_LIGHT_TERMS, Dataflow, Input, Stage
-
-# A row this long fills enough vectors to hide the boundary logic of the axes around it.
-_LONG_ROW = 32
-
-
-def has_heavy_consumer(flow: Dataflow) -> bool:
-    """Whether a reduction reads each element of an earlier block for many outputs."""
-    uses = (
-        consumer.use_of(stage)
-        for stage in flow.stages
-        for consumer in flow.consumers(stage)
-        if not consumer.is_single_store
-    )
-    return any(use is not None and use.reuse >= HEAVY_REUSE for use in uses)
+from padsched._schedule.dataflow import Dataflow, Input, Stage
+from padsched._schedule.speed import HEAVY_REUSE, LONG_ROW, MOST_LIGHT_TERMS
 
 
 def _fits(stage: Stage, consumer: Stage, use: Input, budget: Budget) -> bool:
-    """Whether the consumer's kernel has room for a copy of `stage` at each of its taps."""
+    """Whether the consumer's kernel can hold a copy of `stage` at each of its taps."""
     if consumer.terms is None or budget.unrolls(consumer):
         loads = use.taps * sum(own.taps for own in stage.inputs)
         most = budget.taps_of(consumer) if use.taps > 1 else MOST_LIGHT_TERMS
-        return consumer.is_kernel and loads <= most
+        return consumer.is_light and loads <= most
     if not (budget.has_window_loops and stage.is_move and stage.extents):
         return False
     # In a window that stays a loop, the edges of a row would be scalar.
     has_whole_rows = len(stage.extents) - 1 not in stage.cut_axes
-    is_free = has_whole_rows and (stage.extents[-1] or _LONG_ROW) >= _LONG_ROW
+    is_free = has_whole_rows and (stage.extents[-1] or LONG_ROW) >= LONG_ROW
     return (is_free and not use.is_transposed) or storage_of(stage.block) == Storage.FOLD
 
 
 def _is_tapped(flow: Dataflow, stage: Stage, pads: set[str], budget: Budget) -> bool:
     """Whether a stencil reads it several times, directly or through pads that it would fold."""
-    for consumer in flow.consumers(stage):
-        use = consumer.use_of(stage)
+    for consumer, use in flow.uses(stage):
         if consumer.is_move and consumer.name in pads:
             if _is_tapped(flow, consumer, pads, budget):
                 return True
-        elif use and use.taps > 1 and use.reuse < HEAVY_REUSE and not budget.leaves_whole(consumer):
+        elif use.taps > 1 and use.reuse < HEAVY_REUSE and not budget.leaves_whole(consumer):
             return True
     return False
 
@@ -66,9 +51,7 @@ def _reason_to_store(flow: Dataflow, stage: Stage, pads: set[str], budget: Budge
     is_costly = is_scattered and budget.loads_rows and stage.name not in pads
     if is_costly and storage != Storage.FOLD and _is_tapped(flow, stage, pads, budget):
         return "each tap of a stencil would gather its elements one by one"
-    for consumer in consumers:
-        use = consumer.use_of(stage)
-        assert use is not None
+    for consumer, use in flow.uses(stage):
         if stage.outputs[0].ty.dtype == "uint64" and not consumer.is_move:
             return "TVM's uint64 arithmetic wraps around only on values that it cannot see"
         if stage.is_move and flow.insists_on_cuts(consumer):
@@ -105,29 +88,30 @@ def _fold(flow: Dataflow, name: str, pads: set[str], budget: Budget) -> tuple[Da
     stage = flow.named(name)
     if (reason := _reason_to_store(flow, stage, pads, budget)) is not None:
         return flow, Placement(name, False, reason)
+    folded = received(ffi_api.fold_block(flow.function, stage.block))
+    if isinstance(folded, Refused):
+        return flow, Placement(name, False, folded.reason)
+    return Dataflow(folded, flow), folded_into(flow, stage)
+
+
+def folded_into(flow: Dataflow, stage: Stage, *, is_in_pieces: bool = False) -> Placement:
     into = ", ".join(f"`{consumer.name}`" for consumer in flow.consumers(stage))
-    try:
-        folded = ffi_api.fold_block(flow.function, stage.block)
-    except ScheduleError as refusal:
-        return flow, Placement(name, False, str(refusal).rstrip("."))
-    return Dataflow(folded, flow), Placement(name, True, into)
+    return Placement(stage.name, True, into, is_in_pieces)
 
 
-def fold_pads(flow: Dataflow, names: set[str], decisions: Decisions, budget: Budget) -> Dataflow:
+def fold_pads(
+    flow: Dataflow, names: set[str], budget: Budget
+) -> tuple[Dataflow, dict[str, Placement]]:
     """Inline what pays among the blocks in `names`, and unroll their small windows."""
-    written_as_pads = {stage.name for stage in flow.stages if stage.is_pad}
     placements: dict[str, Placement] = {}
     count = None
     # Inlining one block can leave another with a single consumer, and so free to be inlined.
     while count != len(flow.stages):
         count = len(flow.stages)
-        pads = {stage.name for stage in flow.stages if stage.is_pad}
+        pads = {stage.name for stage in flow.pads}
         # Identity copies go first, so that each pad meets its real consumers and keeps its name.
         # Pads go next, so that arithmetic is inlined only into one that stays.
         for stage in sorted(flow.stages, key=lambda s: (not s.is_identity, not s.is_move)):
             if stage.name in names:
-                flow, placement = _fold(flow, stage.name, pads, budget)
-                if placement.is_folded or stage.name not in placements:
-                    placements[stage.name] = placement
-    decisions.placements += [p for p in placements.values() if p.block in written_as_pads]
-    return flow
+                flow, placements[stage.name] = _fold(flow, stage.name, pads, budget)
+    return flow, placements

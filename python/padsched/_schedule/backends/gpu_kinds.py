@@ -1,7 +1,5 @@
 """The back end for each kind of GPU."""
 
-from collections.abc import Mapping
-
 from tvm import DataType
 from tvm.relax.backend.cuda import pipeline
 from tvm.target import Target
@@ -24,15 +22,7 @@ def _has_vectorized_loop(function: PrimFunc) -> bool:
 class Cuda(Gpu):
     label = "CUDA"
     target_kinds = ("cuda",)
-    tuner_key = "cuda"
     relax_pipeline = pipeline
-    vector_lanes = 16
-    grid_width = 2**31 - 1
-    shared_bytes = 48 * 1024
-
-    def static_shared_bytes(self, target: Target) -> int:
-        """What a device has beyond 48 kB is for dynamic shared memory alone."""
-        return min(super().static_shared_bytes(target), self.shared_bytes)
 
     def finish(self, function: PrimFunc, target: Target) -> PrimFunc:
         """A misaligned vector would cost the process its GPU."""
@@ -43,15 +33,10 @@ class Cuda(Gpu):
         # LLVM would drop a test of what the host code assumes.
         return ffi_api.with_unaligned_arguments(ffi_api.with_assertions(function, checks))
 
-    def tuning_attributes(self) -> Mapping[str, int]:
-        # What every CUDA device offers.
-        return {**super().tuning_attributes(), "max_threads_per_block": 1024}
-
 
 class OpenCl(Gpu):
     label = "OpenCL"
     target_kinds = ("opencl",)
-    vector_lanes = 16
 
     def has_type(self, dtype: str) -> bool:
         return _fills_bytes(dtype)
@@ -71,17 +56,9 @@ class Metal(Gpu):
 class WebGpu(Gpu):
     label = "WebGPU"
     target_kinds = ("webgpu",)
-    index_bits = 32
-    # TVM's runtime folds a wider grid itself, and then runs one block too many.
-    grid_width = 65535
 
     def has_type(self, dtype: str) -> bool:
         return dtype in ("float16", "float32", "int32", "uint32")
-
-    def static_shared_bytes(self, target: Target) -> int:
-        """TVM fills in 32 kB, which is twice what WebGPU promises."""
-        stated = super().static_shared_bytes(target)
-        return self.shared_bytes if stated == 2 * self.shared_bytes else stated
 
     def finish(self, function: PrimFunc, target: Target) -> PrimFunc:
         return super().finish(ffi_api.with_narrow_unsigned(function), target)

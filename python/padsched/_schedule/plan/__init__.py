@@ -1,0 +1,1 @@
+"""Decides what becomes of each stage of a function, and builds no kernel."""

@@ -1,0 +1,1 @@
+"""The rules for every kind of GPU."""
