@@ -1,7 +1,7 @@
 """Run padsched's benchmarks on the CPU. `--cases` is matched against "case, mode, sizes".
 
-Each suite leaves its samples (JSON), its compact tables and a chart. The exit status is 1 if a
-contender was wrong or failed, and 2 if nothing could be run. A missed goal is not an error.
+Each suite leaves its samples (JSON), its cases (CSV), its report and a chart. The exit status is 1
+if a contender was wrong or failed, and 2 if nothing could be run. A missed goal is not an error.
 `python -m bench cuda` and `python -m bench publish` have a `--help` of their own.
 """
 
@@ -32,7 +32,6 @@ def _parser() -> argparse.ArgumentParser:
     add("suites", nargs="*", metavar="suite", help=f"{names} (default: all but the last two)")
     add("--threads", nargs="+", type=options.count, metavar="N", help="default: 1 2")
     add("--rounds", type=options.count, metavar="N", help="default: 9; 3 if quick, and for build")
-    add("--brief", action="store_true", help="print the compact tables, not every figure")
     add("--out", type=Path, default=runner.RESULTS_FOLDER, help="default: %(default)s")
     add("--render", type=Path, metavar="JSON", help="report on this file and run nothing")
     add("--mcpu", nargs="+", help="the CPUs to build for, or the one to tune for")
@@ -64,7 +63,7 @@ def _prepare(name: str, pool: race.Pool, args: argparse.Namespace) -> runner.Pre
 
 def _run(args: argparse.Namespace) -> int:
     if args.render:
-        runner.conclude(Results.load(args.render), args.render, brief=args.brief)
+        runner.conclude(Results.load(args.render), args.render)
         return 0
     if unknown := [name for name in args.suites if name not in _CPU_SUITES]:
         raise BenchError(f"no suite named {unknown[0]!r}; choose from {', '.join(_CPU_SUITES)}")
@@ -78,7 +77,7 @@ def _run(args: argparse.Namespace) -> int:
         for results, steps in runs:
             output = ResultsFile(args.out / f"{results.suite}.json")
             is_finished = runner.run(results, steps, output, deadline)
-            runner.conclude(results, output.path, brief=args.brief)
+            runner.conclude(results, output.path)
             is_broken |= results.broken
             if not is_finished:
                 break

@@ -22,18 +22,15 @@ def poison(out: Array, task: Task) -> None:
         out[...] = np.nan
 
 
-def is_right(out: Array, task: Task) -> Array:
-    """For each element of `out`, whether it is the expected one."""
-    if task.tolerance is None:
-        return _bits(out) == _bits(task.expected)
-    return abs(out - task.expected) <= task.tolerance
-
-
-def mismatch(out: np.ndarray, task: Task) -> str | None:
+def mismatch(out: Array, task: Task) -> str | None:
     """Describe how `out` differs from the expected output, if it does."""
-    right = is_right(out, task)
+    if task.tolerance is None:
+        right = _bits(out) == _bits(task.expected)
+    else:
+        right = abs(out - task.expected) <= task.tolerance
     if right.all():
         return None
+    right = right if isinstance(right, np.ndarray) else right.cpu().numpy()
     first = tuple(int(i) for i in np.unravel_index(np.argmin(right), right.shape))
     return (
         f"{right.size - np.count_nonzero(right)} of {right.size} elements differ; "

@@ -165,14 +165,14 @@ def create(name: str, width: int, zeros: bool = False) -> nn.Module:
         return model.eval().requires_grad_(False)
 
 
-def _free_axes(x: torch.Tensor) -> range:
+def free_axes(x: torch.Tensor) -> range:
     """Height and width, or the length of a signal."""
     return range(max(x.ndim - 2, 2), x.ndim)
 
 
 def to_program(model: nn.Module, x: torch.Tensor, dynamic: bool) -> torch.export.ExportedProgram:
     """The model as `torch.export` captures it."""
-    shapes = ({axis: torch.export.Dim.DYNAMIC for axis in _free_axes(x)},) if dynamic else None
+    shapes = ({axis: torch.export.Dim.DYNAMIC for axis in free_axes(x)},) if dynamic else None
     return torch.export.export(model, (x,), dynamic_shapes=shapes)
 
 
@@ -193,7 +193,7 @@ def _onnx_pad(graph: Any, x: Any, widths: Any, mode: Any, _value: Any) -> Any:
 
 def to_onnx(model: nn.Module, x: torch.Tensor, dynamic: bool) -> bytes:
     """The model as a serialized ONNX graph, from `x` to `y`."""
-    axes = {"x": {axis: f"n{axis}" for axis in _free_axes(x)}} if dynamic else None
+    axes = {"x": {axis: f"n{axis}" for axis in free_axes(x)}} if dynamic else None
     file = io.BytesIO()
     torch.onnx.register_custom_op_symbolic("aten::pad", _onnx_pad, 19)
     with warnings.catch_warnings():

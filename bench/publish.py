@@ -27,22 +27,6 @@ def _read(path: Path) -> list[Row]:
     return list(csv.DictReader(path.read_text().splitlines()))
 
 
-def _write(path: Path, rows: Sequence[Row]) -> None:
-    columns = list(dict.fromkeys(key for row in rows for key, value in row.items() if value))
-    with path.open("w", newline="") as file:
-        writer = csv.DictWriter(file, columns, extrasaction="ignore", lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
-
-
-def _cases(results: Results) -> list[Row]:
-    suite, rows = SUITES[results.suite], {race: race._asdict() for race in results.races}
-    for race, record in results.records():
-        rows[race][f"{record.name} ({suite.unit})"] = report.median(suite, record)
-        rows[race] |= {f"{record.name}: {k}": report.number(v) for k, v in record.metrics.items()}
-    return list(rows.values())
-
-
 def _summary(results: Results) -> list[Row]:
     return [
         {"suite": results.suite, "figure": figure.title, "setting": setting}
@@ -88,14 +72,16 @@ def publish(everything: Sequence[Results], root: Path) -> None:
     folder = root / "docs/results"
     summary, runs = _read(folder / "summary.csv"), _read(folder / "runs.csv")
     for results in everything:
-        _write(folder / f"{results.suite}.csv", _cases(results))
+        report.write_csv(
+            folder / f"{results.suite}.csv", report.cases(SUITES[results.suite], results)
+        )
         summary = [row for row in summary if row["suite"] != results.suite] + _summary(results)
         runs = [row for row in runs if row["suite"] != results.suite]
         runs.append({"suite": results.suite, **results.setup})
     for rows in (summary, runs):
         rows.sort(key=lambda row: list(FIGURES).index(row["suite"]))
-    _write(folder / "summary.csv", summary)
-    _write(folder / "runs.csv", runs)
+    report.write_csv(folder / "summary.csv", summary)
+    report.write_csv(folder / "runs.csv", runs)
 
     ratios: dict[str, dict[str, float]] = {}
     for row in _matching(CHARTED, summary):

@@ -1,7 +1,9 @@
-"""Results as text. The tables are Markdown, aligned so that they read well on a terminal too."""
+"""Results as text and as CSV. The tables are Markdown, aligned for a terminal."""
 
+import csv
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 from bench.goals import judge, rank
 from bench.results import Races, Record, Results, fastest, named
@@ -16,61 +18,57 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
 
 
-def number(value: float | None) -> str:
+def _number(value: float | None) -> str:
     """Three significant digits, or every digit before the point."""
     if value is None:
         return "-"
     return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
 
 
-def median(suite: Suite, record: Record) -> str:
+def _median(suite: Suite, record: Record) -> str:
     """In the suite's unit, or else the reason why there is none."""
     if record.status != "ok":
         return record.status.upper() if record.broken else record.status
-    return number(record.median * _PER_SECOND[suite.unit])
-
-
-def _ratio(record: Record | None, yardstick: Record | None) -> str:
-    return f"{record.median / yardstick.median:.2f}x" if record and yardstick else "-"
-
-
-def _details(suite: Suite, races: Races) -> str:
-    """Every contender of every race: median, spread, ratio, and the variant that ran."""
-    rows = []
-    for race, records in races.items():
-        yardstick = fastest(records, suite.yardsticks)
-        for index, record in enumerate(records.values()):
-            cells = ["", "", "" if record.broken else record.note]
-            if record.status == "ok":
-                notes = [record.variant, *(f"{k}={v:.6g}" for k, v in record.metrics.items())]
-                cells = [f"±{record.spread:.0%}", _ratio(record, yardstick)]
-                cells.append(", ".join(filter(None, notes)))
-            rows.append(["" if index else race.label, record.name, median(suite, record), *cells])
-    header = ["Case", "Contender", suite.unit, "Spread", f"/ {suite.yardstick_name}", "Notes"]
-    return table(header, rows)
+    return _number(record.median * _PER_SECOND[suite.unit])
 
 
 def _cell(suite: Suite, records: Mapping[str, Record], title: str, names: Sequence[str]) -> str:
     present, best = named(records, names), fastest(records, names)
     if best is None:
-        return ", ".join(sorted({median(suite, record) for record in present})) or "-"
+        return ", ".join(sorted({_median(suite, record) for record in present})) or "-"
     which = f" {best.name}" * title.startswith("fastest")
-    return median(suite, best) + which + "*" * any(record.broken for record in present)
+    return _median(suite, best) + which + "*" * any(record.broken for record in present)
 
 
-def _compact(suite: Suite, races: Races) -> str:
-    """One row for each race."""
+def _times(suite: Suite, races: Races) -> str:
+    """One row for each race. The ratio and the spread are those of the last column."""
     columns = {suite.yardstick_name: suite.yardsticks, **suite.columns}
-    subject, subject_names = list(columns.items())[-1]
-    rows = [
-        [
-            race.label,
-            *(_cell(suite, records, *column) for column in columns.items()),
-            _ratio(fastest(records, subject_names), fastest(records, suite.yardsticks)),
-        ]
-        for race, records in races.items()
-    ]
-    return table([f"Median, {suite.unit}", *columns, f"{subject} / {suite.yardstick_name}"], rows)
+    *_, subjects = columns.values()
+    rows = []
+    for race, records in races.items():
+        subject, yardstick = fastest(records, subjects), fastest(records, suite.yardsticks)
+        ratio = f"{subject.median / yardstick.median:.2f}x" if subject and yardstick else "-"
+        cells = [_cell(suite, records, *column) for column in columns.items()]
+        rows.append([race.label, *cells, ratio, f"±{subject.spread:.0%}" if subject else "-"])
+    return table([f"Median, {suite.unit}", *columns, f"/ {suite.yardstick_name}", "Spread"], rows)
+
+
+def write_csv(path: Path, rows: Sequence[Mapping[str, str]]) -> None:
+    """Without the columns that are empty throughout."""
+    columns = list(dict.fromkeys(key for row in rows for key, value in row.items() if value))
+    with path.open("w", newline="") as file:
+        writer = csv.DictWriter(file, columns, extrasaction="ignore", lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def cases(suite: Suite, results: Results) -> list[dict[str, str]]:
+    """A row for each race, with every contender's median and metrics."""
+    rows = {race: race._asdict() for race in results.races}
+    for race, record in results.records():
+        rows[race][f"{record.name} ({suite.unit})"] = _median(suite, record)
+        rows[race] |= {f"{record.name}: {k}": _number(v) for k, v in record.metrics.items()}
+    return list(rows.values())
 
 
 def means(suite: Suite, results: Results) -> dict[str, dict[str, float]]:
@@ -87,12 +85,12 @@ def means(suite: Suite, results: Results) -> dict[str, dict[str, float]]:
 
 def _grid(title: str, figures: Mapping[str, Mapping[str, float | None]]) -> str:
     columns = list(dict.fromkeys(column for row in figures.values() for column in row))
-    rows = [[name, *(number(row.get(c)) for c in columns)] for name, row in figures.items()]
+    rows = [[name, *(_number(row.get(c)) for c in columns)] for name, row in figures.items()]
     return table([f"{title}, geometric mean", *columns], rows)
 
 
 def _figure(name: str, value: float | None, limit: float | None) -> str:
-    return f"{name} {number(value)}" + ("" if limit is None else f" (limit {number(limit)})")
+    return f"{name} {_number(value)}" + ("" if limit is None else f" (limit {_number(limit)})")
 
 
 def _goals(suite: Suite, results: Results) -> Iterator[str]:
@@ -126,17 +124,13 @@ def outcomes(results: Results) -> str:
     return "\n".join([*lines, "- " + ", ".join(f"{n} {status}" for status, n in counts.items())])
 
 
-def render(suite: Suite, results: Results, *, brief: bool) -> str:
-    """The whole report: with the compact tables if `brief`, else with every figure.
-
-    The most important part comes last, for terminals that keep only the end.
-    """
-    times = _compact if brief else _details
-    tables = [f"### {name}\n\n{times(suite, races)}" for name, races in results.settings().items()]
-    legend = ["`*`: another contender of that column was wrong or failed."] * brief
+def render(suite: Suite, results: Results) -> str:
+    """The most important part comes last, for terminals that keep only the end."""
+    tables = [f"### {key}\n\n{_times(suite, races)}" for key, races in results.settings().items()]
+    legend = "`*`: another contender of that column was wrong or failed."
     ranks = rank(suite.schedules, results.races)
     sections = {
-        "Times": "\n\n".join(legend + tables),
+        "Times": "\n\n".join([legend, *tables]),
         "Overview": _grid(f"Time / {suite.yardstick_name}", means(suite, results)),
         "Schedules": _grid("Time / the best one's", ranks) if ranks else "",
         "Goals": "\n".join(_goals(suite, results)),

@@ -75,13 +75,14 @@ def run(
     return not unreached
 
 
-def conclude(results: Results, path: Path, *, brief: bool) -> None:
-    """Print the report, and leave it and a chart beside the JSON at `path`."""
+def conclude(results: Results, path: Path) -> None:
+    """Print the report, and leave it, each case's figures and a chart beside the JSON at `path`."""
     if not (suite := SUITES.get(results.suite)):  # A dry run's times say nothing about a GPU's.
         print(report.outcomes(results))
         return
     stem = path.parent / path.stem
     title = f"{suite.name}: time / {suite.yardstick_name}, geometric mean"
     Path(f"{stem}-chart.svg").write_text(chart.draw(title, report.means(suite, results)), "utf-8")
-    Path(f"{stem}-report.md").write_text(report.render(suite, results, brief=True), "utf-8")
-    print(f"{report.render(suite, results, brief=brief)}\nThe samples are in {path}.\n")
+    report.write_csv(Path(f"{stem}-cases.csv"), report.cases(suite, results))
+    Path(f"{stem}-report.md").write_text(text := report.render(suite, results), "utf-8")
+    print(f"{text}\nEvery contender is in {stem}-cases.csv, and every sample in {path}.\n")

@@ -142,9 +142,9 @@ def at_most(title: str, metric: str, limit: float, subject: str = "padsched") ->
 class Suite:
     """What to run and how to judge it. CUDA and builds list their problems themselves.
 
-    Ratios are to the fastest of `yardsticks`, which is shown as `yardstick_name`. `columns` are
-    those of the compact table, each the fastest of the contenders that it names, and padsched's is
-    the last. The report ranks the contenders that the pattern `schedules` names against each other.
+    Ratios are to the fastest of `yardsticks`, which is shown as `yardstick_name`. Each of the
+    report's `columns` is the fastest of the contenders that it names, and padsched's is the last.
+    The report ranks the contenders that the pattern `schedules` names against each other.
     """
 
     name: str

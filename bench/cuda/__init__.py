@@ -7,5 +7,5 @@ With a GPU and no TVM: `jobs` has `compiler` build the bundle, and feeds each jo
 which times it on a `workload` and checks it against `torch_ops`. Only `gpu` calls CUDA, and `host`
 stands in for it in a dry run. The goals are in `bench.suites.cuda`.
 
-An operation is an entry in `cases.OPERATIONS`, `tvm_ops.COMPUTES` and `torch_ops.OPERATIONS`.
+An operation has its shapes in `cases`, its TE in `tvm_ops`, and its reference in `torch_ops`.
 """

@@ -118,9 +118,8 @@ def _problem(op: str, pad: dict[str, Any], fully_symbolic: bool) -> GpuProblem:
 
 
 def _job(problem: dict[str, Any], launches: list[dict[str, Any]], source: str, torch: str) -> Job:
-    return Job(
-        _problem(**problem), source, tuple(Launch(**_tuples(one)) for one in launches), torch
-    )
+    decoded = tuple(Launch(**_tuples(launch)) for launch in launches)
+    return Job(_problem(**problem), source, decoded, torch)
 
 
 def _entry(case: dict[str, Any], job: dict[str, Any] | None, **rest: str) -> Entry:

@@ -1,7 +1,7 @@
 """What is measured. Importing this loads neither TVM nor torch."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,47 +14,17 @@ from bench.suites.stencils import Stencil
 Shape = tuple[int, ...]
 Widths = tuple[tuple[int, int], ...]
 
-
-@dataclass(frozen=True)
-class Operation:
-    """`shapes` gives the inputs' shapes followed by the output's.
-
-    Inputs lie in [-0.5, 0.5]. Outputs must be right to an absolute `tolerance`, or bit for bit.
-    Each output is a sum of `taps` products.
-    """
-
-    shapes: Callable[[Pad], Sequence[Shape]]
-    tolerance: float | None = None
-    taps: Callable[[Pad], int] = lambda pad: 0
+# The input's axis for each of the output's, from NCHW to NHWC.
+TO_NHWC = (0, 2, 3, 1)
 
 
 def stencil(pad: Pad) -> Stencil:
     return Stencil(pad, "filter", stride=1)
 
 
-def _taps(pad: Pad) -> int:
-    return math.prod(stencil(pad).window)
-
-
-# The input's axis for each of the output's, from NCHW to NHWC.
-TO_NHWC = (0, 2, 3, 1)
-
-OPERATIONS = {
-    "copy": Operation(lambda pad: (pad.shape, pad.shape)),
-    "pad": Operation(lambda pad: (pad.shape, pad.out_shape)),
-    "transpose": Operation(lambda pad: (pad.shape, tuple(pad.out_shape[a] for a in TO_NHWC))),
-    # Loose enough for torch, which rounds to fp16 after each atomic add.
-    "gradient": Operation(lambda pad: (pad.out_shape, pad.shape), 4e-3),
-    "filter": Operation(lambda pad: (pad.shape, stencil(pad).weight_shape, pad.shape), 1e-5, _taps),
-    "padded filter": Operation(
-        lambda pad: (pad.out_shape, stencil(pad).weight_shape, pad.shape), 1e-5, _taps
-    ),
-}
-
-
 @dataclass(frozen=True)
 class GpuProblem:
-    """One of `OPERATIONS`, on the sizes of `pad`.
+    """The operation `op` on the sizes of `pad`, with inputs in [-0.5, 0.5].
 
     A symbolic pad has symbols on its padded axes, and with `fully_symbolic` on all of them.
     """
@@ -65,7 +35,20 @@ class GpuProblem:
 
     @property
     def shapes(self) -> Sequence[Shape]:
-        return OPERATIONS[self.op].shapes(self.pad)
+        """Those of the inputs, followed by the output's."""
+        shape, padded = self.pad.shape, self.pad.out_shape
+        if self.taps:
+            source = padded if self.op == "padded filter" else shape
+            return source, stencil(self.pad).weight_shape, shape
+        if self.op == "transpose":
+            return shape, tuple(padded[axis] for axis in TO_NHWC)
+        by_op = {"copy": (shape, shape), "pad": (shape, padded), "gradient": (padded, shape)}
+        return by_op[self.op]
+
+    @property
+    def taps(self) -> int:
+        """The products in each output of a filter, and 0 for any other operation."""
+        return math.prod(stencil(self.pad).window) if self.op in ("filter", "padded filter") else 0
 
     @property
     def bytes_moved(self) -> int:
@@ -75,14 +58,16 @@ class GpuProblem:
     @property
     def work(self) -> int:
         """The bytes moved, or for a large window as many as take about as long as its sums."""
-        products = math.prod(self.shapes[-1]) * OPERATIONS[self.op].taps(self.pad)
+        products = math.prod(self.shapes[-1]) * self.taps
         return max(self.bytes_moved, products // 4)
 
     @property
     def tolerance(self) -> float | None:
-        """Past a 5x5 window, rounding errors grow with the length of the sum."""
-        operation = OPERATIONS[self.op]
-        return operation.tolerance and operation.tolerance * max(operation.taps(self.pad) / 25, 1)
+        """Absolute, or None if the output must be right bit for bit."""
+        if self.taps:  # Past a 5x5 window, rounding errors grow with the length of the sum.
+            return 1e-5 * max(self.taps / 25, 1)
+        # Loose enough for torch, which rounds to fp16 after each atomic add.
+        return 4e-3 if self.op == "gradient" else None
 
 
 @dataclass(frozen=True)

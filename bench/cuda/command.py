@@ -94,7 +94,7 @@ def _run(args: argparse.Namespace) -> bool:
     with closing(Jobs(selected, args.cache, Limits(args.budget), args.dry_run)) as jobs:
         results, steps = jobs.prepare()
         runner.run(results, steps, output, jobs.deadline)
-    runner.conclude(results, output.path, brief=True)
+    runner.conclude(results, output.path)
     return not results.broken
 
 

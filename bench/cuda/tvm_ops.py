@@ -9,7 +9,7 @@ from tvm import te, tirx, topi
 from tvm.s_tir import Schedule, ScheduleError, dlight
 
 from bench.contenders.tvm_common import padsched_pad, placeholder, topi_pad
-from bench.cuda.cases import TO_NHWC, GpuProblem, Shape, stencil
+from bench.cuda.cases import TO_NHWC, GpuProblem, stencil
 from bench.schedules import optimize_as, schedule_kernels
 from bench.spec import NotApplicableError
 from bench.suites.pads import Pad
@@ -44,25 +44,6 @@ def branchless_form(x: te.Tensor, pad: Pad) -> te.Tensor:
     return topi_pad(x, pad)
 
 
-def _input(problem: GpuProblem, shape: Shape) -> te.Tensor:
-    return placeholder(problem.pad, shape, problem.fully_symbolic)
-
-
-def _pad(problem: GpuProblem, form: Form) -> list[te.Tensor]:
-    x = _input(problem, problem.pad.shape)
-    return [x, form(x, problem.pad)]
-
-
-def _transpose(problem: GpuProblem, form: Form) -> list[te.Tensor]:
-    x, padded = _pad(problem, form)
-    return [x, topi.transpose(padded, TO_NHWC)]
-
-
-def _gradient(problem: GpuProblem, form: Form) -> list[te.Tensor]:
-    dy = _input(problem, problem.pad.out_shape)
-    return [dy, padsched.ops.pad_grad(dy, problem.pad.widths, problem.pad.mode)]
-
-
 def _window_sum(pad: Pad, padded: te.Tensor) -> list[te.Tensor]:
     """Weights, and the depthwise filter. TOPI's would add a pad of its own."""
     weights = te.placeholder(stencil(pad).weight_shape, pad.dtype, "weights")
@@ -79,28 +60,17 @@ def _window_sum(pad: Pad, padded: te.Tensor) -> list[te.Tensor]:
     return [weights, te.compute(shape, element, name="filter")]
 
 
-def _filter(problem: GpuProblem, form: Form) -> list[te.Tensor]:
-    x, padded = _pad(problem, form)
-    return [x, *_window_sum(problem.pad, padded)]
-
-
-def _padded_filter(problem: GpuProblem, form: Form) -> list[te.Tensor]:
-    padded = _input(problem, problem.pad.out_shape)
-    return [padded, *_window_sum(problem.pad, padded)]
-
-
-# The inputs and then the output, with any pad spelled in the given form.
-COMPUTES: dict[str, Callable[[GpuProblem, Form], list[te.Tensor]]] = {
-    "pad": _pad,
-    "transpose": _transpose,
-    "gradient": _gradient,
-    "filter": _filter,
-    "padded filter": _padded_filter,
-}
-
-
 def _function(problem: GpuProblem, form: Form) -> tirx.PrimFunc:
-    return te.create_prim_func(COMPUTES[problem.op](problem, form))
+    """With any pad spelled in the given form."""
+    pad = problem.pad
+    x = placeholder(pad, problem.shapes[0], problem.fully_symbolic)
+    if problem.op == "gradient":
+        return te.create_prim_func([x, padsched.ops.pad_grad(x, pad.widths, pad.mode)])
+    padded = x if problem.op == "padded filter" else form(x, pad)
+    if problem.taps:
+        return te.create_prim_func([x, *_window_sum(pad, padded)])
+    out = topi.transpose(padded, TO_NHWC) if problem.op == "transpose" else padded
+    return te.create_prim_func([x, out])
 
 
 def copy(problem: GpuProblem) -> tvm.IRModule:

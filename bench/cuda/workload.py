@@ -64,10 +64,8 @@ class Workload:
         for output, task in zip(outputs, self._tasks, strict=True):
             if not self._fits(output):
                 return f"the output is {output.dtype} of shape {tuple(output.shape)}"
-            right = check.is_right(output, task)
-            if not right.all():
-                wrong = right.numel() - int(right.count_nonzero())
-                return f"{wrong} of {right.numel()} elements are wrong"
+            if difference := check.mismatch(output, task):
+                return difference
         if not all(buffers.guards_hold() for buffers in self._buffers):
             return "it wrote outside its output"
         return None

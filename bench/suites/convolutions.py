@@ -84,7 +84,7 @@ _FRAMEWORKS = "bench.contenders.framework_models"
 FASTEST_RIVALS = ("torch", "onnxruntime")
 RIVALS = [
     Contender("torch", "torch", f"{_FRAMEWORKS}:eager_torch"),
-    Contender("torch.compile", "torch", f"{_FRAMEWORKS}:compiled_torch"),
+    Contender("torch.compile", "torch", f"{_FRAMEWORKS}:frozen_torch"),
     Contender("onnxruntime", "onnxruntime", f"{_FRAMEWORKS}:onnx_session"),
 ]
 

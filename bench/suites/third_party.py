@@ -45,16 +45,18 @@ class ThirdParty:
 
 def _suite(name: str, shapes: dict[str, tuple[int, ...]], *goals: Goal) -> Suite:
     builders = {
-        "torch": "framework_models:eager_torch",
-        "torch.compile": "third_party:default_backend",
-        "onnxruntime": "third_party:onnx_session",
-        "padsched": "third_party:padsched_backend",
+        "torch": "eager_torch",
+        "torch.compile": "default_backend",
+        "onnxruntime": "onnx_session",
+        "padsched": "padsched_backend",
     }
     first = next(iter(shapes))
     return Suite(
         name=name,
         problems=[ThirdParty(*case, each) for case in shapes.items() for each in (False, True)],
-        contenders=[Contender(n, n, f"bench.contenders.{b}") for n, b in builders.items()],
+        contenders=[
+            Contender(n, n, f"bench.contenders.framework_models:{b}") for n, b in builders.items()
+        ],
         yardstick_name="torch",
         yardsticks=("torch",),
         columns=each_alone(*builders),

@@ -182,14 +182,14 @@ def test_a_broken_contender_never_helps_to_meet_a_goal(
 ) -> None:
     results.races[LARGE][name].reject(status, "the reason")
     assert judge(GOAL, results.races).outcome == outcome
-    for brief in (True, False):
-        text = report.render(SUITE, results, brief=brief)
-        assert (f"{name} {status.upper()}: the reason" in text) == (status != "n/a")
+    text = report.render(SUITE, results)
+    assert (f"{name} {status.upper()}: the reason" in text) == (status != "n/a")
+    assert report.cases(SUITE, results)[1][f"{name} (us)"].lower() == status
 
 
 def test_summary_states_figures_and_outcomes(results: Results) -> None:
     results.races[LARGE]["ours"].metrics["temporaries"] = 1
-    text = report.render(SUITE, results, brief=True)
+    text = report.render(SUITE, results)
     assert "MET, static, 1 thread: geomean 2 (limit 2.5), worst 4 (limit 5)" in text
     assert "temporary\n  - MISSED, static, 1 thread: geomean 0, worst 1 (limit 0) on large" in text
     assert "quick\n  - MISSED, static, 1 thread: geomean 2.83, worst 8 (limit 7) on large" in text

@@ -245,7 +245,7 @@ def test_a_large_window_may_round_but_not_lose_a_tap():
     assert workload.fault([eager(x, w) + 2e-5 for x, w, _ in workload.sets]) is None
     for _, weights, _ in workload.sets:
         weights[..., -1, -1] = 0
-    assert "wrong" in workload.fault([eager(x, w) for x, w, _ in workload.sets])
+    assert "differ" in workload.fault([eager(x, w) for x, w, _ in workload.sets])
 
 
 def test_inputs_rotate_past_the_cache():
@@ -311,8 +311,8 @@ def test_the_run_goes_on_past_contenders_that_fail_and_saves_each_result(tmp_pat
     found = {r.name: f"{r.status}: {r.note}" for _, r in results.records()}
     assert found.pop("misspelt").startswith("failed: nvcc failed")
     assert found.pop("misaligned").startswith("failed: the worker died")
+    assert found.pop("spoils_input").startswith("wrong: 64 of 64 elements differ")
     assert found == {
-        "spoils_input": "wrong: 64 of 64 elements are wrong",
         "after_spoiling": "ok: ",
         "overruns": "wrong: it wrote outside its output",
         "hangs": "failed: no answer in 4 s",
@@ -464,7 +464,7 @@ def test_filters_are_judged_and_candidates_ranked():
     assert outcomes(races | race("c", "filter", {"padsched": 111})) == ["missed"]
     ranks = {name: groups["all"] for name, groups in rank(SUITE.schedules, races).items()}
     assert ranks == {"padsched": pytest.approx(2), "padsched x": 1, "padsched y": None}
-    text = report.render(SUITE, Results("cuda", {}, races), brief=True).partition("Schedules")[2]
+    text = report.render(SUITE, Results("cuda", {}, races)).partition("Schedules")[2]
     places = [text.index(part) for part in ("| padsched x", "| padsched  ", "| padsched y", "MET")]
     assert places == sorted(places)
 
