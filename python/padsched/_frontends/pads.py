@@ -11,7 +11,7 @@ from padsched.relax._pads.lowering import Widths, lower_pad, with_named_sizes
 from padsched.relax._pads.pad import CROPS_FIRST, AxisPad, crop
 
 
-def _settled(width: Any) -> Any:
+def _int_or_expr(width: Any) -> Any:
     known = as_int(width)
     return tvm.sym.Analyzer().simplify(width.astype("int64")) if known is None else known
 
@@ -37,12 +37,17 @@ def _fits_double(fill: Any) -> bool:
 
 
 def emit_pad(
-    builder: relax.BlockBuilder, x: Any, widths: Widths, mode: str, fill: Any, crops_first: bool
+    builder: relax.BlockBuilder,
+    x: Any,
+    widths: Widths,
+    mode: str = "constant",
+    fill: Any = 0,
+    crops_first: bool = False,
 ) -> Any:
-    """`relax.nn.pad`, or a `call_tir` if a width or the constant is more than that can hold."""
+    """Pads the last axes, with `relax.nn.pad` if that can hold the widths and the constant."""
     x = with_named_sizes(builder, x if isinstance(x, relax.Var) else builder.emit(x))
-    axes = zip(x.ty.shape.values, widths, strict=True)
-    widths = [_up_to_whole_strides(size, *map(_settled, pair)) for size, pair in axes]
+    axes = zip(x.ty.shape.values, [(0, 0)] * (x.ty.ndim - len(widths)) + widths, strict=True)
+    widths = [_up_to_whole_strides(size, *map(_int_or_expr, pair)) for size, pair in axes]
     sides = [width for pair in widths for width in pair]
     if not all(isinstance(width, int) for width in sides) or not _fits_double(fill):
         return builder.emit(lower_pad(builder, x, widths, mode, fill, crops_first))

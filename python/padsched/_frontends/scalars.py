@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import tvm
 from tvm import relax, te, tirx
 
-from padsched.relax._graph import op_name
+from padsched.relax._graph import is_tensor, op_name
 
 _LARGEST_SIZE = 2**48
 # A factor with more digits leaves too few of a float32's for the size.
@@ -155,3 +155,10 @@ def as_tensor(
         return te.compute([*map(integer, shape)], element, name="sizes")
 
     return builder.emit_te(compute, list(elements), primfunc_name_hint="sizes")
+
+
+def typed(builder: relax.BlockBuilder, x: Any, dtype: str) -> Any:
+    """A tensor of that type, from a tensor, a size or a number."""
+    if is_tensor(x):
+        return x if x.ty.dtype == dtype else builder.emit(relax.op.astype(x, dtype))
+    return as_tensor(builder, [x], (), dtype) if tvm.ir.is_prim_expr(x) else relax.const(x, dtype)

@@ -9,7 +9,8 @@ import tvm_ffi
 from tvm import relax, tirx
 
 from padsched._frontends.scalars import integer, simplified
-from padsched.relax._graph import as_int, shape_of
+from padsched._frontends.views import emit_slice
+from padsched.relax._graph import as_int, is_tensor, shape_of
 
 # A value for each symbolic size. Two formulas for a size are compared at a few of these, since
 # TVM can seldom prove them equal or unequal.
@@ -41,7 +42,7 @@ def value_at(expr: Any, sample: Sample) -> Any:
 
 def check_shape(value: Any, expected: Sequence[int | None], sample: Sample, framework: str) -> None:
     """Raises `ValueError` if they differ. `expected` has None where the framework has no size."""
-    if not isinstance(getattr(value, "ty", None), relax.TensorType) or value.ty.ndim < 0:
+    if not is_tensor(value) or value.ty.ndim < 0:
         return
     sizes = shape_of(value)
     found = [None] * value.ty.ndim if sizes is None else [value_at(n, sample) for n in sizes]
@@ -55,12 +56,15 @@ def check_shape(value: Any, expected: Sequence[int | None], sample: Sample, fram
 
 
 def with_common_sizes(
-    builder: relax.BlockBuilder, operands: Sequence[Any], joined_axis: int | None = None
+    builder: relax.BlockBuilder,
+    operands: Sequence[Any],
+    joined_axis: int | None,
+    checks: bool = True,
 ) -> list[Any]:
     """The operands of a broadcast or a concatenation, with one formula for each common size.
 
-    TVM gives no shape to the result of sizes that it cannot prove equal. Those are compared at
-    run time instead.
+    TVM gives no shape to the result of sizes that it cannot prove equal. With `checks`, those
+    are compared at run time. Without, a slice of the whole axis stands in, and fuses away.
     """
     shapes = [shape_of(x) if isinstance(x, relax.Expr) else None for x in operands]
     common: dict[int, Any] = {}
@@ -75,7 +79,9 @@ def with_common_sizes(
         for axis in range(-len(wanted), 0):
             is_open = axis in common and as_int(wanted[axis]) is None
             if is_open and as_int(wanted[axis] - common[axis]) is None:
-                wanted[axis] = common[axis]
-                ty = relax.TensorType(wanted, operands[place].ty.dtype)
-                results[place] = builder.match_cast(results[place], ty)
+                wanted[axis], x = common[axis], results[place]
+                if checks:
+                    results[place] = builder.match_cast(x, relax.TensorType(wanted, x.ty.dtype))
+                else:
+                    results[place] = emit_slice(builder, x, axis, 0, common[axis])
     return results

@@ -6,15 +6,19 @@ from contextlib import nullcontext
 from typing import Any
 
 import torch
-from torch._dynamo.backends.common import aot_autograd
-from torch._functorch.aot_autograd import make_boxed_func
 
+from padsched._base.torch_version import (
+    aot_autograd,
+    changes_an_input,
+    make_boxed_func,
+    resizes_kept_whole,
+)
+from padsched._frontends.aten.nodes import calls_in, example_of, name_of
 from padsched._torch.circular import keep_circular_pads_whole
 from padsched._torch.constants import fold_constants
-from padsched._torch.partition import keeps_its_place, replace_regions
-from padsched._torch.race import Run, conditions, least_seconds
-from padsched._torch.region import Region
-from padsched._torch.resizes import resizes_kept_whole
+from padsched._torch.partition import has_effect, replace_subgraphs
+from padsched._torch.subgraph import Subgraph
+from padsched._torch.timing import Run, least_seconds, timing_key
 
 _LOG = logging.getLogger("padsched.torch")
 
@@ -32,30 +36,24 @@ def _measures(mode: str | None, options: Mapping[str, Any]) -> bool:
 
 def _is_worth_tracing(module: Any) -> bool:
     """It must pad, and torch cannot trace a pad whose widths are tensors."""
-    calls = (node for node in module.graph.nodes if node.op == "call_function")
-    pads = [node for node in calls if "pad" in getattr(node.target, "__name__", "")]
-    widths = (each for node in pads for each in node.all_input_nodes)
-    examples = (each.meta.get("example_value") for each in widths)
+    pads = [node for node in calls_in(module.graph) if "pad" in name_of(node)]
+    examples = (example_of(each) for node in pads for each in node.all_input_nodes)
     return bool(pads) and not any(isinstance(x, torch.Tensor) and x.ndim == 0 for x in examples)
 
 
 def _can_run_twice(aten: Any) -> bool:
     """Whether it changes no input, draws no random number and has no effect."""
-    facts = torch._guards.TracingContext.get().fw_metadata
-    if any(each.mutates_data or each.mutates_metadata for each in facts.input_info):
-        return False
-    calls = (node for node in aten.graph.nodes if node.op == "call_function")
-    return not any(map(keeps_its_place, calls))
+    return not changes_an_input() and not any(map(has_effect, calls_in(aten.graph)))
 
 
 def _faster_of(compiled: Run, eager: Run) -> Run:
-    """Tracing turns a write in place into a copy, which may cost more than the regions gain."""
+    """Tracing turns a write in place into a copy, which may cost more than the subgraphs gain."""
     choices: dict[Any, Run] = {None: compiled}
 
     def run(*arguments: Any) -> Any:
-        key = conditions(sum(x.numel() for x in arguments if isinstance(x, torch.Tensor)))
+        key = timing_key(sum(x.numel() for x in arguments if isinstance(x, torch.Tensor)))
         if key not in choices:
-            compiled(*arguments)  # Builds and times its regions.
+            compiled(*arguments)  # Builds and times its subgraphs.
             ours, theirs = least_seconds([compiled, eager], arguments)
             choices[key] = compiled if ours < theirs else eager
             if theirs <= ours:
@@ -77,7 +75,7 @@ def compile_graph(
 
     def compile_aten(aten: Any, _: Any) -> Any:
         fold_constants(aten)
-        replace_regions(aten, lambda graph: Region(graph, measures))
+        replace_subgraphs(aten, lambda graph: Subgraph(graph, measures))
         return make_boxed_func(aten.forward)
 
     def compile_for_inference(aten: Any, inputs: Any) -> Any:

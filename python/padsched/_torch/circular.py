@@ -5,6 +5,8 @@ from typing import Any
 
 import torch
 
+from padsched._base.torch_version import PAD_FUNCTIONS, FakeTensor
+from padsched._frontends.aten.nodes import example_of
 from padsched._frontends.aten.pads import by_axis
 
 
@@ -44,13 +46,9 @@ torch.library.register_autograd(
 )
 
 
-def _example(argument: Any) -> Any:
-    return argument.meta.get("example_value") if isinstance(argument, torch.fx.Node) else argument
-
-
 def _are_sizes(widths: Any) -> bool:
     is_list = isinstance(widths, list | tuple)
-    return is_list and all(isinstance(_example(n), int | torch.SymInt) for n in widths)
+    return is_list and all(isinstance(example_of(n), int | torch.SymInt) for n in widths)
 
 
 def keep_circular_pads_whole(module: Any) -> None:
@@ -59,10 +57,10 @@ def keep_circular_pads_whole(module: Any) -> None:
     if any("functorch" in origin or "forward_ad" in origin for origin in origins):
         return
     for node in module.graph.nodes:
-        if node.target in (torch._C._nn.pad, torch.nn.functional.pad):
+        if node.target in PAD_FUNCTIONS:
             given = dict(zip(("input", "pad", "mode"), node.args, strict=False)) | node.kwargs
-            x = _example(given["input"])
-            is_plain = type(x).__name__ == "FakeTensor" and x.device.type == "cpu"
+            x = example_of(given["input"])
+            is_plain = type(x) is FakeTensor and x.device.type == "cpu"
             if given.get("mode") == "circular" and is_plain and _are_sizes(given["pad"]):
                 node.target, node.kwargs = CIRCULAR_PAD, {}
                 node.args = given["input"], given["pad"]

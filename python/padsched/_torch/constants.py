@@ -6,8 +6,9 @@ from typing import Any
 
 import torch
 
-from padsched._torch.kinds import value_of
-from padsched._torch.partition import extracted, keeps_its_place
+from padsched._base.torch_version import is_view
+from padsched._frontends.aten.nodes import example_of
+from padsched._torch.partition import extracted, has_effect
 
 _MOST_ELEMENTS = 65536
 
@@ -28,10 +29,9 @@ def _is_literal(node: Any, module: Any) -> bool:
 def _may_reach_the_caller(node: Any) -> bool:
     """Itself or as a view, which the caller could then overwrite."""
     for user in node.users:
-        if not _is_aten(user) or keeps_its_place(user):
+        if not _is_aten(user) or has_effect(user):
             return True
-        is_view = user.target.is_view or user.target is torch.ops.aten._unsafe_view.default
-        if is_view and _may_reach_the_caller(user):
+        if is_view(user.target) and _may_reach_the_caller(user):
             return True
     return False
 
@@ -54,15 +54,19 @@ def fold_constants(module: Any) -> None:
     graph = module.graph
     constants: dict[Any, None] = {}
     for node in graph.nodes:
-        is_pure = (_is_aten(node) or node.target is operator.getitem) and not keeps_its_place(node)
+        is_pure = (_is_aten(node) or node.target is operator.getitem) and not has_effect(node)
         is_computed = is_pure and all(source in constants for source in node.all_input_nodes)
         if is_computed or _is_literal(node, module):
             constants[node] = None
     for node in [node for node in constants if any(user not in constants for user in node.users)]:
-        if node.op != "get_attr" and _is_small(value_of(node)) and not _may_reach_the_caller(node):
+        if (
+            node.op != "get_attr"
+            and _is_small(example_of(node))
+            and not _may_reach_the_caller(node)
+        ):
             with graph.inserting_before(node):
                 folded = graph.call_function(_once(extracted([*constants], [node], module)[0]))
-            folded.meta["val"] = value_of(node)
+            folded.meta["val"] = example_of(node)
             node.replace_all_uses_with(folded, lambda user: user not in constants)
     for node in reversed(constants):
         if not node.users:

@@ -1,25 +1,39 @@
-"""Which ATen calls a region may hold: those that TVM runs fast, and as torch does."""
+"""Which ATen calls a subgraph may hold: those that TVM runs fast, and as torch does."""
 
 from enum import Enum, auto
 from math import isfinite
 from typing import Any
 
 import torch
-from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols, statically_known_true
 
-from padsched._frontends.aten.pads import PAD_OPERATORS
-from padsched._frontends.aten.program import all_arguments
-from padsched._torch.elementwise import ELEMENTWISE
+from padsched._base.torch_version import (
+    all_arguments,
+    example_size,
+    free_unbacked_symbols,
+    is_known,
+)
+from padsched._frontends.aten.nodes import example_of, name_of
+from padsched._frontends.aten.pads import PAD_MODES
 
 PADS = {
     "circular_pad.default": "circular",
-    **{name: mode for name, mode in PAD_OPERATORS.items() if mode and not name.startswith("_")},
+    **{name: mode for name, mode in PAD_MODES.items() if mode and not name.startswith("_")},
 }
 GRADIENTS = {
     name.replace(".", "_backward."): mode for name, mode in PADS.items() if mode != "constant"
 }
-RESHAPES = ("view.default", "_unsafe_view.default", "unsqueeze.default", "squeeze.dim")
-_SLICES = ("slice.Tensor", "select.int")
+_VIEWS = (
+    *("view.default", "_unsafe_view.default", "unsqueeze.default", "squeeze.dim"),
+    *("slice.Tensor", "select.int"),
+)
+# Functions such as `exp` are faster in torch.
+_ARITHMETIC = ("add.Tensor", "mul.Tensor", "sub.Tensor", "rsub.Scalar", "div.Tensor", "lerp.Scalar")
+_ELEMENTWISE = (
+    *_ARITHMETIC,
+    *("abs.default", "clone.default", "neg.default", "pow.Tensor_Scalar", "sqrt.default"),
+    *("clamp.default", "clamp_min.default", "hardtanh.default"),
+    *("leaky_relu.default", "relu.default"),
+)
 _FLOATS = (torch.float32, torch.float64)
 _MOVED = (*_FLOATS, torch.float16, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 # With this many input channels for each filter, a convolution is bound by arithmetic.
@@ -34,21 +48,12 @@ class Kind(Enum):
     DENSE = auto()
 
 
-def value_of(argument: Any) -> Any:
-    """torch's stand-in for a node's result, or the argument itself."""
-    return argument.meta.get("val") if isinstance(argument, torch.fx.Node) else argument
-
-
-def _hint(size: Any) -> int:
-    return size if isinstance(size, int) else int(size.node.hint)
-
-
 def _is_plain(tensor: Any) -> bool:
     if tensor.device.type != "cpu" or tensor.layout != torch.strided:
         return False
     if free_unbacked_symbols(tensor):
         return False
-    return all(_hint(size) > 0 for size in tensor.shape)
+    return all(example_size(size) > 0 for size in tensor.shape)
 
 
 def _fits(fill: float, dtype: Any) -> bool:
@@ -61,8 +66,8 @@ def _pad_kind(name: str, arguments: list[Any], result: Any) -> Kind | None:
     if result.dtype not in (_MOVED if name in PADS else _FLOATS):
         return None
     if name in GRADIENTS:
-        widths = map(value_of, arguments[-1])
-        return Kind.PAD if all(statically_known_true(n >= 0) for n in widths) else None
+        widths = map(example_of, arguments[-1])
+        return Kind.PAD if all(is_known(n >= 0) for n in widths) else None
     fill = arguments[2] if PADS[name] == "constant" else 0
     is_whole = isinstance(fill, int) or (isinstance(fill, float) and fill.is_integer())
     is_exact = is_whole or (isinstance(fill, float) and result.dtype in _FLOATS)
@@ -70,50 +75,46 @@ def _pad_kind(name: str, arguments: list[Any], result: Any) -> Kind | None:
 
 
 def _is_elementwise(name: str, arguments: list[Any]) -> bool:
-    numbers = [each for each in arguments if not isinstance(value_of(each), torch.Tensor | None)]
+    numbers = [each for each in arguments if not isinstance(example_of(each), torch.Tensor | None)]
     if name == "clone.default":
         return True
     if not all(isinstance(number, int | float) and isfinite(number) for number in numbers):
         return False
     if name == "pow.Tensor_Scalar":
         return bool(arguments[1] == 2)
-    if name.startswith(("add", "sub", "rsub", "mul", "div", "lerp")):
+    if name in _ARITHMETIC:
         if name == "lerp.Scalar" and arguments[2] == 1:
             return False
         # TVM takes `0 * x` and `x - x` to be zero.
-        is_repeated = arguments[0] is arguments[1] and name.startswith(
-            ("sub", "rsub", "div", "lerp")
-        )
+        is_repeated = arguments[0] is arguments[1] and name not in ("add.Tensor", "mul.Tensor")
         return not is_repeated and all(1e-30 < abs(number) < 1e30 for number in numbers)
     return name != "leaky_relu.default" or bool(arguments[1])
 
 
 def kind_of(node: Any) -> Kind | None:
-    target, result = node.target, value_of(node)
-    if not isinstance(target, torch._ops.OpOverload) or not isinstance(result, torch.Tensor):
+    result, namespace = example_of(node), getattr(node.target, "namespace", None)
+    if namespace not in ("aten", "padsched") or not isinstance(result, torch.Tensor):
         return None
-    values = [value_of(each) for each in node.all_input_nodes]
+    values = [example_of(each) for each in node.all_input_nodes]
     tensors = [result, *(value for value in values if not isinstance(value, torch.SymInt))]
-    if target.namespace not in ("aten", "padsched"):
-        return None
     if not all(isinstance(t, torch.Tensor) and t.dtype == result.dtype for t in tensors):
         return None
     if not all(map(_is_plain, tensors)):
         return None
-    name, arguments = target.__name__, all_arguments(node)
+    name, arguments = name_of(node), all_arguments(node)
     if name in PADS or name in GRADIENTS:
         return _pad_kind(name, arguments, result)
-    if name in (*RESHAPES, *_SLICES):
+    if name in _VIEWS:
         return Kind.VIEW
     if result.dtype not in _FLOATS:
         return None
-    if name in ELEMENTWISE:
+    if name in _ELEMENTWISE:
         # A symbolic size that is 1 now may or may not be broadcast.
         sizes = (n for tensor in tensors for n in tensor.shape if not isinstance(n, int))
-        is_clear = len(tensors) == 2 or all(_hint(size) > 1 for size in sizes)
+        is_clear = len(tensors) == 2 or all(example_size(size) > 1 for size in sizes)
         return Kind.ELEMENTWISE if is_clear and _is_elementwise(name, arguments) else None
     if name == "convolution.default" and not arguments[6]:
-        channels = value_of(arguments[1]).shape[1]
+        channels = example_of(arguments[1]).shape[1]
         is_dense = not isinstance(channels, int) or channels >= _DENSE_CHANNELS
         return Kind.DENSE if is_dense else Kind.FILTER
     if name == "avg_pool2d.default" and result.ndim == 4:

@@ -1,4 +1,4 @@
-"""Builds a region's module into a shared library, which later processes find on disk."""
+"""Builds a subgraph's module into a shared library, which later processes find on disk."""
 
 import ctypes
 import hashlib
@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import tvm
-from torch._inductor.runtime.cache_dir_utils import cache_dir
 from tvm import IRModule
 
 from padsched._base.target import host_target
+from padsched._base.torch_version import cache_dir
 from padsched._base.tvm_build import tvm_digest
 from padsched.relax import pipeline
 

@@ -15,6 +15,10 @@ def op_name(expr: Any) -> str | None:
     return str(expr.op.name) if is_op_call else None
 
 
+def is_tensor(value: Any) -> bool:
+    return isinstance(getattr(value, "ty", None), relax.TensorType)
+
+
 def shape_of(expr: Any) -> list[Any] | None:
     """The sizes of a tensor, if they and its element type are known."""
     ty = expr.ty

@@ -1,6 +1,5 @@
 """The base of the Relax passes."""
 
-from collections.abc import Callable
 from typing import Any
 
 import tvm
@@ -27,19 +26,6 @@ class Rewriter(PyExprMutator):  # type: ignore[misc]
         is_external = "Composite" in function.attrs or "Codegen" in function.attrs
         return function if is_external else self.visit_expr_post_order(function)
 
-    def rebind(self, binding: relax.VarBinding, rewrite: Callable[[Any], Any]) -> None:
-        """Bind the same variable to `rewrite(value)`, or to its value if that gives None.
-
-        The variable keeps its type, so that nothing after it needs to be inferred again.
-        """
-        value = self.visit_expr(binding.value)
-        replacement = rewrite(value)
-        if replacement is not None:
-            value, self.has_changed = replacement, True
-        if not value.same_as(binding.value):
-            binding = relax.VarBinding(binding.var, self.builder_.normalize(value))
-        self.builder_.emit_normalized(binding)
-
     def definition(self, expr: Any) -> Any:
         """The value of a dataflow variable. Any other's tensor may have been written to since."""
         while isinstance(expr, relax.DataflowVar):
@@ -60,6 +46,24 @@ class Rewriter(PyExprMutator):  # type: ignore[misc]
                 self.builder_.update_func(global_var, relax.analysis.remove_all_unused(function))
                 rewritten = True
         return _without_orphans(self.mod, self.builder_.get()) if rewritten else self.mod
+
+
+class ValueRewriter(Rewriter):
+    """The base of a pass that replaces the values of bindings, one by one."""
+
+    def rewritten(self, var: relax.Var, value: Any) -> Any:
+        """The new value of `var`, or None to keep `value`."""
+        raise NotImplementedError
+
+    def visit_var_binding_(self, binding: relax.VarBinding) -> None:
+        """The variable keeps its type, so that nothing after it needs to be inferred again."""
+        value = self.visit_expr(binding.value)
+        replacement = self.rewritten(binding.var, value)
+        if replacement is not None:
+            value, self.has_changed = replacement, True
+        if not value.same_as(binding.value):
+            binding = relax.VarBinding(binding.var, self.builder_.normalize(value))
+        self.builder_.emit_normalized(binding)
 
 
 def _callees(mod: IRModule) -> set[tvm.ir.GlobalVar]:

@@ -39,5 +39,5 @@ def test_most_models_are_right_and_no_fault_is_ours(route: str, count: int, leas
 
 
 def test_planted_faults_are_found() -> None:
-    """The last is a region that fails to build, which torch would run in its place."""
+    """The last is a subgraph that fails to build, which torch would run in its place."""
     assert python("-c", PLANTED) == ["ours a wrong shape", "ours wrong values", "ours UserWarning"]

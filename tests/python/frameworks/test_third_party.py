@@ -40,7 +40,7 @@ def test_kornia_folds_every_pad_through_the_importer(name, pads):
 def test_a_model_runs_through_torch_compile(backend, name, shape, pads):
     model, x = third_party.create(name), torch.rand(shape)
     assert_close(backend.compile(model)(x), model(x), atol=1e-4, rtol=1e-4)
-    assert backend.regions
+    assert backend.subgraphs
     assert backend.fates.count("folded") == pads
 
 

@@ -35,8 +35,8 @@ def test_training_takes_both_directions_through_tvm(backend, mode):
         for f in (backend.compile(loss), loss)
     ]
     assert_close(*results, atol=1e-4, rtol=1e-4)
-    assert len(backend.regions) == 2
-    assert mode == "constant" or "backward" in backend.regions[1].getMessage()
+    assert len(backend.subgraphs) == 2
+    assert mode == "constant" or "backward" in backend.subgraphs[1].getMessage()
 
 
 @pytest.mark.parametrize("mode", ["reflect", "circular"])
@@ -49,7 +49,7 @@ def test_dynamic_sizes_and_widths_need_one_build_in_each_direction(backend, mode
         x = torch.rand(2, 3, length, requires_grad=True)
         dy = torch.rand(function(x).shape)
         assert_close(*[(y := f(x), *torch.autograd.grad(y, x, dy)) for f in (compiled, function)])
-    assert len(backend.regions) == 2
+    assert len(backend.subgraphs) == 2
 
 
 def test_a_window_of_dynamic_size_gets_a_build_for_each_size(backend):
@@ -93,7 +93,7 @@ def test_a_result_shares_memory_only_where_it_does_in_torch(backend):
         padded += 1
     assert_close(*results)
     assert_close(x, before)
-    assert len(backend.regions) == 2
+    assert len(backend.subgraphs) == 2
 
 
 def test_nan_and_infinity_pass_as_in_torch(backend):
@@ -104,7 +104,7 @@ def test_nan_and_infinity_pass_as_in_torch(backend):
 
     x = torch.tensor([[[torch.nan, torch.inf, -torch.inf, -2.0, 0.5, 9.0]]])
     assert_close(backend.compile(function)(x), function(x), equal_nan=True)
-    assert len(backend.regions) == 1
+    assert len(backend.subgraphs) == 1
 
 
 def test_what_tvm_lacks_stays_in_torch_with_its_order_and_effects(backend):
@@ -129,7 +129,7 @@ def test_equal_layers_share_a_build(backend):
     layers = (torch.nn.Conv2d(4, 4, 3, padding=1, padding_mode="circular") for _ in range(3))
     model, x = torch.nn.Sequential(*layers).requires_grad_(False), torch.rand(1, 4, 8, 8)
     assert_close(backend.compile(model)(x), model(x))
-    assert ["newly built" in r.getMessage() for r in backend.regions] == [True, False, False]
+    assert ["newly built" in r.getMessage() for r in backend.subgraphs] == [True, False, False]
 
 
 def test_threads_may_call_one_model(backend):
@@ -137,7 +137,7 @@ def test_threads_may_call_one_model(backend):
     compiled(inputs[0])
     with ThreadPoolExecutor(4) as pool:
         assert_close(list(pool.map(compiled, inputs)), list(map(blur, inputs)))
-    assert len(backend.regions) == 1
+    assert len(backend.subgraphs) == 1
 
 
 def test_a_timed_choice_gives_the_same_values(backend, caplog):
@@ -146,7 +146,7 @@ def test_a_timed_choice_gives_the_same_values(backend, caplog):
     assert "us in torch" in caplog.text
 
 
-def test_a_failed_build_is_reported_and_torch_runs_the_region(backend, monkeypatch):
+def test_a_failed_build_is_reported_and_torch_runs_the_subgraph(backend, monkeypatch):
     monkeypatch.setenv("CXX", "/bin/false")
     x = torch.rand(1, 3, 8, 8)
     with pytest.warns(UserWarning, match=r"padsched leaves \[reflection_pad2d, convolution\]"):
@@ -258,7 +258,7 @@ def test_a_captured_tensor_is_read_at_each_call(backend, is_array):
     ("dtype", "fill", "is_taken"),
     [(torch.uint8, 255, True), (torch.uint8, 300, False), (torch.int8, -128, True)],
 )
-def test_a_region_takes_only_a_fill_that_its_type_holds(backend, dtype, fill, is_taken):
+def test_a_subgraph_takes_only_a_fill_that_its_type_holds(backend, dtype, fill, is_taken):
     compiled, x = (
         backend.compile(lambda x: F.pad(x, (1, 1), value=fill)),
         torch.ones(4, dtype=dtype),
@@ -268,7 +268,7 @@ def test_a_region_takes_only_a_fill_that_its_type_holds(backend, dtype, fill, is
     else:
         with pytest.raises(RuntimeError, match="overflow"):
             compiled(x)
-    assert bool(backend.regions) == is_taken
+    assert bool(backend.subgraphs) == is_taken
 
 
 def test_constants_are_computed_once_unless_the_caller_gets_them(backend):
@@ -282,3 +282,14 @@ def test_constants_are_computed_once_unless_the_caller_gets_them(backend):
         results = compiled(x)
     assert_close(results, function(x))
     assert "aten::exp" not in {event.name for event in profile.events()}
+
+
+def test_a_pad_folds_into_operands_whose_sizes_only_torch_knows_to_be_equal(backend):
+    def function(x, skip):
+        return torch.lerp(skip, F.pad(x, (1, 1), "reflect")[:, -1], 0.7)
+
+    compiled = backend.compile(function, dynamic=True)
+    for length in (13, 30):
+        inputs = torch.rand(2, 3, length), torch.rand(2, length + 2)
+        assert_close(compiled(*inputs), function(*inputs))
+    assert backend.fates == ["folded"]

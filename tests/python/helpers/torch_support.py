@@ -12,16 +12,16 @@ class Watched:
 
     @staticmethod
     def compile(function, **options):
-        """Untimed, so that every region runs in TVM."""
+        """Untimed, so that every subgraph runs in TVM."""
         return torch.compile(function, backend="padsched", options={"measure": False}, **options)
 
     @property
-    def regions(self):
+    def subgraphs(self):
         return [record for record in self._caplog.records if hasattr(record, "pads")]
 
     @property
     def fates(self):
-        return [pad.fate for record in self.regions for pad in record.pads]
+        return [pad.fate for record in self.subgraphs for pad in record.pads]
 
 
 @pytest.fixture

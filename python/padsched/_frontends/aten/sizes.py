@@ -3,13 +3,14 @@
 import operator
 from collections.abc import Callable
 from functools import cached_property, partial, reduce
-from pathlib import Path
 from typing import Any
 
 import sympy  # type: ignore[import-untyped]
 import torch
-from tvm import relax, tirx
+from tvm import tirx
 
+from padsched._base.torch_version import Guards, formula_of
+from padsched._frontends.aten.nodes import SYMBOLIC
 from padsched._frontends.scalars import (
     always_holds,
     cast,
@@ -19,9 +20,8 @@ from padsched._frontends.scalars import (
     simplified,
 )
 from padsched._frontends.shapes import check_shape
-from padsched.relax._graph import shape_of
+from padsched.relax._graph import is_tensor, shape_of
 
-SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 # How far from the example's sizes shapes are also compared.
 _DISTANCES = (1, 2, 3, 8)
 
@@ -82,52 +82,43 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def _is_from_the_model(guard: Any) -> bool:
-    """torch's operators also leave guards, about cases that they handle apart and TVM does not."""
-    file = Path(getattr(guard.sloc.framework_loc, "filename", torch.__file__))
-    if not file.is_relative_to(root := Path(torch.__file__).parent):
-        return True
-    # These two make numbers of sizes on the model's behalf.
-    return file.is_relative_to(root / "_dynamo") or file == root / "nn" / "functional.py"
-
-
 class Sizes:
     """Those of one graph."""
 
     def __init__(self) -> None:
         self._variables: dict[Any, Any] = {}
         self._translations: dict[Any, Any] = {}
-        self._inputs: list[Any] = []
+        self._guards: Guards | None = None
 
     def bind(self, example: Any, value: Any, is_input: bool = False) -> None:
         """Learns TVM's names for the symbols that are new in torch's `example` of `value`."""
-        is_tensor = isinstance(getattr(value, "ty", None), relax.TensorType)
-        if isinstance(example, torch.Tensor) and is_tensor:
+        if isinstance(example, torch.Tensor) and is_tensor(value):
             pairs = list(zip(example.shape, shape_of(value) or (), strict=False))
         else:
-            pairs = [] if is_tensor else [(example, value)]
+            pairs = [] if is_tensor(value) else [(example, value)]
         for theirs, ours in ((a, b) for a, b in pairs if isinstance(a, torch.SymInt)):
-            if theirs.node.expr.is_Symbol:
-                self._variables.setdefault(theirs.node.expr, ours)
+            if formula_of(theirs).is_Symbol:
+                self._variables.setdefault(formula_of(theirs), ours)
             elif is_input:  # Such as `2 * s0`.
                 named = {var.name: var for var in tirx.analysis.undefined_vars(ours)}
-                for symbol in (s for s in theirs.node.expr.free_symbols if s.name in named):
+                for symbol in (s for s in formula_of(theirs).free_symbols if s.name in named):
                     self._variables.setdefault(symbol, named[symbol.name])
-            self._inputs += [theirs] * is_input
+            if is_input and self._guards is None:
+                self._guards = Guards(theirs)
 
     def knows(self, example: Any) -> bool:
         """False if it depends on a tensor's values in a way that is not yet bound."""
-        return bool(example.node.expr.free_symbols <= self._variables.keys())
+        return bool(formula_of(example).free_symbols <= self._variables.keys())
 
     def value(self, example: Any) -> Any:
         """A Python number, or an expression of TVM's."""
-        found = self._translated(example.node.expr)
+        found = self._translated(formula_of(example))
         if isinstance(example, torch.SymFloat):
             found = _real(found)
         elif isinstance(example, torch.SymInt):
             found = simplified(cast(found, "int64"))
         is_number = isinstance(found, tirx.IntImm | tirx.FloatImm)
-        return example.node.pytype(found.value) if is_number else found
+        return SYMBOLIC[type(example)](found.value) if is_number else found
 
     def _translated(self, expr: Any) -> Any:
         if expr not in self._translations:
@@ -147,10 +138,7 @@ class Sizes:
 
     def assumptions(self) -> dict[str, Any]:
         """The tests of sizes that the export replaced by their outcome, as `if` and `int` do."""
-        if not self._inputs:
-            return {}
-        facts = self._inputs[0].node.shape_env
-        guards = (facts.replace(each.expr) for each in facts.guards if _is_from_the_model(each))
+        guards = self._guards.of_the_model() if self._guards else []
         known = (guard for guard in guards if guard.free_symbols <= self._variables.keys())
         tests = {str(guard): self._translated(guard) for guard in known}
         return {text: test for text, test in tests.items() if not always_holds(test)}
@@ -158,17 +146,14 @@ class Sizes:
     @cached_property
     def _samples(self) -> list[dict[Any, Any]]:
         """The example's sizes, and those nearby that the program was also exported for."""
-        if not self._inputs:
+        if self._guards is None:
             return [{}]
-        facts = self._inputs[0].node.shape_env
-        hints = getattr(facts, "backed_var_to_val", None) or facts.var_to_val
-        example = {symbol: hints[symbol] for symbol in self._variables if symbol in hints}
-        asserted = (each for group in facts.deferred_runtime_asserts.values() for each in group)
-        guards = [facts.replace(each.expr) for each in (*facts.guards, *asserted)]
-        guards = [guard for guard in guards if guard.free_symbols <= example.keys()]
+        traced, ranges = self._guards.example_sizes, self._guards.ranges
+        example = {symbol: traced[symbol] for symbol in self._variables if symbol in traced}
+        guards = [guard for guard in self._guards.all() if guard.free_symbols <= example.keys()]
 
         def is_allowed(sample: dict[Any, Any]) -> bool:
-            in_range = all(size in facts.var_to_range[n] for n, size in sample.items())
+            in_range = all(size in ranges[n] for n, size in sample.items())
             return in_range and all(guard.xreplace(sample) == sympy.true for guard in guards)
 
         nearby = (
@@ -179,7 +164,7 @@ class Sizes:
     def check(self, example: torch.Tensor, value: Any) -> None:
         for sample in self._samples:
             sizes = (
-                size if isinstance(size, int) else size.node.expr.xreplace(sample)
+                size if isinstance(size, int) else formula_of(size).xreplace(sample)
                 for size in example.shape
             )
             expected = [int(n) if isinstance(n, int | sympy.Integer) else None for n in sizes]

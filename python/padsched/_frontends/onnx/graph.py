@@ -18,7 +18,7 @@ from padsched._frontends.onnx import pads, views, windows
 from padsched._frontends.onnx import sizes as onnx_sizes
 from padsched._frontends.onnx.inference import inferred_shapes
 from padsched._frontends.onnx.sizes import MOST_ELEMENTS, dtype_of, is_small, is_symbolic
-from padsched._frontends.scalars import as_tensor
+from padsched._frontends.scalars import as_tensor, typed
 from padsched._frontends.shapes import Sample, check_shape, naming_node, with_common_sizes
 from padsched.relax._graph import as_int, shape_of, static_shape_of
 from padsched.relax._pads.lowering import with_named_sizes
@@ -120,7 +120,7 @@ class Importer(OnnxHooks, ONNXGraphImporter):  # type: ignore[misc]
         nodes, used = _needed(graph)
         for node in nodes:
             with naming_node(f"{node.op_type} `{node.name or node.output[0]}`"):
-                if not self._work_out(node):
+                if not self._precompute(node):
                     self._convert(node)
                     self._check(node, used)
         for output in graph.output:
@@ -134,7 +134,7 @@ class Importer(OnnxHooks, ONNXGraphImporter):  # type: ignore[misc]
         self.values, self._known, self._from_parameters = scope
         return results[0] if len(results) == 1 else relax.Tuple(results)
 
-    def _work_out(self, node: Any) -> bool:
+    def _precompute(self, node: Any) -> bool:
         """Whether its outputs are known without running the model."""
         inputs = [self._known.get(name) for name in node.input]
         is_known = all(name in self._known for name in node.input if name)
@@ -145,7 +145,7 @@ class Importer(OnnxHooks, ONNXGraphImporter):  # type: ignore[misc]
                 self.values[node.output[0]] = relax.const(results[0], str(results[0].dtype))
                 return True
         elif node.op_type in ("Shape", "Size"):
-            results = self._measured(node)
+            results = self._shape_or_size(node)
         elif is_known and onnx_sizes.can_evaluate(node) and self._stays_small(node, inputs):
             results = onnx_sizes.evaluate(node, inputs, self.opset)
             if results and any(name in self._from_parameters for name in node.input):
@@ -157,7 +157,7 @@ class Importer(OnnxHooks, ONNXGraphImporter):  # type: ignore[misc]
         shapes = inferred_shapes(node, inputs, self.opset, self._samples[0]).values()
         return all(prod(size or 1 for size in shape) <= MOST_ELEMENTS for shape in shapes)
 
-    def _measured(self, node: Any) -> list[np.ndarray] | None:
+    def _shape_or_size(self, node: Any) -> list[np.ndarray] | None:
         (name,) = node.input
         if name in self._known:
             return onnx_sizes.by_reference(node, [np.empty(self._known[name].shape)], self.opset)
@@ -166,9 +166,9 @@ class Importer(OnnxHooks, ONNXGraphImporter):  # type: ignore[misc]
         self.values[name] = with_named_sizes(self.bb, self.values[name])
         sizes, bounds = shape_of(self.values[name]) or [], self.attributes_of(node)
         if node.op_type == "Size":
-            return [onnx_sizes.gathered([prod(sizes, start=tirx.const(1, "int64"))], (), "int64")]
+            return [onnx_sizes.as_array([prod(sizes, start=tirx.const(1, "int64"))], (), "int64")]
         sizes = sizes[bounds.get("start") : bounds.get("end")]
-        return [onnx_sizes.gathered(sizes, [len(sizes)], "int64")]
+        return [onnx_sizes.as_array(sizes, [len(sizes)], "int64")]
 
     def _tensor(self, name: str) -> Any:
         if name and name not in self.values:
@@ -185,9 +185,9 @@ class Importer(OnnxHooks, ONNXGraphImporter):  # type: ignore[misc]
         attributes = self.attributes_of(node)
         if node.op_type == "NonMaxSuppression":
             raise NotImplementedError("TVM gives it a row for every box that it might select")
-        if node.op_type == "Resize" and len(node.input) > 2 and self._is_settled(node.input[2]):
+        if node.op_type == "Resize" and len(node.input) > 2 and self._is_constant(node.input[2]):
             _require_whole_sizes(self._tensor(node.input[0]), self._known[node.input[2]])
-        if node.op_type == "If" and self._is_settled(node.input[0]):
+        if node.op_type == "If" and self._is_constant(node.input[0]):
             branch = "then_branch" if self._known[node.input[0]] else "else_branch"
             return self._inline(node, attributes[branch])
         if node.op_type in _TAKING_SIZES:
@@ -203,7 +203,7 @@ class Importer(OnnxHooks, ONNXGraphImporter):  # type: ignore[misc]
             self._tensor(name)
         self.convert_node(node)
 
-    def _is_settled(self, name: str) -> bool:
+    def _is_constant(self, name: str) -> bool:
         is_fixed = name in self._known and name not in self._from_parameters
         return is_fixed and not is_symbolic(self._known[name])
 
@@ -228,7 +228,7 @@ class Importer(OnnxHooks, ONNXGraphImporter):  # type: ignore[misc]
     def convert_operator(self, op_name: str, inputs: Any, attrs: Any) -> Any:
         if op_name in _SUMS and inputs[0].ty.dtype == "float16":
             # TVM would add in float16, where a total soon stops growing.
-            wide = (x if x is None else self.bb.emit(relax.op.astype(x, "float32")) for x in inputs)
+            wide = (x if x is None else typed(self.bb, x, "float32") for x in inputs)
             total = self.convert_operator(op_name, onnx_input(wide), attrs)
             return self.bb.normalize(relax.op.astype(total, "float16"))
         if op_name == "IsInf":  # TVM ignores the attributes.

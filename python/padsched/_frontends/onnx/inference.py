@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 from onnx import checker, defs, helper, numpy_helper, shape_inference
-from tvm import relax
 
 from padsched._frontends.onnx.sizes import dtype_of, is_symbolic
 from padsched._frontends.shapes import Sample, value_at
-from padsched.relax._graph import shape_of
+from padsched.relax._graph import is_tensor, shape_of
 
 Shape = list[int | None]
 
@@ -42,7 +41,7 @@ def inferred_shapes(
             numbers = [value_at(n, sample) for n in value.flat] if is_symbolic(value) else value
             if not is_symbolic(value) or None not in numbers:
                 data[name] = numpy_helper.from_array(np.reshape(numbers, shape).astype(dtype))
-        elif isinstance(getattr(value, "ty", None), relax.TensorType) and value.ty.ndim >= 0:
+        elif is_tensor(value) and value.ty.ndim >= 0:
             sizes = shape_of(value)
             if sizes is None:
                 return {}

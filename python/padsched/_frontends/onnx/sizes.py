@@ -94,7 +94,7 @@ def is_small(value: Any) -> bool:
     return bool(is_plain and value.size <= MOST_ELEMENTS)
 
 
-def gathered(elements: Iterable[Any], shape: Sequence[int], dtype: str) -> np.ndarray:
+def as_array(elements: Iterable[Any], shape: Sequence[int], dtype: str) -> np.ndarray:
     """An array of numbers, unless an element depends on a symbolic size."""
     found = [each if _is_float(each) else simplified(each) for each in elements]
     if all(isinstance(each, tirx.IntImm | tirx.FloatImm) for each in found):
@@ -133,7 +133,7 @@ def _moved(node: Any, inputs: list[Any], opset: int) -> list[np.ndarray] | None:
         elements += _expressions(value)
     results = by_reference(node, [*numbers, *inputs[count:]], opset)
     dtype = dtype_of(inputs[0])
-    return [gathered((elements[n] for n in each.flat), each.shape, dtype) for each in results]
+    return [as_array((elements[n] for n in each.flat), each.shape, dtype) for each in results]
 
 
 def _elementwise(node: Any, inputs: list[Any]) -> np.ndarray | None:
@@ -146,7 +146,7 @@ def _elementwise(node: Any, inputs: list[Any]) -> np.ndarray | None:
     )
     attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
     found = [_ELEMENTWISE[node.op_type](*row, **attributes) for row in zip(*columns, strict=True)]
-    return gathered(found, shape, str(found[0].ty.dtype)) if found else None
+    return as_array(found, shape, str(found[0].ty.dtype)) if found else None
 
 
 def evaluate(node: Any, inputs: list[Any], opset: int) -> list[np.ndarray] | None:
@@ -161,7 +161,7 @@ def evaluate(node: Any, inputs: list[Any], opset: int) -> list[np.ndarray] | Non
     if node.op_type in _REDUCTIONS and not any(map(is_symbolic, inputs[1:])):
         (like,) = by_reference(node, [np.ones(inputs[0].shape), *inputs[1:]], opset)
         total = reduce(_ELEMENTWISE[_REDUCTIONS[node.op_type]], inputs[0].flat)
-        return [gathered([total], like.shape, dtype_of(inputs[0]))] if like.size == 1 else None
+        return [as_array([total], like.shape, dtype_of(inputs[0]))] if like.size == 1 else None
     return None
 
 

@@ -4,21 +4,11 @@ from typing import Any
 
 import numpy as np
 from onnx import numpy_helper
-from tvm import relax, tirx
+from tvm import relax
 
-from padsched._frontends.scalars import integer, maximum, minimum, simplified
+from padsched._frontends.scalars import integer, maximum, simplified
+from padsched._frontends.views import clamped_bound, emit_reshape, emit_slice
 from padsched.relax._graph import as_int, shape_of
-
-# Exporters write the largest integer of a type for "to the end".
-_BEYOND_ANY_SIZE = 2**62
-
-
-def _position(given: Any, size: Any, low: int, high: Any) -> Any:
-    if abs(known := as_int(given) or 0) >= _BEYOND_ANY_SIZE:
-        return high if known > 0 else integer(low)
-    given = integer(given)
-    position = simplified(tirx.Select(given < 0, given + size, given))
-    return simplified(minimum(maximum(position, low), high))
 
 
 def sliced(builder: relax.BlockBuilder, inputs: Any, attributes: dict[str, Any]) -> Any:
@@ -37,17 +27,15 @@ def sliced(builder: relax.BlockBuilder, inputs: Any, attributes: dict[str, Any])
             raise ValueError("its steps must be fixed, and not zero")
         size = x.ty.shape.values[axis := int(axis)]
         if step > 0:
-            start, end = _position(start, size, 0, size), _position(end, size, 0, size)
+            start, end = clamped_bound(start, size, 0, size), clamped_bound(end, size, 0, size)
         else:
             x, last = builder.emit(relax.op.flip(x, axis)), size - 1
             start, end = (
-                last - _position(start, size, 0, last),
-                last - _position(end, size, -1, last),
+                last - clamped_bound(start, size, 0, last),
+                last - clamped_bound(end, size, -1, last),
             )
         start, end = simplified(start), simplified(maximum(start, end))
-        if (as_int(start), as_int(end - size), abs(step)) != (0, 0, 1):
-            bounds = [axis % x.ty.ndim], [start], [end], [abs(step)]
-            x = builder.emit(relax.op.strided_slice(x, *bounds, assume_inbound=True))
+        x = emit_slice(builder, x, axis, start, end, abs(step))
     return x
 
 
@@ -57,6 +45,8 @@ def reshaped(builder: relax.BlockBuilder, inputs: Any, attributes: dict[str, Any
     if not isinstance(shape, np.ndarray):
         return None
     sizes = [*map(integer, shape.tolist())]
+    if (result := emit_reshape(builder, x, sizes)) is not None:
+        return result
     is_empty = attributes.get("allowzero") and 0 in map(as_int, sizes)
     return None if is_empty else relax.op.reshape(x, sizes)
 

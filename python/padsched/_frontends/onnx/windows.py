@@ -4,16 +4,15 @@ TVM's operators hold only fixed pads, and its importer miscounts some of those.
 """
 
 from collections.abc import Callable
-from math import inf, prod
+from math import prod
 from typing import Any
 
-import numpy as np
 from tvm import relax, te, tirx
 
 from padsched._frontends.pads import emit_pad
 from padsched._frontends.scalars import integer, simplified
 from padsched.relax._graph import as_int, shape_of
-from padsched.relax._layers.extremes import Window, pool_positions
+from padsched.relax._layers.extremes import Window, identity, pool_positions
 from padsched.relax._pads.lowering import Widths, with_named_sizes
 
 # TVM's conversion of the same operator, from inputs and attributes.
@@ -59,10 +58,6 @@ def _fixed_pads(widths: Widths) -> list[Any] | None:
     return pads if all(width is not None and width >= 0 for width in pads) else None
 
 
-def _padded(builder: relax.BlockBuilder, x: Any, widths: Widths, fill: Any) -> Any:
-    return emit_pad(builder, x, [(0, 0), (0, 0), *widths], "constant", fill, crops_first=False)
-
-
 def _explicit(attributes: dict[str, Any], pads: Any, **changes: Any) -> dict[str, Any]:
     kept = {k: v for k, v in attributes.items() if k not in ("auto_pad", "ceil_mode", "pads")}
     return kept | changes | ({"pads": pads} if pads else {})
@@ -92,7 +87,7 @@ def convolution(
     x, weight = _operands(builder, inputs, attributes, is_transposed=False)
     widths = _widths(x, _windows(attributes, list(weight.ty.shape.values)[2:]), attributes)
     if (pads := _fixed_pads(widths)) is None:
-        x = _padded(builder, x, widths, 0)
+        x = emit_pad(builder, x, widths)
     return stock([x, weight, inputs[2]], _explicit(attributes, pads))
 
 
@@ -124,7 +119,7 @@ def transposed_convolution(
     if (pads := _fixed_pads(crops)) is not None:
         return stock([x, weight, inputs[2]], _explicit(attributes, pads))
     full = stock([x, weight], _explicit(attributes, None))
-    y = _padded(builder, full, [(-before, -after) for before, after in crops], 0)
+    y = emit_pad(builder, full, [(-before, -after) for before, after in crops])
     if inputs[2] is None:
         return y
     return relax.op.add(y, relax.op.reshape(inputs[2], [-1, *[1] * len(taps)]))
@@ -147,9 +142,9 @@ def max_pool(
     builder: relax.BlockBuilder, inputs: Any, attributes: dict[str, Any], stock: Stock
 ) -> Any:
     x, windows, widths = _pooling(builder, inputs[0], attributes)
-    source, dtype = x, str(x.ty.dtype)
+    source = x
     if (pads := _fixed_pads(widths)) is None:
-        source = _padded(builder, x, widths, -inf if "float" in dtype else int(np.iinfo(dtype).min))
+        source = emit_pad(builder, x, widths, fill=identity(str(x.ty.dtype), is_max=True))
     largest = builder.emit(stock([source], _explicit(attributes, pads)))
     if attributes["tvm_custom"]["num_outputs"] == 1:
         return largest
@@ -180,9 +175,7 @@ def average_pool(
         # The pads count, and what `ceil_mode` adds to them does not.
         own = _widths(x, windows, attributes)
         rest = _fixed_pads([(0, a[1] - b[1]) for a, b in zip(widths, own, strict=True)])
-        return stock(
-            [_padded(builder, x, own, 0)], _explicit(attributes, rest, count_include_pad=0)
-        )
+        return stock([emit_pad(builder, x, own)], _explicit(attributes, rest, count_include_pad=0))
     if pads is not None:
         return stock([x], _explicit(attributes, pads))
 
@@ -197,7 +190,7 @@ def average_pool(
 
         return te.compute(mean.shape, element, name="without_pads")
 
-    mean = stock([_padded(builder, x, widths, 0)], _explicit(attributes, None, count_include_pad=1))
+    mean = stock([emit_pad(builder, x, widths)], _explicit(attributes, None, count_include_pad=1))
     if counts_pads:
         return mean
     sizes, befores = (shape_of(x) or [])[2:], [before for before, _ in widths]
@@ -209,5 +202,5 @@ def norm_pool(
 ) -> Any:
     x, _, widths = _pooling(builder, inputs[0], attributes)
     if (pads := _fixed_pads(widths)) is None:
-        x = _padded(builder, x, widths, 0)
+        x = emit_pad(builder, x, widths)
     return stock([x], _explicit(attributes, pads))

@@ -10,6 +10,7 @@ import numpy as np
 from tvm import relax, te, tirx
 
 from padsched import ops
+from padsched.relax._graph import as_int, shape_of
 
 # A larger window is taken an axis at a time, and a longer axis stays a loop.
 _MOST_UNROLLED_TAPS = 27
@@ -26,12 +27,38 @@ class Window(NamedTuple):
     def span(self) -> Any:
         return (self.taps - 1) * self.dilation + 1
 
+    def outputs(self, size: Any) -> Any:
+        return (size - self.span) // self.stride + 1
+
     def position(self, output: Any, tap: Any) -> Any:
         return output * self.stride + tap * self.dilation
 
     def rounding_up(self, after: int) -> int:
         """The pad that makes room for a last, partial window, unless that would start in it."""
         return int(max(after, min(after + self.stride - 1, self.span - 1)))
+
+
+def elementwise(
+    builder: relax.BlockBuilder,
+    name: str,
+    function: Callable[..., Any],
+    *tensors: Any,
+    like: Any = None,
+) -> Any:
+    """A call of `function` on each element. The tensors are broadcast to `like`, or the first."""
+
+    def compute(sources: list[te.Tensor], shape: list[Any]) -> te.Tensor:
+        def read(x: te.Tensor, at: Any) -> Any:
+            places = zip(x.shape, shape[len(at) - x.ndim :], at[len(at) - x.ndim :], strict=True)
+            return x[tuple(i if as_int(a) != 1 or as_int(b) == 1 else 0 for a, b, i in places)]
+
+        def element(*at: Any) -> Any:
+            return function(*(read(x, at).asobject() for x in sources))
+
+        return te.compute(shape, element, name)
+
+    shape = shape_of(tensors[0] if like is None else like)
+    return builder.call_te(compute, list(tensors), shape, primfunc_name_hint=name)
 
 
 def is_nan(value: Any) -> Any:
@@ -49,7 +76,7 @@ def extreme(a: Any, b: Any, is_max: bool) -> Any:
     return tirx.Select(tirx.any(b > a if is_max else b < a, is_nan(b)), b, a)
 
 
-def _identity(dtype: str, is_max: bool) -> Any:
+def identity(dtype: str, is_max: bool) -> Any:
     if "float" in dtype:
         return -inf if is_max else inf
     if dtype == "bool":
@@ -60,7 +87,7 @@ def _identity(dtype: str, is_max: bool) -> Any:
 def _reducer(is_max: bool) -> Any:
     return te.comm_reducer(
         lambda a, b: extreme(a, b, is_max),
-        lambda dtype: tirx.const(_identity(str(dtype), is_max), dtype),
+        lambda dtype: tirx.const(identity(str(dtype), is_max), dtype),
     )
 
 
@@ -116,7 +143,7 @@ def _pooled(data: te.Tensor, windows: dict[int, Window]) -> te.Tensor:
         return data
     shape = list(data.shape)
     for axis, window in windows.items():
-        shape[axis] = (shape[axis] - window.span) // window.stride + 1
+        shape[axis] = window.outputs(shape[axis])
 
     def tap(at: Any, taps: Any) -> Any:
         index = list(at)
@@ -146,7 +173,7 @@ def max_pool(
     def pool(data: te.Tensor) -> te.Tensor:
         if any(map(any, widths)):
             sides = dict(zip(windows, widths, strict=True))
-            data = ops.pad(data, sides, "constant", _identity(str(data.dtype), True), "pad_temp")
+            data = ops.pad(data, sides, "constant", identity(str(data.dtype), True), "pad_temp")
         return _pooled(data, windows)
 
     return builder.call_te(pool, x, primfunc_name_hint=f"max_pool{len(windows)}d")

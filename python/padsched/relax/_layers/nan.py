@@ -8,51 +8,37 @@ from functools import partial
 from math import isnan
 from typing import Any
 
-from tvm import IRModule, relax, te, tirx
+from tvm import IRModule, relax, tirx
 from tvm.ir import GenericConst
 from tvm.relax.expr_functor import mutator
 
-from padsched.relax._graph import as_int, op_name, relax_functions, shape_of
-from padsched.relax._layers.extremes import Window, extreme, max_pool
-from padsched.relax._rewriter import Rewriter
+from padsched.relax._graph import op_name, relax_functions, shape_of
+from padsched.relax._layers.extremes import Window, elementwise, extreme, max_pool
+from padsched.relax._rewriter import ValueRewriter
 
 # The attribute of a function that asks for this.
 KEEPS_NAN = "padsched.keeps_nan"
 
 
-def _bounded(x: te.Tensor, bound: float, is_max: bool) -> te.Tensor:
-    limit = tirx.const(bound, x.dtype)
+def _bounded(builder: relax.BlockBuilder, name: str, x: Any, bound: float, is_max: bool) -> Any:
+    limit = tirx.const(bound, x.ty.dtype)
 
-    def element(*at: Any) -> Any:
-        value = x[at].asobject()
+    def element(value: Any) -> Any:
         return tirx.Select(value < limit if is_max else value > limit, limit, value)
 
-    return te.compute(x.shape, element, name="clamp")
+    return elementwise(builder, name, element, x)
 
 
 def _relu(builder: relax.BlockBuilder, call: relax.Call) -> Any:
-    return builder.call_te(_bounded, call.args[0], 0.0, True, primfunc_name_hint="relu")
+    return _bounded(builder, "relu", call.args[0], 0.0, is_max=True)
 
 
 def _pairwise(is_max: bool, builder: relax.BlockBuilder, call: relax.Call) -> Any:
     (a, b), name = call.args, "maximum" if is_max else "minimum"
-    if (
-        isinstance(b, GenericConst)
-        and b.ty.ndim == 0
-        and not isnan(bound := float(b.value.numpy()))
-    ):
-        return builder.call_te(lambda x: _bounded(x, bound, is_max), a, primfunc_name_hint=name)
-
-    def compute(first: te.Tensor, second: te.Tensor, shape: list[Any]) -> te.Tensor:
-        def read(x: te.Tensor, at: Any) -> Any:
-            places = zip(x.shape, at[len(at) - len(x.shape) :], strict=True)
-            return x[tuple(0 if as_int(size) == 1 else i for size, i in places)].asobject()
-
-        return te.compute(
-            shape, lambda *at: extreme(read(first, at), read(second, at), is_max), name
-        )
-
-    return builder.call_te(compute, a, b, shape_of(call), primfunc_name_hint=name)
+    is_number = isinstance(b, GenericConst) and b.ty.ndim == 0
+    if is_number and not isnan(bound := float(b.value.numpy())):
+        return _bounded(builder, name, a, bound, is_max)
+    return elementwise(builder, name, partial(extreme, is_max=is_max), a, b, like=call)
 
 
 def _max_pool(letters: str, builder: relax.BlockBuilder, call: relax.Call) -> Any:
@@ -82,14 +68,11 @@ _LOWERINGS: dict[str, Callable[[relax.BlockBuilder, relax.Call], Any]] = {
 
 
 @mutator
-class _Lowering(Rewriter):
+class _Lowering(ValueRewriter):
     def visit_function_(self, function: relax.Function) -> Any:
         return super().visit_function_(function) if KEEPS_NAN in function.attrs else function
 
-    def visit_var_binding_(self, binding: relax.VarBinding) -> None:
-        self.rebind(binding, self._lowered)
-
-    def _lowered(self, value: Any) -> Any:
+    def rewritten(self, var: relax.Var, value: Any) -> Any:
         lower = _LOWERINGS.get(op_name(value) or "")
         if lower is None or "float" not in str(value.ty.dtype) or shape_of(value) is None:
             return None

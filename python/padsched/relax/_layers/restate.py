@@ -8,16 +8,13 @@ from tvm.relax.expr_functor import mutator
 from padsched.relax._layers.group_norm import without_reshapes
 from padsched.relax._layers.transposed import as_phases
 from padsched.relax._layers.views import as_view
-from padsched.relax._rewriter import Rewriter
+from padsched.relax._rewriter import ValueRewriter
 from padsched.relax._weights import with_weights_in_order
 
 
 @mutator
-class _Restater(Rewriter):
-    def visit_var_binding_(self, binding: relax.VarBinding) -> None:
-        self.rebind(binding, lambda value: self._restated(binding.var, value))
-
-    def _restated(self, var: relax.Var, value: Any) -> Any:
+class _Restater(ValueRewriter):
+    def rewritten(self, var: relax.Var, value: Any) -> Any:
         if isinstance(var, relax.DataflowVar) and (view := as_view(value)) is not None:
             return None if self.memory.is_overwritten(var) else view
         rewrites = (as_phases, without_reshapes, with_weights_in_order)

@@ -13,9 +13,9 @@ from padsched._base.lookup import prim_funcs
 from padsched.relax._graph import as_int, op_name, shape_of
 from padsched.relax._kernels import is_schedulable
 from padsched.relax._pads.pad import AxisPad, Pad, build_pad, crop, match_pad
-from padsched.relax._pads.scatters import Scatters
+from padsched.relax._pads.scatters import ScatterChains
 from padsched.relax._pads.takes import match_take
-from padsched.relax._rewriter import Rewriter
+from padsched.relax._rewriter import ValueRewriter
 
 _WRAP = "CircularPadInput"
 # The TOPI pads that stand for ONNX's `reflect` and `wrap`, and for torch's `circular`. All three
@@ -40,10 +40,10 @@ def _axis_of_lost_widths(sizes: list[Any], pad: Pad) -> int | None:
 
 
 @mutator
-class _Finder(Rewriter):
+class _Finder(ValueRewriter):
     def __init__(self, mod: IRModule) -> None:
         super().__init__(mod)
-        self._scatters = Scatters()
+        self._scatters = ScatterChains()
         self._functions: dict[str, Pad | None] = {}
         for name, function in prim_funcs(mod):
             if is_schedulable(function):
@@ -52,10 +52,7 @@ class _Finder(Rewriter):
         # Takes that are pads, and those that only crop, each with the tensor that it starts from.
         self._takes: dict[Any, tuple[Any, Pad]] = {}
 
-    def visit_var_binding_(self, binding: relax.VarBinding) -> None:
-        self.rebind(binding, lambda value: self._rewritten(binding.var, value))
-
-    def _rewritten(self, var: relax.Var, value: Any) -> Any:
+    def rewritten(self, var: relax.Var, value: Any) -> Any:
         if op_name(value) == "relax.call_tir":
             return self._from_function(value)
         # These forms are followed back to a tensor, which must still hold what it held.
@@ -114,7 +111,7 @@ class _Finder(Rewriter):
         axes = [AxisPad()] * x.ty.ndim
         if isinstance(x, relax.DataflowVar) and x in self._takes:
             source, earlier = self._takes[x]
-            if not (earlier.axes[number].grows or earlier.axes[number].crops):
+            if not earlier.axes[number].changes:
                 x, axes = source, list(earlier.axes)
         axes[number] = found
         pad = Pad(tuple(axes))

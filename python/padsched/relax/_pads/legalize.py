@@ -8,19 +8,16 @@ from tvm.relax.expr_functor import mutator
 from padsched.relax._graph import op_name, structural_key
 from padsched.relax._pads.lowering import lower_pad, with_named_sizes
 from padsched.relax._pads.pad import CROPS_FIRST, PAD, mode_and_widths, naming_errors
-from padsched.relax._rewriter import Rewriter
+from padsched.relax._rewriter import ValueRewriter
 
 
 @mutator
-class _Legalizer(Rewriter):
+class _Legalizer(ValueRewriter):
     def __init__(self, mod: IRModule) -> None:
         super().__init__(mod)
         self._calls: dict[Any, relax.Call] = {}
 
-    def visit_var_binding_(self, binding: relax.VarBinding) -> None:
-        self.rebind(binding, lambda value: self._rewritten(binding.var, value))
-
-    def _rewritten(self, var: relax.Var, value: Any) -> Any:
+    def rewritten(self, var: relax.Var, value: Any) -> Any:
         if op_name(value) != PAD:
             return None
         with naming_errors(var, self.function_name):

@@ -7,6 +7,7 @@ import tvm_ffi
 from tvm import relax, te, tirx
 
 from padsched import ops
+from padsched._base.tvm_version import OP_PATTERN, OPAQUE_PATTERN
 from padsched.ops._axis import at_least_zero, may_be_positive
 from padsched.relax._graph import shape_of
 from padsched.relax._outcomes import plain_size
@@ -14,13 +15,11 @@ from padsched.relax._outcomes import plain_size
 DESCRIPTION = "padsched.pad"
 # The width before each axis, if those are constant and others depend on sizes.
 STARTS = "padsched.pad_starts"
-# TVM's `kOpaque`. FuseOps would put the pad in a kernel whether or not it can be folded there.
-_NOT_FOR_FUSE_OPS = 8
 
 Widths = list[tuple[Any, Any]]
 
 
-def may_crop(width: Any) -> bool:
+def _may_crop(width: Any) -> bool:
     return width < 0 if isinstance(width, int) else not tvm.sym.Analyzer().can_prove(width >= 0)
 
 
@@ -60,7 +59,8 @@ def _attributes(widths: Widths, mode: str) -> dict[str, Any]:
         for axis, (before, after) in enumerate(widths)
         if not all(isinstance(width, int) and width == 0 for width in (before, after))
     )
-    attributes: dict[str, Any] = {"op_pattern": _NOT_FOR_FUSE_OPS, DESCRIPTION: description}
+    # FuseOps would put the pad in a kernel whether or not it can be folded there.
+    attributes: dict[str, Any] = {OP_PATTERN: OPAQUE_PATTERN, DESCRIPTION: description}
     is_sized = not all(isinstance(width, int) for width in sides)
     if is_sized and all(isinstance(width, int) and width >= 0 for width in sides[::2]):
         attributes[STARTS] = sides[::2]
@@ -71,7 +71,7 @@ def lower_pad(
     builder: relax.BlockBuilder, x: Any, widths: Widths, mode: str, fill: Any, crops_first: bool
 ) -> Any:
     """A width may be an expression of sizes, and `fill` a tensor of one element."""
-    crops_last = not crops_first and any(may_crop(width) for pair in widths for width in pair)
+    crops_last = not crops_first and any(_may_crop(width) for pair in widths for width in pair)
 
     def compute(data: te.Tensor, sides: Any, value: Any) -> te.Tensor:
         if isinstance(value, te.Tensor):

@@ -36,6 +36,10 @@ class AxisPad:
     def crops(self) -> bool:
         return self.before < 0 or self.after < 0
 
+    @property
+    def changes(self) -> bool:
+        return self.grows or self.crops
+
     def uncropped(self) -> "AxisPad":
         return replace(self, before=max(self.before, 0), after=max(self.after, 0))
 
@@ -53,7 +57,7 @@ class Pad:
         return ", ".join(
             f"axis {number} {axis.mode} ({axis.before}, {axis.after})"
             for number, axis in enumerate(self.axes)
-            if axis.grows or axis.crops
+            if axis.changes
         )
 
 

@@ -48,7 +48,7 @@ class ScatteredPad:
     axes: tuple[AxisPad, ...]
 
 
-class Scatters:
+class ScatterChains:
     """Follows the bindings of a dataflow block, in order."""
 
     def __init__(self) -> None:

@@ -12,13 +12,13 @@ from padsched.relax._graph import are_equal, as_int, op_name, shape_of, slice_st
 from padsched.relax._outcomes import Outcomes, bytes_of
 from padsched.relax._pads.lowering import DESCRIPTION, STARTS
 from padsched.relax._pads.pad import PAD, AxisPad, Pad, build_pad, naming_errors, read_pad
-from padsched.relax._rewriter import Rewriter
+from padsched.relax._rewriter import ValueRewriter
 
 _RESHAPES = ("relax.reshape", "relax.expand_dims", "relax.squeeze", "relax.flatten")
 
 
 @dataclass(frozen=True, eq=False)
-class _View:
+class _PaddedTensor:
     """A tensor that is `pad` of `source`. It was first bound to `origin`, as `original`."""
 
     source: Any
@@ -38,16 +38,16 @@ def _merged(first: Pad, second: Pad) -> Pad | None:
     """Two pads as one, if they have one mode and work on different axes."""
     pairs = list(zip(first.axes, second.axes, strict=True))
     modes = {axis.mode for axis in first.axes + second.axes if axis.grows}
-    if len(modes) != 1 or any((a.grows or a.crops) and (b.grows or b.crops) for a, b in pairs):
+    if len(modes) != 1 or any(a.changes and b.changes for a, b in pairs):
         return None
     if modes == {"constant"} and first.fill.hex() != second.fill.hex():
         return None
-    return Pad(tuple(a if a.grows or a.crops else b for a, b in pairs), second.fill)
+    return Pad(tuple(a if a.changes else b for a, b in pairs), second.fill)
 
 
 def _shift_of_padded_axes(pad: Pad, old: list[Any], new: list[Any]) -> int | None:
     """How far a reshape moves them, if it regroups only axes before them or only axes after."""
-    padded = [number for number, axis in enumerate(pad.axes) if axis.grows or axis.crops]
+    padded = [number for number, axis in enumerate(pad.axes) if axis.changes]
     if not padded:
         return None
     shift = len(new) - len(old)
@@ -57,11 +57,11 @@ def _shift_of_padded_axes(pad: Pad, old: list[Any], new: list[Any]) -> int | Non
 
 
 @mutator
-class _Simplifier(Rewriter):
+class _Simplifier(ValueRewriter):
     def __init__(self, mod: IRModule, outcomes: Outcomes) -> None:
         super().__init__(mod)
         self._outcomes = outcomes
-        self._views: dict[Any, _View] = {}
+        self._padded: dict[Any, _PaddedTensor] = {}
         self._shared: set[Any] = set()
         # For a slice of a lowered pad: the pad, its function, its source, and where that starts.
         self._sized: dict[Any, tuple[Any, Any, Any, list[int]]] = {}
@@ -73,10 +73,7 @@ class _Simplifier(Rewriter):
             self.visit_binding(binding)
         return end_block(self.builder_)
 
-    def visit_var_binding_(self, binding: relax.VarBinding) -> None:
-        self.rebind(binding, lambda value: self._rewritten(binding.var, value))
-
-    def _rewritten(self, var: relax.Var, value: Any) -> Any:
+    def rewritten(self, var: relax.Var, value: Any) -> Any:
         rules = {
             PAD: self._pad,
             "relax.strided_slice": self._slice,
@@ -90,53 +87,54 @@ class _Simplifier(Rewriter):
         with naming_errors(var, self.function_name):
             return rule(var, value)
 
-    def _remember(self, var: relax.Var, view: _View) -> None:
+    def _remember(self, var: relax.Var, padded: _PaddedTensor) -> None:
         if isinstance(var, relax.DataflowVar):
-            self._views[var] = replace(view, is_shared=view.is_shared or var in self._shared)
+            self._padded[var] = replace(padded, is_shared=padded.is_shared or var in self._shared)
 
-    def _cancelled(self, var: relax.Var, pad: Pad, reason: str, saved: Any) -> None:
+    def _cancelled(self, var: relax.Var, pad: Pad | str, reason: str) -> None:
+        saved = bytes_of(var)
         self._outcomes.add(self.function_name, var.name, str(pad), "cancelled", reason, saved)
 
     def _pad(self, var: relax.Var, call: relax.Call) -> Any:
         x, pad = call.args[0], read_pad(call)
         if pad is None:
             return None
-        if not any(axis.grows or axis.crops for axis in pad.axes):
-            self._cancelled(var, pad, "its widths are zero", bytes_of(var))
+        if not any(axis.changes for axis in pad.axes):
+            self._cancelled(var, pad, "its widths are zero")
             return x
-        earlier = self._views.get(x)
+        earlier = self._padded.get(x)
         merged = _merged(earlier.pad, pad) if earlier and not earlier.is_shared else None
         if earlier is None or merged is None:
-            self._remember(var, _View(x, pad, var, pad, is_shared=False))
+            self._remember(var, _PaddedTensor(x, pad, var, pad, is_shared=False))
             return None
-        self._cancelled(x, earlier.pad, f"it is merged into `{var.name}`", bytes_of(x))
-        self._remember(var, _View(earlier.source, merged, var, merged, is_shared=False))
+        self._cancelled(x, earlier.pad, f"it is merged into `{var.name}`")
+        self._remember(var, _PaddedTensor(earlier.source, merged, var, merged, is_shared=False))
         return build_pad(self.builder_, earlier.source, merged)
 
     def _slice(self, var: relax.Var, call: relax.Call) -> Any:
         x = call.args[0]
-        view, starts = self._views.get(x), slice_starts(call)
+        padded, starts = self._padded.get(x), slice_starts(call)
         if starts is None:
             return None
-        if view is None:
+        if padded is None:
             return self._slice_of_sized_pad(var, call, starts)
         axes = []
         sizes = zip(x.ty.shape.values, call.ty.shape.values, strict=True)
-        for axis, start, (size, kept) in zip(view.pad.axes, starts, sizes, strict=True):
+        for axis, start, (size, kept) in zip(padded.pad.axes, starts, sizes, strict=True):
             removed = as_int(size - kept)
             if removed is None or not 0 <= start <= removed:
                 return None
             axes.append(AxisPad(axis.mode, axis.before - start, axis.after - removed + start))
-        pad = Pad(tuple(axes), view.pad.fill)
+        pad = Pad(tuple(axes), padded.pad.fill)
         if pad.grows:
-            self._remember(var, replace(view, pad=pad))
+            self._remember(var, replace(padded, pad=pad))
             # A pad that others use is stored anyway, and a slice of it is then the cheaper copy.
-            if view.is_shared or any(axis.grows and axis.crops for axis in axes):
+            if padded.is_shared or any(axis.grows and axis.crops for axis in axes):
                 return None
-        elif not view.is_shared:
+        elif not padded.is_shared:
             reason = f"the slice `{var.name}` removes it"
-            self._cancelled(view.origin, view.original, reason, bytes_of(view.origin))
-        return build_pad(self.builder_, view.source, pad)
+            self._cancelled(padded.origin, padded.original, reason)
+        return build_pad(self.builder_, padded.source, pad)
 
     def _slice_of_sized_pad(self, var: relax.Var, call: relax.Call, starts: list[int]) -> Any:
         """Of a pad whose widths depend on sizes, which its importer has lowered."""
@@ -156,42 +154,40 @@ class _Simplifier(Rewriter):
             if isinstance(var, relax.DataflowVar):
                 self._sized[var] = origin, function, source, offsets
             return None
-        what, reason = str(function.attrs[DESCRIPTION]), f"the slice `{var.name}` removes it"
-        saved = bytes_of(origin)
-        self._outcomes.add(self.function_name, origin.name, what, "cancelled", reason, saved)
+        self._cancelled(origin, function.attrs[DESCRIPTION], f"the slice `{var.name}` removes it")
         return source
 
     def _reshape(self, var: relax.Var, call: relax.Call) -> Any:
         """The reshape goes first, where it is free, and the pad then meets its consumer."""
         x, old, new = call.args[0], shape_of(call.args[0]), shape_of(call)
-        view = self._views.get(x)
-        if old is None or new is None or view is None or view.is_shared:
+        padded = self._padded.get(x)
+        if old is None or new is None or padded is None or padded.is_shared:
             return None
-        shift = _shift_of_padded_axes(view.pad, old, new)
+        shift = _shift_of_padded_axes(padded.pad, old, new)
         if shift is None:
             return None
-        source, axes, sizes = view.source, [AxisPad()] * len(new), list(new)
-        for number, axis in enumerate(view.pad.axes):
-            if axis.grows or axis.crops:
+        source, axes, sizes = padded.source, [AxisPad()] * len(new), list(new)
+        for number, axis in enumerate(padded.pad.axes):
+            if axis.changes:
                 axes[number + shift], sizes[number + shift] = axis, source.ty.shape.values[number]
         if not are_equal(old, new):
             source = self.builder_.emit(relax.op.reshape(source, relax.ShapeExpr(sizes)))
-        pad = Pad(tuple(axes), view.pad.fill)
-        self._remember(var, replace(view, source=source, pad=pad))
+        pad = Pad(tuple(axes), padded.pad.fill)
+        self._remember(var, replace(padded, source=source, pad=pad))
         return build_pad(self.builder_, source, pad)
 
     def _permute(self, var: relax.Var, call: relax.Call) -> Any:
         """Transposes around a pad meet, and leave one transpose or none."""
-        view = self._views.get(call.args[0])
-        inner = self.definition(view.source) if view and not view.is_shared else None
-        if view is None or inner is None or op_name(inner) != "relax.permute_dims":
+        padded = self._padded.get(call.args[0])
+        inner = self.definition(padded.source) if padded and not padded.is_shared else None
+        if padded is None or inner is None or op_name(inner) != "relax.permute_dims":
             return None
         outer_axes, x = _axes_of(call), inner.args[0]
         axes = [_axes_of(inner)[axis] for axis in outer_axes]
         if axes != sorted(axes):
             x = self.builder_.emit(relax.op.permute_dims(x, axes))
-        pad = Pad(tuple(view.pad.axes[axis] for axis in outer_axes), view.pad.fill)
-        self._remember(var, replace(view, source=x, pad=pad))
+        pad = Pad(tuple(padded.pad.axes[axis] for axis in outer_axes), padded.pad.fill)
+        self._remember(var, replace(padded, source=x, pad=pad))
         return build_pad(self.builder_, x, pad)
 
 

@@ -20,7 +20,7 @@ def least_seconds(runs: Sequence[Run], arguments: Sequence[Any]) -> list[float]:
     return [min(times) for times in zip(*turns, strict=True)]
 
 
-def conditions(elements: int) -> tuple[int, int] | None:
+def timing_key(elements: int) -> tuple[int, int] | None:
     """What is faster at one size or thread count may be slower at another.
 
     None if nothing may be timed, since the two ways may round differently.

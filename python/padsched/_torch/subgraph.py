@@ -1,4 +1,4 @@
-"""Runs one region of a graph, in TVM or in torch, whichever its first call finds faster."""
+"""Runs one subgraph of a graph, in TVM or in torch, whichever its first call finds faster."""
 
 import logging
 import threading
@@ -12,10 +12,11 @@ import tvm_ffi
 from tvm import relax
 
 from padsched._base.target import host_target
-from padsched._torch.kinds import value_of
+from padsched._base.torch_version import example_size
+from padsched._frontends.aten.nodes import calls_in, example_of, name_of
 from padsched._torch.libraries import load_library
-from padsched._torch.lowering import Signature, lower_region
-from padsched._torch.race import Run, conditions, least_seconds
+from padsched._torch.lowering import Signature, lower_subgraph
+from padsched._torch.timing import Run, least_seconds, timing_key
 from padsched.relax._explain import explain_pads
 
 _LOG = logging.getLogger("padsched.torch")
@@ -32,22 +33,24 @@ def _as_tvm_takes_it(tensor: Any) -> Any:
 
 def _axis_order(example: Any) -> list[int] | None:
     """From the outermost in memory. Later views in the graph rely on it. None is the usual one."""
-    strides = [n if isinstance(n, int) else n.node.hint for n in example.stride()]
+    strides = list(map(example_size, example.stride()))
     order = sorted(range(example.ndim), key=lambda axis: -strides[axis])
     moving = [axis for axis in order if not isinstance(n := example.shape[axis], int) or n > 1]
     return None if moving == sorted(moving) else order
 
 
-class _Kernels:
+class _Build:
+    """A subgraph as TVM has compiled it, which is called with torch's tensors."""
+
     def __init__(self, signature: Signature, arguments: Sequence[Any]) -> None:
-        mod = lower_region(signature, arguments)
+        mod = lower_subgraph(signature, arguments)
         library, self.is_reused = load_library(mod)
         self.pads = explain_pads(mod, host_target()) if _LOG.isEnabledFor(logging.INFO) else ()
         # A pool would keep a buffer of every size that it has seen.
         self._main = relax.VirtualMachine(library, tvm.cpu(), memory_cfg="naive")["main"]
         self._lock = threading.Lock()
         self._signature = signature
-        self._orders = [_axis_order(value_of(node)) for node in signature.nodes[-1].args[0]]
+        self._orders = [_axis_order(example_of(node)) for node in signature.nodes[-1].args[0]]
 
     def __call__(self, *arguments: Any) -> list[Any]:
         tensors = [_as_tvm_takes_it(each) for each in arguments if not isinstance(each, int)]
@@ -68,14 +71,13 @@ class _Kernels:
         return outputs
 
 
-class Region:
+class Subgraph:
     def __init__(self, module: Any, measures: bool) -> None:
         self._in_torch: Run = module.forward
         self._signature = Signature(module)
         self._measures = measures
-        calls = (node for node in module.graph.nodes if node.op == "call_function")
-        self._name = ", ".join(node.target.__name__.partition(".")[0] for node in calls)
-        self._builds: dict[Any, _Kernels | None] = {}
+        self._name = ", ".join(name_of(node).partition(".")[0] for node in calls_in(module.graph))
+        self._builds: dict[Any, _Build | None] = {}
         self._choices: dict[Any, Run] = {}
 
     def __call__(self, *arguments: Any) -> Any:
@@ -83,15 +85,15 @@ class Region:
         sizes = [each.numel() for each in arguments if not isinstance(each, int)]
         if 0 in sizes:
             return self._in_torch(*arguments)
-        key = fixed, conditions(sum(sizes)) if self._measures else None
+        key = fixed, timing_key(sum(sizes)) if self._measures else None
         if key not in self._choices:
             self._choices[key] = self._choose(fixed, arguments, measures=key[1] is not None)
         return self._choices[key](*arguments)
 
-    def _built(self, fixed: Any, arguments: Sequence[Any]) -> _Kernels | None:
+    def _built(self, fixed: Any, arguments: Sequence[Any]) -> _Build | None:
         if fixed not in self._builds:
             try:
-                self._builds[fixed] = _Kernels(self._signature, arguments)
+                self._builds[fixed] = _Build(self._signature, arguments)
             except Exception as error:  # Whatever TVM cannot build, torch can still run.
                 self._builds[fixed] = None
                 warnings.warn(f"padsched leaves [{self._name}] to torch: {error}", stacklevel=1)
@@ -101,18 +103,18 @@ class Region:
         if measures and least_seconds([self._in_torch], arguments)[0] < _CALL_SECONDS:
             _LOG.info("[%s] stays in torch: it is too brief to gain", self._name)
             return self._in_torch
-        kernels = self._built(fixed, arguments)
-        if kernels is None:
+        build = self._built(fixed, arguments)
+        if build is None:
             return self._in_torch
         timing = ""
         if measures:
-            ours, theirs = least_seconds([kernels, self._in_torch], arguments)
+            ours, theirs = least_seconds([build, self._in_torch], arguments)
             timing = f" It takes {ours * 1e6:.0f} us in TVM, and {theirs * 1e6:.0f} us in torch."
             if theirs < ours:
                 _LOG.info("[%s] stays in torch.%s", self._name, timing)
                 return self._in_torch
-        origin = "from the cache" if kernels.is_reused else "newly built"
-        fates = "".join(f"\n  {p.description}: {p.fate}, as {p.reason}" for p in kernels.pads)
+        origin = "from the cache" if build.is_reused else "newly built"
+        fates = "".join(f"\n  {p.description}: {p.fate}, as {p.reason}" for p in build.pads)
         message = "[%s] runs in TVM, %s.%s%s"
-        _LOG.info(message, self._name, origin, timing, fates, extra={"pads": kernels.pads})
-        return kernels
+        _LOG.info(message, self._name, origin, timing, fates, extra={"pads": build.pads})
+        return build

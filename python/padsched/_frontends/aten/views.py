@@ -1,0 +1,84 @@
+"""Converts the operators that take bounds or a shape, which may hold symbolic sizes."""
+
+from math import isfinite
+from typing import Any
+
+import tvm
+from tvm import relax
+
+from padsched._base.torch_version import all_arguments, is_known
+from padsched._frontends.aten.nodes import Conversions, dtype_of, example_of
+from padsched._frontends.scalars import integer, maximum, simplified, typed
+from padsched._frontends.views import (
+    BEYOND_ANY_SIZE,
+    clamped_bound,
+    emit_reshape,
+    emit_slice,
+    from_the_start,
+)
+from padsched.relax._graph import as_int, is_tensor, shape_of
+
+
+def _bound(given: Any, size: Any, theirs: Any, their_size: Any) -> tuple[Any, Any]:
+    """Counted from the start, in TVM's sizes and, unless it needs a clamp, in torch's."""
+    if (as_int(given) or 0) >= BEYOND_ANY_SIZE:
+        return size, their_size
+    if is_known(theirs >= 0) and is_known(theirs <= their_size):
+        return given, theirs
+    if is_known(theirs < 0) and is_known(-theirs <= their_size):
+        return size + given, their_size + theirs
+    return clamped_bound(given, size, 0, size), None
+
+
+def _slice(builder: relax.BlockBuilder, node: Any, x: Any, axis: int, *rest: Any) -> Any:
+    """Only torch knows how short an axis gets, and so which bounds need no clamp."""
+    (*ours, step), (example, _, *theirs, _) = rest, map(example_of, all_arguments(node))
+    if shape_of(x) is None or example is None or not isinstance(step, int):
+        return None
+    size, their_size = x.ty.shape.values[axis], example.shape[axis]
+    (start, first), (stop, last) = (
+        whole if a is None else _bound(a, size, b, their_size)
+        for a, b, whole in zip(ours, theirs, [(0, 0), (size, their_size)], strict=True)
+    )
+    if first is None or last is None or not is_known(first <= last):
+        stop = simplified(maximum(integer(start), stop))
+    return emit_slice(builder, x, axis, start, stop, step)
+
+
+def _select(builder: relax.BlockBuilder, node: Any, x: Any, axis: int, index: Any) -> Any:
+    """TVM would read before the tensor at a negative index."""
+    if shape_of(x) is None:
+        return None
+    position = from_the_start(index, x.ty.shape.values[axis])
+    # Only a `take` by a tensor has a gradient.
+    known = as_int(position)
+    index = position if known is None else relax.const(known, "int64")
+    return builder.emit(relax.op.take(x, index, axis))
+
+
+def _squeeze(builder: relax.BlockBuilder, node: Any, x: Any, axis: int) -> Any:
+    """TVM would take a symbolic size to be 1."""
+    return x if getattr(example_of(node), "ndim", None) == x.ty.ndim else None
+
+
+def _scalar(builder: relax.BlockBuilder, node: Any, value: Any, *_: Any) -> Any:
+    return builder.emit(typed(builder, value, dtype_of(node)))
+
+
+def _full(builder: relax.BlockBuilder, node: Any, like: Any, fill: Any, *_: Any) -> Any:
+    """TVM cannot fill with NaN, an infinity or a quotient of sizes, but it can broadcast one."""
+    if not tvm.ir.is_prim_expr(fill) and (not isinstance(fill, float) or isfinite(fill)):
+        return None
+    shape = shape_of(like) if is_tensor(like) else list(like)
+    return builder.emit(relax.op.broadcast_to(typed(builder, fill, dtype_of(node)), shape))
+
+
+CONVERSIONS: Conversions = {
+    "full.default": _full,
+    "full_like.default": _full,
+    "scalar_tensor.default": _scalar,
+    "select.int": _select,
+    "slice.Tensor": _slice,
+    "squeeze.dim": _squeeze,
+    "view.default": lambda builder, node, x, sizes: emit_reshape(builder, x, list(sizes)),
+}
