@@ -1,11 +1,12 @@
 """Which ATen calls a subgraph may hold: those that TVM runs fast, and as torch does."""
 
 from enum import Enum, auto
-from math import isfinite
+from math import isfinite, prod
 from typing import Any
 
 import torch
 
+from padsched._base.ffi_api import is_dense_convolution
 from padsched._base.torch_version import (
     all_arguments,
     example_size,
@@ -36,8 +37,6 @@ _ELEMENTWISE = (
 )
 _FLOATS = (torch.float32, torch.float64)
 _MOVED = (*_FLOATS, torch.float16, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
-# With this many input channels for each filter, a convolution is bound by arithmetic.
-_DENSE_CHANNELS = 4
 
 
 class Kind(Enum):
@@ -114,8 +113,8 @@ def kind_of(node: Any) -> Kind | None:
         is_clear = len(tensors) == 2 or all(example_size(size) > 1 for size in sizes)
         return Kind.ELEMENTWISE if is_clear and _is_elementwise(name, arguments) else None
     if name == "convolution.default" and not arguments[6]:
-        channels = example_of(arguments[1]).shape[1]
-        is_dense = not isinstance(channels, int) or channels >= _DENSE_CHANNELS
+        filters, channels, *window = map(example_size, example_of(arguments[1]).shape)
+        is_dense = is_dense_convolution(filters // arguments[8], channels, prod(window))
         return Kind.DENSE if is_dense else Kind.FILTER
     if name == "avg_pool2d.default" and result.ndim == 4:
         _, _, _, padding, rounds_up, _, divisor = arguments

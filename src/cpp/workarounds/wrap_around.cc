@@ -110,37 +110,63 @@ bool IsConstantVector(const Expr& value) {
          tir::Collect<tir::Var>(value).empty();
 }
 
-// `use(value)`, which spells its argument several times. TVM legalizes no bfloat16 in a `let`.
+// `use(value)`, which spells its argument several times.
 Expr Naming(const Expr& value, const std::function<Expr(const Expr&)>& use) {
   if (value.AsInt()) return use(tir::Opaque(value));
-  if (KnownValue(value) || IsConstantVector(value) || HoldsEmulatedFloat(value)) return use(value);
+  if (KnownValue(value) || IsConstantVector(value)) return use(value);
   const tir::Var name = tir::Var::Make("operand", value.dtype());
   return tir::Let::Make(name, value, use(name));
 }
 
+tir::Node WithNewNames(const tir::Node& node) {
+  tir::Node rebuilt = tir::MapChildren(node, WithNewNames);
+  const auto let = rebuilt.As<tir::Let>();
+  if (!let) return rebuilt;
+  const tir::Var name = tir::Var::Make("operand", let->value().dtype());
+  return tir::Let::Make(name, let->value(), tir::Replace(let->body(), {{let->var().id(), name}}));
+}
+
+// The same for the operands of a commutative `use`. TVM's CommonSubexprElim replaces expressions in
+// the body of a `let`, but sees no use there when it places their definitions. So the operand that
+// is named within that body is a part of the outer value too.
+Expr NamingBoth(Expr first, Expr second, const std::function<Expr(const Expr&, const Expr&)>& use) {
+  // TVM legalizes no bfloat16 in a `let`.
+  if (HoldsEmulatedFloat(first) || HoldsEmulatedFloat(second)) {
+    const auto hidden = [](const Expr& x) { return x.AsInt() ? tir::Opaque(x) : x; };
+    return use(hidden(first), hidden(second));
+  }
+  const auto size = [](const Expr& x) { return KnownValue(x) ? 0 : tir::Collect<Expr>(x).size(); };
+  if (size(first) < size(second)) std::swap(first, second);
+  if (KnownValue(second)) {
+    return Naming(first, [&](const Expr& a) {
+      return Naming(second, [&](const Expr& b) { return use(a, b); });
+    });
+  }
+  return Naming(Apply(Kind::kBitwiseXor, first, second), [&](const Expr& both) {
+    return Naming(WithNewNames(second).To<Expr>(),
+                  [&](const Expr& b) { return use(Apply(Kind::kBitwiseXor, both, b), b); });
+  });
+}
+
 // The top bits stay out of the addition, and are added without a carry.
 Expr WrappingSum(const Expr& first, const Expr& second) {
-  return Naming(first, [&second](const Expr& a) {
-    return Naming(second, [&a](const Expr& b) {
-      const Expr low_a = Apply(Kind::kBitwiseAnd, a, Number(a, INT64_MAX));
-      const Expr low_b = Apply(Kind::kBitwiseAnd, b, Number(a, INT64_MAX));
-      const Expr top = Apply(Kind::kShiftLeft, Number(a, 1), Number(a, 63));
-      return Apply(Kind::kBitwiseXor, Apply(Kind::kAdd, low_a, low_b),
-                   Apply(Kind::kBitwiseAnd, Apply(Kind::kBitwiseXor, a, b), top));
-    });
+  return NamingBoth(first, second, [](const Expr& a, const Expr& b) {
+    const Expr low_a = Apply(Kind::kBitwiseAnd, a, Number(a, INT64_MAX));
+    const Expr low_b = Apply(Kind::kBitwiseAnd, b, Number(a, INT64_MAX));
+    const Expr top = Apply(Kind::kShiftLeft, Number(a, 1), Number(a, 63));
+    return Apply(Kind::kBitwiseXor, Apply(Kind::kAdd, low_a, low_b),
+                 Apply(Kind::kBitwiseAnd, Apply(Kind::kBitwiseXor, a, b), top));
   });
 }
 
 Expr WrappingProduct(const Expr& first, const Expr& second) {
   const auto low = [](const Expr& x) { return Apply(Kind::kBitwiseAnd, x, Number(x, UINT32_MAX)); };
   const auto high = [](const Expr& x) { return Apply(Kind::kShiftRight, x, Number(x, 32)); };
-  return Naming(first, [&](const Expr& a) {
-    return Naming(second, [&](const Expr& b) {
-      const Expr crossed = Apply(Kind::kAdd, low(Apply(Kind::kMul, high(a), low(b))),
-                                 low(Apply(Kind::kMul, low(a), high(b))));
-      return WrappingSum(Apply(Kind::kMul, low(a), low(b)),
-                         Apply(Kind::kShiftLeft, crossed, Number(a, 32)));
-    });
+  return NamingBoth(first, second, [&](const Expr& a, const Expr& b) {
+    const Expr crossed = Apply(Kind::kAdd, low(Apply(Kind::kMul, high(a), low(b))),
+                               low(Apply(Kind::kMul, low(a), high(b))));
+    return WrappingSum(Apply(Kind::kMul, low(a), low(b)),
+                       Apply(Kind::kShiftLeft, crossed, Number(a, 32)));
   });
 }
 

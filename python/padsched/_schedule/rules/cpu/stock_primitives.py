@@ -1,10 +1,8 @@
 """The rules for stages that get no kernel, which keep a reduction's order."""
 
-from contextlib import suppress
-
-from tvm.error import InternalError
 from tvm.s_tir import Schedule
 from tvm.s_tir.schedule import LoopRV
+from tvm.tirx import IntImm
 
 from padsched._base.decisions import Cause, Decline
 from padsched._schedule import speed
@@ -15,11 +13,15 @@ _DEPENDENT = Decline(Cause.REFUSAL, "its iterations may depend on each other")
 
 
 def _fuse_outermost(sch: Schedule, loops: list[LoopRV]) -> LoopRV:
-    """As many of `loops` as TVM can fuse. It throws on some mixes of symbolic extents."""
-    for count in range(len(loops), 1, -1):
-        with suppress(InternalError):
-            return sch.fuse(*loops[:count])
-    return loops[0]
+    """Up to a fixed extent that follows two symbolic ones, on which TVM's `fuse` may throw."""
+    symbolic = 0
+    for count, loop in enumerate(loops):
+        if not isinstance(sch.get(loop).extent, IntImm):
+            symbolic += 1
+        elif symbolic > 1:
+            loops = loops[:count]
+            break
+    return sch.fuse(*loops) if len(loops) > 1 else loops[0]
 
 
 def _match_reduction(request: Request) -> Match | Decline:
