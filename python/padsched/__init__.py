@@ -1,17 +1,16 @@
 """Reflect, replicate, symmetric and circular padding at copy speed in Apache TVM."""
 
-# First, as it checks TVM before anything else uses it.
-from padsched._base import library  # noqa: F401
+from padsched._base import library
 
-# isort: split
-from padsched import dlight, meta_schedule, ops, relax, transform
-from padsched._base.target import host_target
-from padsched._explain import explain
-from padsched._primitives.decompose import Pieces, can_decompose_padding, decompose_padding
-from padsched._primitives.partition import Partition, disallow_partitioning, partition
-from padsched._primitives.replay import replay
-from padsched._report.report import Report
-from padsched._schedule.driver import optimize
+with library.loaded():
+    from padsched import dlight, meta_schedule, ops, relax, transform
+    from padsched._base.target import host_target
+    from padsched._explain import explain
+    from padsched._primitives.decompose import Pieces, can_decompose_padding, decompose_padding
+    from padsched._primitives.partition import Partition, disallow_partitioning, partition
+    from padsched._primitives.replay import replay
+    from padsched._report.report import Report
+    from padsched._schedule.driver import optimize
 
 __all__ = [
     "Partition",

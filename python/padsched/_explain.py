@@ -9,14 +9,7 @@ from tvm.s_tir.schedule import SBlockRV
 from tvm.target import Target
 from tvm.tirx import PrimFunc
 
-from padsched._base.lookup import (
-    FoundBlock,
-    all_blocks,
-    as_module,
-    find_block,
-    missing_block,
-    prim_funcs,
-)
+from padsched._base import lookup
 from padsched._base.target import as_target, target_of
 from padsched._report.regions import report_blocks
 from padsched._report.report import Outcome, Report
@@ -30,15 +23,15 @@ from padsched.relax._passes import checked_target
 _Tool = Callable[[PrimFunc, Target], Built]
 
 
-def _blocks_meant(obj: Any, mod: IRModule, block: SBlockRV | str) -> list[FoundBlock]:
+def _blocks_meant(obj: Any, mod: IRModule, block: SBlockRV | str) -> list[lookup.FoundBlock]:
     if isinstance(obj, Schedule):
-        return [find_block(obj, block)]
+        return [lookup.find_block(obj, block)]
     if not isinstance(block, str):
         raise TypeError(f"without a Schedule, a block is given by name, not {type(block).__name__}")
-    candidates = all_blocks(mod)
+    candidates = lookup.all_blocks(mod)
     matches = [found for found in candidates if found.block.name_hint == block]
     if not matches:
-        raise missing_block(block, candidates)
+        raise lookup.missing_block(block, candidates)
     return matches
 
 
@@ -68,10 +61,12 @@ def explain(
     For a Relax model and no `block`, it lists each pad instead: what `padsched.relax.pipeline`
     does with it and why, and the bytes saved.
     """
-    mod = obj.mod if isinstance(obj, Schedule) else as_module(obj)
+    mod = obj.mod if isinstance(obj, Schedule) else lookup.as_module(obj)
     if block is None and not isinstance(obj, Schedule) and any(relax_functions(mod)):
         return Report((), (), explain_pads(mod, checked_target(target)))
-    subjects: dict[str, tuple[PrimFunc, str | None]] = {n: (f, None) for n, f in prim_funcs(mod)}
+    subjects: dict[str, tuple[PrimFunc, str | None]] = {
+        n: (f, None) for n, f in lookup.prim_funcs(mod)
+    }
     if block is not None:
         subjects = {
             found.function_name: (found.function, str(found.block.name_hint))

@@ -310,6 +310,23 @@ PROGRAMS = {
         threads=2,
         seed=3002250,
     ),
+    "a uint64 operand whose index is named twice": Program(
+        shape=(4, 7, 8),
+        dtype="uint64",
+        stages=(
+            Pad(0, ((0, 1), (0, 0), (0, 0)), mode="constant", fill=200, spelling="nested"),
+            Compute(taps=((1, (1, 0, 2)),), formula=("tap", 0), dtype="uint64"),
+            Compute(
+                taps=((2, (0, 0, 2)),), formula=("max", ("tap", 0), ("tap", 0)), dtype="uint64"
+            ),
+            Pad(3, ((0, 0), (2, 1), (1, 3)), mode="reflect", fill=0, spelling="ops"),
+        ),
+        route="tuned",
+        is_misaligned=True,
+        cpu="skylake-avx512",
+        llvm_level=0,
+        seed=6000729,
+    ),
 }
 
 if __name__ == "__main__":

@@ -1,13 +1,11 @@
 """Checks the TVM and the tvm-ffi that Python really imports, then loads the C++ library."""
 
 import hashlib
-import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module, util
 from pathlib import Path
 from types import ModuleType
-
-from padsched._base.tvm_build import stamp_libraries
-from padsched._base.tvm_needs import find_missing
 
 _TVM_VERSION = "0.27.0.post1"
 _FFI_VERSION = "0.1.14.post1"
@@ -60,31 +58,16 @@ def _check_ffi() -> None:
         )
 
 
-def _check_tvm() -> None:
-    tvm = _import("tvm")
-    if missing := find_missing():
-        lists = "\n".join(
-            textwrap.fill(
-                f"{kind}: {', '.join(names)}",
-                width=100,
-                initial_indent="  ",
-                subsequent_indent="    ",
-                break_long_words=False,
-            )
-            for kind, names in missing.items()
-        )
-        raise ImportError(
-            f"padsched cannot use TVM {_describe(tvm)}. It lacks:\n{lists}\n{_ADVICE}"
-        )
-
-
-def _load() -> None:
+@contextmanager
+def loaded() -> Iterator[None]:
+    """Around the imports of padsched's modules, which fail on a name that this TVM lacks."""
     _check_ffi()
-    _check_tvm()
-    from tvm_ffi.libinfo import load_lib_module
-
-    load_lib_module("padsched", "padsched")
-    stamp_libraries()
-
-
-_load()
+    tvm = _import("tvm")
+    import_module("tvm_ffi.libinfo").load_lib_module("padsched", "padsched")
+    function = import_module("tvm_ffi").get_global_func
+    try:
+        if missing := function("padsched.missing_from_tvm")(function("padsched.tvm_needs")()):
+            raise ImportError("\n  ".join(["It lacks:", *missing]))
+        yield
+    except (ImportError, AttributeError) as lack:
+        raise ImportError(f"padsched cannot use TVM {_describe(tvm)}. {lack}\n{_ADVICE}") from lack

@@ -1,6 +1,7 @@
 """Finds blocks and loops in a schedule without adding to its trace."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import tvm_ffi
@@ -27,6 +28,30 @@ def prim_funcs(mod: IRModule) -> Iterator[tuple[str, PrimFunc]]:
     for global_var, function in mod.functions_items():
         if isinstance(function, PrimFunc):
             yield global_var.name_hint, function
+
+
+def map_functions(mod: IRModule, rewrite: Callable[[PrimFunc], PrimFunc | None]) -> IRModule:
+    """A function stays where `rewrite` gives None. A refusal names the function."""
+    result = mod.clone()
+    for name, function in prim_funcs(mod):
+        with naming_function(name):
+            if (rewritten := rewrite(function)) is not None:
+                result.update_func(result.get_global_var(name), rewritten)
+    return result
+
+
+@contextmanager
+def naming_function(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ScheduleError as error:
+        raise ScheduleError(f"function `{name}`: {error}") from error
+
+
+def refuse_stray_reads(name: str, function: PrimFunc) -> None:
+    with naming_function(name):
+        for block in ffi_api.blocks(function)[1:]:
+            ffi_api.check_reads(function, block)
 
 
 def loops_in(code: Stmt) -> list[For]:

@@ -3,7 +3,6 @@
 Importing this module probes them all. No other spells one, and `import padsched` does not load it.
 """
 
-import pkgutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -12,8 +11,9 @@ from typing import Any
 
 import torch
 
+from padsched._base.probe import missing_names
+
 _SHAPES = "torch.fx.experimental.symbolic_shapes"
-# By owner, the names that it must have. An owner that ends in `()` is an instance of that class.
 NEEDS = {
     "torch._C": "DispatchKey",
     "torch._C._nn": "pad",
@@ -34,27 +34,8 @@ NEEDS = {
 }
 
 
-def _has(owner: Any, name: str) -> bool:
-    """A class also has what its constructor sets."""
-    constructor = getattr(owner.__init__, "__code__", None) if isinstance(owner, type) else None
-    fields = *getattr(constructor, "co_names", ()), *getattr(owner, "__dataclass_fields__", ())
-    return hasattr(owner, name) or name in fields
-
-
-def _missing(needs: dict[str, str]) -> Iterator[str]:
-    for owner, names in needs.items():
-        label = owner.replace(":", ".")
-        try:
-            found = pkgutil.resolve_name(owner.removesuffix("()"))
-            found = found() if owner.endswith("()") else found
-        except Exception as error:  # A module of another version may raise anything.
-            yield f"{label} ({type(error).__name__}: {error})"
-        else:
-            yield from (f"{label}.{name}" for name in names.split() if not _has(found, name))
-
-
 def require(needs: dict[str, str]) -> None:
-    if missing := list(_missing(needs)):
+    if missing := list(missing_names(needs)):
         raise ImportError(
             f"padsched cannot use torch {torch.__version__}. It lacks: {', '.join(missing)}. "
             "Install a version that padsched's `torch` extra allows."

@@ -1,21 +1,44 @@
 """What padsched uses of TVM beyond its documented API. Check each when the pinned TVM changes.
 
-No other module spells a private name of TVM's, except the table in `tvm_needs.py` that probes them.
+Importing this module probes the private names, and no other spells one.
 """
 
+import hashlib
+from functools import cache
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import tvm
 import tvm_ffi
 from tvm import IRModule, relax, s_tir, tirx
-from tvm.base import _LOADED_LIBS
 from tvm.ir.transform import Sequential
 from tvm.s_tir import meta_schedule as ms
-from tvm.s_tir.meta_schedule.builder import local_builder
-from tvm.s_tir.meta_schedule.tune_context import _normalize_mod
 
-from padsched._base.tvm_needs import missing_onnx_names
+from padsched._base.probe import missing_names
+
+NEEDS = {
+    "tvm.base": "_LOADED_LIBS",
+    "tvm.relax:BlockBuilder": "_begin_binding_block _begin_dataflow_block _end_block",
+    "tvm.s_tir.meta_schedule:SearchStrategy": "_initialize_with_tune_context",
+    "tvm.s_tir.meta_schedule._ffi_api": "TuneContext TuneContextInitialize",
+    "tvm.s_tir.meta_schedule.builder.local_builder": "_deserialize_params _serialize_params",
+    "tvm.s_tir.meta_schedule.tune_context": "_normalize_mod",
+}
+# Its module imports onnx, so these are probed at its first use.
+ONNX_NEEDS = {
+    "tvm.relax.frontend.onnx.onnx_frontend:ONNXGraphImporter": (
+        "_construct_nodes _convert_operator _convert_subgraph _nodes _parse_attr"
+    )
+}
+
+
+def require(needs: dict[str, str]) -> None:
+    if missing := ", ".join(missing_names(needs)):
+        raise ImportError(f"TVM {tvm.__version__} lacks: {missing}")
+
+
+require(NEEDS)
 
 IS_SCHEDULED = "tirx.is_scheduled"
 NO_ALIAS = "tirx.noalias"
@@ -33,13 +56,22 @@ VIEW_PASS = "RewriteDataflowReshape"
 SERIALIZED_ATTRIBUTE = {"TransformLayout": 2, "TransformBlockLayout": 0}
 
 # How a builder's workers are sent the parameters of a model.
-serialize_params = local_builder._serialize_params
-deserialize_params = local_builder._deserialize_params
+serialize_params = ms.builder.local_builder._serialize_params
+deserialize_params = ms.builder.local_builder._deserialize_params
+
+# The libraries are too large to read, so size and time stand in. They are taken at import, since a
+# rebuild may replace the files under a running process.
+_LIBRARY_STATS = [Path(library._name).stat() for library in tvm.base._LOADED_LIBS.values()]
 
 
-def loaded_libraries() -> list[str]:
-    """The paths of the shared libraries that TVM has loaded."""
-    return [library._name for library in _LOADED_LIBS.values()]
+@cache
+def tvm_digest() -> str:
+    """Tells one build of TVM from another, which its version does not in a checkout."""
+    digest = hashlib.sha256(str([(s.st_size, s.st_mtime_ns) for s in _LIBRARY_STATS]).encode())
+    # An editor's lock file is a link to nothing.
+    for path in filter(Path.is_file, sorted(Path(tvm.__file__).parent.rglob("*.py"))):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()
 
 
 def host_cpu_features() -> dict[str, bool]:
@@ -84,7 +116,7 @@ def end_block(builder: relax.BlockBuilder) -> relax.BindingBlock:
 
 def as_workload(function: tirx.PrimFunc) -> IRModule:
     """The module under which MetaSchedule files `function`."""
-    return _normalize_mod(function)
+    return ms.tune_context._normalize_mod(function)
 
 
 def uninitialized_context(*arguments: Any) -> ms.TuneContext:
@@ -113,12 +145,8 @@ class OnnxHooks:
     """
 
     def __init__(self: Any, *options: Any) -> None:
+        require(ONNX_NEEDS)
         super().__init__(*options)
-        if missing := missing_onnx_names(self):
-            raise ImportError(
-                f"padsched cannot use the ONNX importer of TVM {tvm.__version__}. "
-                f"It lacks: {', '.join(missing)}"
-            )
 
     @property
     def values(self: Any) -> Any:

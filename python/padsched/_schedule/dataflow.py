@@ -6,9 +6,8 @@ from functools import cached_property
 from math import prod
 from typing import Any
 
-import tvm_ffi
 from tvm.s_tir import SBlock
-from tvm.tirx import FloorDiv, IntImm, PrimFunc, Stmt
+from tvm.tirx import PrimFunc, Stmt
 
 from padsched._base import ffi_api
 from padsched._base.decisions import Refused
@@ -65,12 +64,16 @@ class Stage:
     is_identity: bool
     rounds_each_operation: bool
     has_slow_math: bool
+    divides_by_sizes: bool
     terms: int | None
     convolution: Convolution | None
     slides_over: Any
     outputs: tuple[Any, ...]
     inputs: tuple[Input, ...]
     extents: tuple[int | None, ...]
+    spatial_extents: tuple[int | None, ...]
+    window_extents: tuple[int | None, ...]
+    leading_axes: int
     cut_axes: tuple[int, ...]
     element_bits: int
     widest_bits: int
@@ -80,22 +83,6 @@ class Stage:
         """Whether it is one store for each element, or a reduction short enough to become that."""
         is_short = self.terms is not None and self.terms <= speed.MOST_LIGHT_TERMS
         return self.is_unscheduled and (self.is_single_store or is_short)
-
-    @property
-    def window_extents(self) -> tuple[int | None, ...]:
-        pairs = zip(self.block.iter_vars, self.extents, strict=True)
-        return tuple(extent for it, extent in pairs if it.iter_type != it.DataPar)
-
-    @property
-    def spatial_extents(self) -> tuple[int | None, ...]:
-        """What a kernel's region and shape count axes by. `extents` has the reducing ones too."""
-        pairs = zip(self.block.iter_vars, self.extents, strict=True)
-        return tuple(extent for it, extent in pairs if it.iter_type == it.DataPar)
-
-    @property
-    def leading_axes(self) -> int:
-        """How many spatial axes come before the first that reduces."""
-        return [*(it.iter_type == it.DataPar for it in self.block.iter_vars), False].index(False)
 
     def fits_in(self, size: int) -> bool:
         """Whether its output is of a fixed size, and has fewer bytes than `size`."""
@@ -126,13 +113,6 @@ class Stage:
         use = self.inputs[0]
         is_plain = not (use.is_gathered or use.is_transposed) and use.stride <= 1
         return is_plain and len(use.buffer.shape) == len(self.extents)
-
-    @cached_property
-    def divides_by_sizes(self) -> bool:
-        """As a reshape of symbolic size does, to find each element."""
-        divisors: list[Any] = []
-        tvm_ffi.structural_walk(self.block.body, (FloorDiv, lambda node: divisors.append(node.b)))
-        return any(not isinstance(divisor, IntImm) for divisor in divisors)
 
     def use_of(self, producer: "Stage") -> Input | None:
         uses = (i for i in self.inputs if any(i.buffer.same_as(o) for o in producer.outputs))
@@ -185,21 +165,17 @@ class Dataflow:
     def producers(self, stage: Stage) -> list[Stage]:
         return [other for other in self.stages if other is not stage and stage.use_of(other)]
 
-    def _loop_policies(self, stage: Stage) -> list[int]:
+    def _policies(self, stage: Stage) -> set[int]:
+        """The codes of its axes and its loops."""
         loops = ffi_api.loops_around(self.function, stage.block)
-        return [int(loop.annotations.get(POLICY_KEY, Partition.AUTO.value)) for loop in loops]
+        codes = [int(loop.annotations.get(POLICY_KEY, Partition.AUTO.value)) for loop in loops]
+        return {*codes, *(Partition[n].value for n in ffi_api.axis_policies(stage.block))}
 
     def has_policies(self, stage: Stage) -> bool:
-        """Whether one of its axes or loops is not left at AUTO."""
-        if any(name != Partition.AUTO.name for name in ffi_api.axis_policies(stage.block)):
-            return True
-        return any(code != Partition.AUTO.value for code in self._loop_policies(stage))
+        return bool(self._policies(stage) - {Partition.AUTO.value})
 
     def insists_on_cuts(self, stage: Stage) -> bool:
-        """Whether one of its axes or loops is marked ALWAYS."""
-        if Partition.ALWAYS.name in ffi_api.axis_policies(stage.block):
-            return True
-        return Partition.ALWAYS.value in self._loop_policies(stage)
+        return Partition.ALWAYS.value in self._policies(stage)
 
     def is_output(self, stage: Stage) -> bool:
         kept = (*self.function.params, *self.shared)

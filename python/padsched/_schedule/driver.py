@@ -9,7 +9,7 @@ from tvm.tirx import PrimFunc
 
 from padsched._base import ffi_api
 from padsched._base.decisions import Decisions
-from padsched._base.lookup import as_module, prim_funcs
+from padsched._base.lookup import as_module, map_functions
 from padsched._base.target import as_target
 from padsched._schedule.backends import backend_of, require_schedules
 from padsched._schedule.build import Built, build, partition_loops
@@ -83,9 +83,6 @@ def optimize(func_or_mod: PrimFunc | IRModule, target: Any) -> IRModule:
     If that depends on symbolic sizes, the function checks them when it is called, and raises
     `ValueError`.
     """
-    mod = as_module(func_or_mod).clone()
-    target = as_target(target)
+    mod, target = as_module(func_or_mod), as_target(target)
     require_schedules(target, "optimize")
-    for name, function in list(prim_funcs(mod)):
-        mod.update_func(mod.get_global_var(name), optimize_function(function, target).function)
-    return mod
+    return map_functions(mod, lambda function: optimize_function(function, target).function)

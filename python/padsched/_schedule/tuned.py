@@ -17,6 +17,11 @@ from padsched._schedule.marks import marked_as_scheduled
 _MACHINE_ATTRS = ("mtriple", "mcpu", "mattr", "arch")
 
 
+def check_database(database: object) -> None:
+    if not isinstance(database, ms.Database):
+        raise TypeError(f"expected a MetaSchedule Database, got {type(database).__name__}")
+
+
 def is_same_machine(a: Target, b: Target) -> bool:
     return a.kind.name == b.kind.name and all(
         str(a.attrs.get(key)) == str(b.attrs.get(key)) for key in _MACHINE_ATTRS

@@ -7,12 +7,7 @@ from typing import Any
 
 import torch
 
-from padsched._base.torch_version import (
-    aot_autograd,
-    changes_an_input,
-    make_boxed_func,
-    resizes_kept_whole,
-)
+from padsched._base import torch_version
 from padsched._frontends.aten.nodes import calls_in, example_of, name_of
 from padsched._torch.circular import keep_circular_pads_whole
 from padsched._torch.constants import fold_constants
@@ -43,7 +38,7 @@ def _is_worth_tracing(module: Any) -> bool:
 
 def _can_run_twice(aten: Any) -> bool:
     """Whether it changes no input, draws no random number and has no effect."""
-    return not changes_an_input() and not any(map(has_effect, calls_in(aten.graph)))
+    return not torch_version.changes_an_input() and not any(map(has_effect, calls_in(aten.graph)))
 
 
 def _faster_of(compiled: Run, eager: Run) -> Run:
@@ -76,18 +71,18 @@ def compile_graph(
     def compile_aten(aten: Any, _: Any) -> Any:
         fold_constants(aten)
         replace_subgraphs(aten, lambda graph: Subgraph(graph, measures))
-        return make_boxed_func(aten.forward)
+        return torch_version.make_boxed_func(aten.forward)
 
-    def compile_for_inference(aten: Any, inputs: Any) -> Any:
+    def for_inference(aten: Any, inputs: Any) -> Any:
         nonlocal is_repeatable
         is_repeatable = _can_run_twice(aten)
         return compile_aten(aten, inputs)
 
     keep_circular_pads_whole(module)
-    trace = aot_autograd(fw_compiler=compile_aten, inference_compiler=compile_for_inference)
+    trace = torch_version.aot_autograd(fw_compiler=compile_aten, inference_compiler=for_inference)
     trains = torch.is_grad_enabled() and any(getattr(x, "requires_grad", False) for x in inputs)
     # torch's own backward kernel of a resize takes no symbolic size.
     needs_gathers = trains and any(isinstance(x, torch.SymInt) for x in inputs)
-    with nullcontext() if needs_gathers else resizes_kept_whole():
+    with nullcontext() if needs_gathers else torch_version.resizes_kept_whole():
         compiled = trace(module, inputs)
     return _faster_of(compiled, module.forward) if measures and is_repeatable else compiled

@@ -6,13 +6,8 @@ from typing import Any
 
 import torch
 
+from padsched._base import torch_version
 from padsched._base.ffi_api import is_dense_convolution
-from padsched._base.torch_version import (
-    all_arguments,
-    example_size,
-    free_unbacked_symbols,
-    is_known,
-)
 from padsched._frontends.aten.nodes import example_of, name_of
 from padsched._frontends.aten.pads import PAD_MODES
 
@@ -50,9 +45,9 @@ class Kind(Enum):
 def _is_plain(tensor: Any) -> bool:
     if tensor.device.type != "cpu" or tensor.layout != torch.strided:
         return False
-    if free_unbacked_symbols(tensor):
+    if torch_version.free_unbacked_symbols(tensor):
         return False
-    return all(example_size(size) > 0 for size in tensor.shape)
+    return all(torch_version.example_size(size) > 0 for size in tensor.shape)
 
 
 def _fits(fill: float, dtype: Any) -> bool:
@@ -66,7 +61,7 @@ def _pad_kind(name: str, arguments: list[Any], result: Any) -> Kind | None:
         return None
     if name in GRADIENTS:
         widths = map(example_of, arguments[-1])
-        return Kind.PAD if all(is_known(n >= 0) for n in widths) else None
+        return Kind.PAD if all(torch_version.is_known(n >= 0) for n in widths) else None
     fill = arguments[2] if PADS[name] == "constant" else 0
     is_whole = isinstance(fill, int) or (isinstance(fill, float) and fill.is_integer())
     is_exact = is_whole or (isinstance(fill, float) and result.dtype in _FLOATS)
@@ -100,7 +95,7 @@ def kind_of(node: Any) -> Kind | None:
         return None
     if not all(map(_is_plain, tensors)):
         return None
-    name, arguments = name_of(node), all_arguments(node)
+    name, arguments = name_of(node), torch_version.all_arguments(node)
     if name in PADS or name in GRADIENTS:
         return _pad_kind(name, arguments, result)
     if name in _VIEWS:
@@ -110,10 +105,10 @@ def kind_of(node: Any) -> Kind | None:
     if name in _ELEMENTWISE:
         # A symbolic size that is 1 now may or may not be broadcast.
         sizes = (n for tensor in tensors for n in tensor.shape if not isinstance(n, int))
-        is_clear = len(tensors) == 2 or all(example_size(size) > 1 for size in sizes)
+        is_clear = len(tensors) == 2 or all(torch_version.example_size(size) > 1 for size in sizes)
         return Kind.ELEMENTWISE if is_clear and _is_elementwise(name, arguments) else None
     if name == "convolution.default" and not arguments[6]:
-        filters, channels, *window = map(example_size, example_of(arguments[1]).shape)
+        filters, channels, *window = map(torch_version.example_size, example_of(arguments[1]).shape)
         is_dense = is_dense_convolution(filters // arguments[8], channels, prod(window))
         return Kind.DENSE if is_dense else Kind.FILTER
     if name == "avg_pool2d.default" and result.ndim == 4:

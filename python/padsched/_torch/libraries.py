@@ -13,7 +13,7 @@ from tvm import IRModule
 
 from padsched._base.target import host_target
 from padsched._base.torch_version import cache_dir
-from padsched._base.tvm_build import tvm_digest
+from padsched._base.tvm_version import tvm_digest
 from padsched.relax import pipeline
 
 _LAUNCHER = Path(__file__).with_name("openmp_launch.cc")

@@ -1,12 +1,10 @@
 """MetaSchedule that decides where to cut a pad's loops, and whether to store the pad."""
 
 from padsched.meta_schedule._builder import LocalBuilder
-from padsched.meta_schedule._database import compile_tir
-from padsched.meta_schedule._mutator import MutatePadding
 from padsched.meta_schedule._rule import PartitionPadding
-from padsched.meta_schedule._space import space_generator
+from padsched.meta_schedule._space import MutatePadding, space_generator
 from padsched.meta_schedule._strategy import BaselinesFirst
-from padsched.meta_schedule._tune import tune_tir
+from padsched.meta_schedule._tune import compile_tir, tune_tir
 from padsched.meta_schedule._tune_relax import tune_relax
 
 __all__ = [

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 import tvm
@@ -17,7 +18,6 @@ from tvm.target import Target
 
 from padsched._base.tvm_version import deserialize_params, serialize_params
 from padsched.meta_schedule._context import load_tensor_intrinsics
-from padsched.meta_schedule._extra import require
 from padsched.transform import PartitionLoops
 
 _Build = Callable[[IRModule, Target, Mapping[str, Any] | None], tvm.runtime.Module]
@@ -25,6 +25,16 @@ _Export = Callable[[tvm.runtime.Module], str]
 
 # TVM leaks a little with each build, so a worker is replaced after this many.
 _BUILDS_PER_WORKER = 128
+
+
+def require(*packages: str) -> None:
+    """Without the packages of the `tune` extra, TVM hangs or fails late."""
+    missing = [package for package in packages if find_spec(package) is None]
+    if missing:
+        raise ImportError(
+            f"tuning needs {' and '.join(missing)}, from padsched's `tune` extra. "
+            "In your clone of padsched, run: pip install '.[tune]'"
+        )
 
 
 def _compile(mod: IRModule, target: Target, _params: Mapping[str, Any] | None) -> Any:

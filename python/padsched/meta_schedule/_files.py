@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from tvm.s_tir import meta_schedule as ms
 
-from padsched._primitives.trace_json import trace_from_json
+from padsched._primitives.replay import trace_from_json
 from padsched.meta_schedule._context import LOGGER
 
 _Entry = TypeVar("_Entry")

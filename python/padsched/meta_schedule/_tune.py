@@ -1,4 +1,4 @@
-"""`tune_tir`, with defaults that work as installed."""
+"""`tune_tir`, with defaults that work as installed, and `compile_tir` for what it finds."""
 
 import os
 from collections.abc import Mapping
@@ -6,35 +6,31 @@ from typing import Any, Literal
 
 import tvm
 from tvm import IRModule
+from tvm.s_tir import Schedule
 from tvm.s_tir import meta_schedule as ms
 from tvm.s_tir.meta_schedule.utils import cpu_count, fork_seed
 from tvm.target import Target
 from tvm.tirx import PrimFunc
 
-from padsched._base import ffi_api
-from padsched._base.lookup import as_module, prim_funcs
+from padsched._base.lookup import as_module, map_functions, prim_funcs, refuse_stray_reads
 from padsched._base.tvm_version import as_workload
 from padsched._schedule.backends import backend_of
-from padsched.meta_schedule._builder import LocalBuilder
+from padsched._schedule.tuned import best_function, check_database
+from padsched.meta_schedule._builder import LocalBuilder, require
 from padsched.meta_schedule._context import new_context, task_loggers, tuning_target
-from padsched.meta_schedule._extra import require
 from padsched.meta_schedule._features import PaddingFeatures
 from padsched.meta_schedule._files import open_database
 from padsched.meta_schedule._space import with_padding
 from padsched.meta_schedule._strategy import BaselinesFirst
 
 
-def _check_function(name: str, function: PrimFunc) -> None:
-    """Refuse at once what would make every candidate fail."""
-    for block in ffi_api.blocks(function)[1:]:
-        ffi_api.check_reads(function, block)
+def untimable_parameter(function: PrimFunc) -> str | None:
+    """The first that is not a tensor of a fixed shape."""
     for param in function.params:
         shape = getattr(param.ty, "shape", None)
         if shape is None or not all(isinstance(size, tvm.tirx.IntImm) for size in shape):
-            raise ValueError(
-                f"cannot tune `{name}`: its parameter `{param.name}` is not a tensor of a fixed "
-                "shape, so it cannot be timed. `padsched.optimize` takes symbolic sizes."
-            )
+            return str(param.name)
+    return None
 
 
 def _core_count(cores: str | int) -> int:
@@ -109,7 +105,12 @@ def tune_tir(
     if not names:
         raise ValueError("the module has no PrimFunc to tune")
     for name in names:
-        _check_function(name, functions[name])
+        refuse_stray_reads(name, functions[name])
+        if (param := untimable_parameter(functions[name])) is not None:
+            raise ValueError(
+                f"cannot tune `{name}`: its parameter `{param}` is not a tensor of a fixed "
+                "shape, so it cannot be timed. `padsched.optimize` takes symbolic sizes."
+            )
 
     if not isinstance(strategy, BaselinesFirst):
         strategy = BaselinesFirst(strategy)
@@ -146,3 +147,16 @@ def tune_tir(
         task_scheduler=task_scheduler,
         module_equality=module_equality,
     )
+
+
+def compile_tir(database: ms.Database, mod: IRModule | PrimFunc, target: Any) -> Schedule | None:
+    """The fastest recorded schedule of `mod`, already cut, or None if it has no record.
+
+    Pass the result's `mod` to plain `tvm.compile`. The cut is no instruction, so its `trace` is
+    empty. In a module of several functions, each that has a record is replaced.
+    """
+    check_database(database)
+    mod = as_workload(mod) if isinstance(mod, PrimFunc) else as_module(mod)
+    best = map_functions(mod, lambda function: best_function(database, function, target))
+    is_unchanged = all(best[name].same_as(function) for name, function in prim_funcs(mod))
+    return None if is_unchanged else Schedule(best, enable_check=False)

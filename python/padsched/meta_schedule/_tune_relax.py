@@ -4,26 +4,16 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import tvm
 from tvm import IRModule, relax
 from tvm.s_tir.meta_schedule import Database
-from tvm.tirx import PrimFunc
 
 from padsched._base.lookup import as_module, prim_funcs
-from padsched.meta_schedule._tune import tune_tir
+from padsched.meta_schedule._tune import tune_tir, untimable_parameter
 from padsched.relax._graph import is_reshape
 from padsched.relax._kernels import is_schedulable
 from padsched.relax._outcomes import Outcomes
 from padsched.relax._passes import checked_target
 from padsched.relax._pipeline import fuse_model
-
-
-def _can_be_timed(function: PrimFunc) -> bool:
-    shapes = [getattr(param.ty, "shape", None) for param in function.params]
-    return all(
-        shape is not None and all(isinstance(size, tvm.tirx.IntImm) for size in shape)
-        for shape in shapes
-    )
 
 
 def tune_relax(
@@ -48,12 +38,12 @@ def tune_relax(
     mod = as_module(mod)
     if params:
         mod = relax.transform.BindParams("main", dict(params))(mod)
-    kernels = dict(prim_funcs(fuse_model(mod, checked_target(target), Outcomes()).mod))
+    kernels = dict(prim_funcs(fuse_model(mod, checked_target(target), Outcomes())[0]))
     tasks = {
         name: function
         for name, function in kernels.items()
         if is_schedulable(function)
-        and _can_be_timed(function)
+        and untimable_parameter(function) is None
         and not is_reshape(function)
         and (op_names is None or any(part in name for part in op_names))
     }
@@ -63,11 +53,5 @@ def tune_relax(
             f"no kernel has fixed sizes{wanted}, so there is nothing to tune. "
             f"Kernels: {', '.join(sorted(kernels)) or 'none'}"
         )
-    return tune_tir(
-        IRModule(tasks),
-        target,
-        work_dir,
-        max_trials_global,
-        max_trials_per_task=max_trials_per_task,
-        **options,
-    )
+    options["max_trials_per_task"] = max_trials_per_task
+    return tune_tir(IRModule(tasks), target, work_dir, max_trials_global, **options)

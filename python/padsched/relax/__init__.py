@@ -9,9 +9,8 @@
 Importing this also gives `relax.nn.pad` a gradient, for `relax.transform.Gradient`.
 """
 
-from padsched._frontends.aten.program import from_exported_program
-from padsched._frontends.onnx.model import from_onnx
-from padsched.relax._pads import gradient, layout  # noqa: F401
+from padsched._frontends.importers import from_exported_program, from_onnx
+from padsched.relax._pads import op_rules  # noqa: F401
 from padsched.relax._passes import FindPads, FusePads, LegalizePads, SchedulePads, SimplifyPads
 from padsched.relax._pipeline import pipeline
 

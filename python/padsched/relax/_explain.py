@@ -36,15 +36,15 @@ def _own_paddings(function: PrimFunc, target: Target) -> list[tuple[str, str, An
 
 def explain_pads(mod: IRModule, target: Target) -> tuple[ModelPad, ...]:
     outcomes = Outcomes()
-    fused = fuse_model(mod, target, outcomes)
+    fused, has_pads = fuse_model(mod, target, outcomes)
     known: dict[Any, list[tuple[str, str, Any]]] = {}
-    for global_var, function in relax_functions(fused.mod) if fused.has_pads else ():
+    for global_var, function in relax_functions(fused) if has_pads else ():
         for binding in (b for block in function.body.blocks for b in block.bindings):
             callee = binding.value.args[0] if op_name(binding.value) == "relax.call_tir" else None
-            if not isinstance(callee, tvm.ir.GlobalVar) or not is_schedulable(fused.mod[callee]):
+            if not isinstance(callee, tvm.ir.GlobalVar) or not is_schedulable(fused[callee]):
                 continue
             if callee not in known:
-                known[callee] = _own_paddings(fused.mod[callee], target)
+                known[callee] = _own_paddings(fused[callee], target)
             for outcome in known[callee]:
                 what = f"the padding of `{callee.name_hint}`"
                 outcomes.add(global_var.name_hint, binding.var.name, what, *outcome)

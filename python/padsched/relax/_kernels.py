@@ -1,15 +1,13 @@
 """Schedules the functions of a model that touch a pad."""
 
-from collections.abc import Callable
 from typing import Any
 
 from tvm import IRModule
-from tvm.s_tir import ScheduleError
 from tvm.target import Target
 from tvm.tirx import PrimFunc
 
 from padsched._base import ffi_api
-from padsched._base.lookup import prim_funcs
+from padsched._base.lookup import map_functions
 from padsched._base.tvm_version import IS_SCHEDULED
 from padsched._schedule.backends import backend_of
 from padsched._schedule.build import Built, build
@@ -57,34 +55,17 @@ def _schedule_other(function: PrimFunc, target: Target) -> Built:
     return build(plan_function(flow, target, scope=Scope.THREADS))
 
 
-def _each_function(
-    schedule: Callable[[PrimFunc, Target], Built], mod: IRModule, target: Target
-) -> IRModule:
-    mod = mod.clone()
-    for name, function in list(prim_funcs(mod)):
-        try:
-            scheduled = schedule(function, target).function
-        except ScheduleError as error:
-            raise ScheduleError(f"function `{name}`: {error}") from error
-        if not scheduled.same_as(function):
-            mod.update_func(mod.get_global_var(name), scheduled)
-    return mod
-
-
 def schedule_pads(mod: IRModule, target: Target) -> IRModule:
-    return _each_function(schedule_padded, mod, target)
+    return map_functions(mod, lambda function: schedule_padded(function, target).function)
 
 
 def schedule_others(mod: IRModule, target: Target) -> IRModule:
     """The functions that `schedule_pads` has left, such as norms and activations."""
-    return _each_function(_schedule_other, mod, target)
+    return map_functions(mod, lambda function: _schedule_other(function, target).function)
 
 
 def apply_database(mod: IRModule, target: Target, database: Any) -> IRModule:
     """Each function that has a record, as it was timed."""
-    mod = mod.clone()
-    for name, function in list(prim_funcs(mod)):
-        tuned = best_function(database, function, target) if is_schedulable(function) else None
-        if tuned is not None:
-            mod.update_func(mod.get_global_var(name), tuned)
-    return mod
+    return map_functions(
+        mod, lambda f: best_function(database, f, target) if is_schedulable(f) else None
+    )

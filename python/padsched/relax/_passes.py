@@ -10,6 +10,7 @@ from tvm.target import Target
 
 from padsched._base.target import as_target
 from padsched._schedule.backends import require_schedules
+from padsched._schedule.tuned import check_database
 from padsched.relax._fuse import fuse_pads
 from padsched.relax._kernels import apply_database, schedule_pads
 from padsched.relax._outcomes import Outcomes
@@ -19,10 +20,8 @@ from padsched.relax._pads.simplify import simplify_pads
 
 
 def as_pass(name: str, transform: Callable[[IRModule], IRModule]) -> tvm.transform.Pass:
-    def run(mod: IRModule, _context: Any) -> IRModule:
-        return transform(mod)
-
-    return tvm.transform.module_pass(run, opt_level=0, name=f"padsched.relax.{name}")
+    label = f"padsched.relax.{name}"
+    return tvm.transform.module_pass(lambda mod, _: transform(mod), opt_level=0, name=label)
 
 
 def checked_target(target: Any) -> Target:
@@ -35,8 +34,8 @@ def checked_target(target: Any) -> Target:
 def check_arguments(target: Any, database: Any) -> None:
     if target is not None:
         checked_target(target)
-    if database is not None and not isinstance(database, Database):
-        raise TypeError(f"expected a MetaSchedule Database, got {type(database).__name__}")
+    if database is not None:
+        check_database(database)
 
 
 def FindPads() -> tvm.transform.Pass:

@@ -1,6 +1,5 @@
 """TVM's pipeline for a target, with padsched's passes in their places."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import tvm
@@ -14,6 +13,7 @@ from padsched._base.lookup import prim_funcs
 from padsched._base.tvm_version import GROUPING_PASS, LAST_FUSION_PASS, VIEW_PASS
 from padsched._schedule.backends import backend_of
 from padsched._schedule.dataflow import Dataflow
+from padsched.relax import _passes
 from padsched.relax._fuse import fuse_pads
 from padsched.relax._graph import calls_in, op_name, relax_functions
 from padsched.relax._in_place import fence_writes
@@ -23,14 +23,7 @@ from padsched.relax._layers.restate import restate_layers
 from padsched.relax._outcomes import Outcomes
 from padsched.relax._pads.pad import PAD
 from padsched.relax._pads.simplify import simplify_pads
-from padsched.relax._passes import (
-    FindPads,
-    LegalizePads,
-    SchedulePads,
-    as_pass,
-    check_arguments,
-    checked_target,
-)
+from padsched.relax._passes import as_pass, check_arguments, checked_target
 
 
 def _pads_anything(mod: IRModule) -> bool:
@@ -63,18 +56,11 @@ def _split_after_fusion(target: Target) -> tuple[list[Any], list[Any]]:
     return passes[:end], passes[end:]
 
 
-@dataclass(frozen=True)
-class Fused:
-    """A model whose kernels are settled, and not yet scheduled."""
-
-    mod: IRModule
-    has_pads: bool
-
-
-def fuse_model(mod: IRModule, target: Target, outcomes: Outcomes) -> Fused:
+def fuse_model(mod: IRModule, target: Target, outcomes: Outcomes) -> tuple[IRModule, bool]:
+    """The model with its kernels settled but not yet scheduled, and whether it has a pad."""
     fusion, _ = _split_after_fusion(target)
     with target:
-        mod = Sequential([*_stock(target).library_dispatch_passes(target), FindPads()])(mod)
+        mod = Sequential([*_stock(target).library_dispatch_passes(target), _passes.FindPads()])(mod)
         mod = keep_nan(mod)
         has_pads = _pads_anything(mod)
         if has_pads:
@@ -82,12 +68,12 @@ def fuse_model(mod: IRModule, target: Target, outcomes: Outcomes) -> Fused:
             fusion.insert(grouping, as_pass("FenceWrites", fence_writes))
             fusion = [
                 as_pass("SimplifyPads", lambda mod: simplify_pads(mod, outcomes)),
-                LegalizePads(),
+                _passes.LegalizePads(),
                 *([as_pass("RestateLayers", restate_layers)] if _is_whole(target) else []),
                 *fusion,
                 as_pass("FusePads", lambda mod: fuse_pads(mod, outcomes, target)),
             ]
-        return Fused(Sequential(fusion)(mod), has_pads)
+        return Sequential(fusion)(mod), has_pads
 
 
 def _where_possible(view_pass: tvm.transform.Pass) -> tvm.transform.Pass:
@@ -103,21 +89,20 @@ def _where_possible(view_pass: tvm.transform.Pass) -> tvm.transform.Pass:
 
 
 def _compile(mod: IRModule, target: Target, database: Database | None) -> IRModule:
-    fused = fuse_model(mod, target, Outcomes())
+    has_views = not _writes_in_place(mod)
+    mod, has_pads = fuse_model(mod, target, Outcomes())
     _, default_schedules = _split_after_fusion(target)
     lowering = _stock(target).dataflow_lower_passes(target) + _stock(target).finalize_passes(target)
-    if fused.has_pads:
+    if has_pads:
         # That pass ignores in-place writes, and would meet copies that TVM alone had fused away.
-        has_views = not _writes_in_place(mod)
         lowering = [
             _where_possible(step) if step.info.name == VIEW_PASS else step
             for step in lowering
             if has_views or step.info.name != VIEW_PASS
         ]
     with target:
-        mod = fused.mod
-        if fused.has_pads:
-            mod = SchedulePads(target, database)(mod)
+        if has_pads:
+            mod = _passes.SchedulePads(target, database)(mod)
             if _is_whole(target):
                 mod = as_pass("ScheduleOthers", lambda mod: schedule_others(mod, target))(mod)
         elif database is not None:

@@ -109,6 +109,13 @@ bool HasSlowMath(const tir::Expr& value) {
   });
 }
 
+bool DividesBySizes(const tir::Stmt& body) {
+  const std::vector<tir::Binary> parts = tir::Collect<tir::Binary>(body);
+  return std::any_of(parts.begin(), parts.end(), [](const tir::Binary& part) {
+    return part.kind() == tir::Kind::kFloorDiv && !part.b().AsInt();
+  });
+}
+
 ConvolutionSummary Outline(const Convolution& found) {
   const auto outline = [](const Slide& slide) {
     return SlideSummary{slide.axis.range.end.AsConstant(), slide.stride, slide.Taps(),
@@ -129,8 +136,12 @@ void Describe(const BlockAnalysis& analysis, BlockSummary& summary) {
   summary.terms = WindowSize(analysis);
   if (const auto found = MatchConvolution(analysis)) summary.convolution = Outline(*found);
   if (const auto found = MatchSlidingWindow(analysis)) summary.slides_over = found->input;
+  const std::vector<tir::IterVar> iterators = summary.block.iterators();
   for (size_t i = 0; i < analysis.axes.size(); ++i) {
     summary.extents.push_back(analysis.axes[i].range.Extent().AsConstant());
+    (iterators[i].IsSpatial() ? summary.spatial_extents : summary.window_extents)
+        .push_back(summary.extents.back());
+    if (summary.window_extents.empty()) ++summary.leading_axes;
     if (analysis.cuts[i]) summary.cut_axes.push_back(static_cast<int>(i));
   }
   for (InputSummary& input : summary.inputs) CountLoads(analysis, input);
@@ -162,6 +173,7 @@ BlockSummary Summarize(const BlockSite& site) {
   for (const tir::BufferRegion& region : regions.reads) summary.inputs.push_back({region.buffer()});
   // Such as a finished kernel, whose analysis would take longer than it took to build.
   if (block.iterators().empty() && !tir::Store::Matches(block.body())) return summary;
+  summary.divides_by_sizes = DividesBySizes(block.body());
   try {
     Translator translator;
     Describe(BlockAnalysis(site, translator), summary);

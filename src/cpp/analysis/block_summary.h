@@ -49,13 +49,17 @@ struct BlockSummary {
   bool is_move = false;          // That value is a load or a constant, picked by position.
   bool is_identity = false;
   bool rounds_each_operation = true;
-  bool has_slow_math = false;    // It divides data, or calls a function such as `exp`.
-  std::optional<int64_t> terms;  // See WindowSize.
+  bool has_slow_math = false;     // It divides data, or calls a function such as `exp`.
+  bool divides_by_sizes = false;  // As a reshape of symbolic size does, to find each element.
+  std::optional<int64_t> terms;   // See WindowSize.
   std::optional<ConvolutionSummary> convolution;
   std::optional<tir::Buffer> slides_over;  // See MatchSlidingWindow.
   std::vector<tir::Buffer> outputs;
   std::vector<InputSummary> inputs;
-  std::vector<std::optional<int64_t>> extents;  // Of its iterators. Nothing where symbolic.
+  std::vector<std::optional<int64_t>> extents;          // Of its iterators. Nothing where symbolic.
+  std::vector<std::optional<int64_t>> spatial_extents;  // A kernel counts its axes by these.
+  std::vector<std::optional<int64_t>> window_extents;   // Of the iterators that reduce.
+  int leading_axes = 0;       // The spatial iterators before the first that reduces.
   std::vector<int> cut_axes;  // The positions of the iterators on which it has a boundary.
   int element_bits = 0;
   int widest_bits = 0;  // Of any data that it computes with.

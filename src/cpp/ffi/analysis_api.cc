@@ -105,6 +105,10 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def_ro("outputs", &BlockSummary::outputs)
       .def_ro("inputs", &BlockSummary::inputs)
       .def_ro("extents", &BlockSummary::extents)
+      .def_ro("spatial_extents", &BlockSummary::spatial_extents)
+      .def_ro("window_extents", &BlockSummary::window_extents)
+      .def_ro("leading_axes", &BlockSummary::leading_axes)
+      .def_ro("divides_by_sizes", &BlockSummary::divides_by_sizes)
       .def_ro("cut_axes", &BlockSummary::cut_axes)
       .def_ro("element_bits", &BlockSummary::element_bits)
       .def_ro("widest_bits", &BlockSummary::widest_bits);

@@ -3,6 +3,7 @@
 
 #include "ffi/boundary.h"
 #include "partition/partition.h"
+#include "tir/needs.h"
 #include "tir/pass.h"
 #include "transform/alignment.h"
 #include "transform/branchless.h"
@@ -58,6 +59,17 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def("padsched.partition_loops", CutOnce)
       .def("padsched.branchless_padding_pass", transform::BranchlessPadding)
       .def("padsched.vector_bits", [](const tir::Target& target) { return target.VectorBits(); })
+      .def("padsched.tvm_needs", [] { return std::string(tir::TvmNeeds()); })
+      .def("padsched.missing_from_tvm",
+           [](const std::string& needs) {
+             std::vector<std::string> lines;
+             for (const auto& [kind, names] : tir::MissingFromTvm(needs)) {
+               std::string line = kind + ":";
+               for (const std::string& name : names) line.append(" ").append(name);
+               lines.push_back(line);
+             }
+             return lines;
+           })
       .def("padsched.check_triple", tir::CheckTriple);
 }
 

@@ -15,20 +15,26 @@ constexpr const char* kLibrary = "libtvm_compiler.so";
 constexpr const char* kSymbol =
     "_ZN3tvm5s_tir17ScheduleStateNode21UpdateScopeSBlockInfoERKNS_4tirx4StmtE";
 
+// TVM loads the library with local visibility, so the symbol is found only through its handle.
+void* LoadedCompiler() { return dlopen(kLibrary, RTLD_LAZY | RTLD_NOLOAD); }
+
 void* FindSymbol() {
-  // TVM loads the library with local visibility, so the symbol is found only through its handle.
-  void* library = dlopen(kLibrary, RTLD_LAZY | RTLD_NOLOAD);
-  void* symbol = library == nullptr ? nullptr : dlsym(library, kSymbol);
-  if (symbol == nullptr) {
-    throw ffi::Error("RuntimeError",
-                     std::string("padsched needs the symbol ") + kSymbol + " of a loaded " +
-                         kLibrary + ". It is built for apache-tvm " PADSCHED_TVM_VERSION ".",
-                     "");
+  if (const auto lack = CachedFlagUpdater::Lack()) {
+    throw ffi::Error(
+        "RuntimeError",
+        "padsched needs " + *lack + ". It is built for apache-tvm " PADSCHED_TVM_VERSION ".", "");
   }
-  return symbol;
+  return dlsym(LoadedCompiler(), kSymbol);
 }
 
 }  // namespace
+
+std::optional<std::string> CachedFlagUpdater::Lack() {
+  void* library = LoadedCompiler();
+  if (library == nullptr) return std::string(kLibrary) + " (TVM has loaded only its runtime)";
+  if (dlsym(library, kSymbol) == nullptr) return std::string(kLibrary) + " with " + kSymbol;
+  return std::nullopt;
+}
 
 CachedFlagUpdater::CachedFlagUpdater() {
   static void* const kAddress = FindSymbol();

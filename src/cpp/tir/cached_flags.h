@@ -9,7 +9,9 @@ namespace padsched::tir {
 
 class CachedFlagUpdater {
  public:
-  // Throws if TVM's compiler library does not export the symbol.
+  // What the process lacks for it: TVM's compiler library, or the symbol in that.
+  static std::optional<std::string> Lack();
+  // Throws if it lacks either.
   CachedFlagUpdater();
   // Of the blocks within `code`. Each outermost one is taken to find all that it reads written.
   void operator()(const Node& schedule_state, const Stmt& code) const;

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import tvm
 import tvm_ffi
-from padsched._base import library, tvm_build
+from padsched._base import library, tvm_version
 
 ROOT = Path(__file__).parents[3]
 PINS = "pip install apache-tvm==0.27.0.post1 apache-tvm-ffi==0.1.14.post1"
@@ -93,15 +93,19 @@ assert not list(metadata.distributions(name="apache-tvm"))
     assert output.startswith(str(checkout / "python/tvm/__init__.py"))
 
 
-def test_a_tvm_that_shadows_the_wheel_is_refused_for_what_it_lacks(checkout):
-    append(
-        checkout / "python/tvm/__init__.py",
-        "import tvm_ffi\ntvm_ffi.remove_global_func('prim.Shuffle')\ndel te.comm_reducer\n",
-    )
+@pytest.mark.parametrize(
+    "change, expected",
+    [
+        ("import tvm_ffi; tvm_ffi.remove_global_func('prim.Shuffle')", "functions: prim.Shuffle"),
+        ("del te.comm_reducer", "comm_reducer"),
+        ("import tvm.relax; del relax.BlockBuilder._end_block", "BlockBuilder._end_block"),
+    ],
+)
+def test_a_tvm_that_shadows_the_wheel_is_refused_for_what_it_lacks(change, expected, checkout):
+    append(checkout / "python/tvm/__init__.py", change)
     message = run(REFUSED, checkout / "python")
     assert f"imported from {checkout / 'python/tvm'}" in message
-    assert "  global functions: prim.Shuffle\n  Python names: tvm.te.comm_reducer\n" in message
-    assert PINS in message
+    assert expected in message and PINS in message
 
 
 @pytest.mark.parametrize(
@@ -138,14 +142,14 @@ def test_the_digest_of_tvm_follows_its_libraries_and_its_python(tmp_path, monkey
     source.write_text("a")
     compiler.write_text("a")
     monkeypatch.setattr(tvm, "__file__", str(source))
-    monkeypatch.setattr(tvm.base._LOADED_LIBS["tvm_compiler"], "_name", str(compiler))
-    monkeypatch.setattr(tvm_build, "stamp_libraries", tvm_build.stamp_libraries.__wrapped__)
-    digest = tvm_build.tvm_digest.__wrapped__
+    monkeypatch.setattr(tvm_version, "_LIBRARY_STATS", [compiler.stat()])
+    digest = tvm_version.tvm_digest.__wrapped__
     first = digest()
     assert digest() == first
     source.write_text("b")
     edited = digest()
     os.utime(compiler, (1, 1))
+    monkeypatch.setattr(tvm_version, "_LIBRARY_STATS", [compiler.stat()])
     assert len({first, edited, digest()}) == 3
 
 

@@ -12,13 +12,12 @@ import onnx.parser
 import padsched
 import pytest
 import torch
-from padsched._base import torch_version, tvm_needs
+from padsched._base import torch_version, tvm_version
 from tvm.relax.frontend.onnx.onnx_frontend import ONNXGraphImporter
 
 PACKAGE = Path(__file__).parents[3] / "python" / "padsched"
 TORCH, TVM = PACKAGE / "_base" / "torch_version.py", PACKAGE / "_base" / "tvm_version.py"
-# The probe of TVM runs before `tvm_version.py` can be imported, on a tvm-ffi that is pinned.
-OTHERS = sorted({*PACKAGE.rglob("*.py")} - {TORCH, TVM, TVM.with_name("tvm_needs.py")})
+OTHERS = sorted({*PACKAGE.rglob("*.py")} - {TORCH, TVM})
 # These have no underscore, and are no more stable for that.
 UNDOCUMENTED = {"experimental", "fw_metadata", "py_kernels", "shape_env"}
 # TVM asks every rule, mutator and strategy that is written in Python to define it.
@@ -89,7 +88,7 @@ def test_each_private_name_is_probed():
     # The one is an ATen operator that is only compared with, and the other is ctypes'.
     assert {*private_names(TORCH.read_text())} - words_of(torch_version.NEEDS) == {"_unsafe_view"}
     names = {name for name in private_names(TVM.read_text()) if is_private(name)}
-    assert names - words_of([tvm_needs.NEEDS.python, tvm_needs.ONNX_IMPORTER]) == {"_name"}
+    assert names - words_of([tvm_version.NEEDS, tvm_version.ONNX_NEEDS]) == {"_name"}
 
 
 def test_what_torch_lacks_is_named_with_its_version():
@@ -104,10 +103,11 @@ def test_what_the_onnx_importer_lacks_is_named(monkeypatch):
         '<ir_version: 8, opset_import: ["": 18]> g (float[2] x) => (float[2] y) {y = Relu(x)}'
     )
     monkeypatch.delattr(ONNXGraphImporter, "_convert_subgraph")
-    with pytest.raises(ImportError, match=r"ONNX importer of TVM \d.* lacks: _convert_subgraph$"):
+    with pytest.raises(ImportError, match=r"TVM \d.* lacks: .*Importer\._convert_subgraph$"):
         padsched.relax.from_onnx(model)
 
 
 def test_importing_padsched_imports_no_framework():
-    code = "import padsched, sys; print({'torch', 'onnx'} & {*sys.modules})"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+    # tvm-ffi imports torch where it can, so the test is that padsched does without.
+    code = "import sys; sys.modules.update(torch=None, onnx=None); import padsched"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -1,12 +1,11 @@
 """The table of what padsched needs from TVM lists what the sources spell, and nothing else."""
 
-import ast
 import re
-from dataclasses import replace
 from pathlib import Path
 
+import padsched  # noqa: F401
 import pytest
-from padsched._base.tvm_needs import NEEDS, find_missing
+from tvm_ffi import get_global_func
 
 ROOT = Path(__file__).parents[3]
 
@@ -48,14 +47,12 @@ def names_in_cpp(source):
             ]
             if roles:
                 yield roles[0], text
-            elif text.startswith("_ZN"):
-                yield "symbol", text
             elif re.fullmatch(r"\w+(\.\w+)+", text) and not UNREGISTERED.fullmatch(text):
                 yield "name", text
 
 
 def spelt_in_cpp():
-    paths = (ROOT / "src/cpp/tir").iterdir()
+    paths = (path for path in (ROOT / "src/cpp/tir").iterdir() if path.stem != "needs")
     return {pair for path in paths for pair in names_in_cpp(path.read_text())}
 
 
@@ -64,16 +61,21 @@ def global_functions_in_python():
     return set(re.findall(r'get_global_func\("(.*?)"', source))
 
 
+LINES = [line.split() for line in get_global_func("padsched.tvm_needs")().splitlines() if line]
+
+
 def listed():
-    return {
-        "type": set(NEEDS.types),
-        "field": {field for fields in NEEDS.types.values() for field in fields.split()},
-        "function": set(NEEDS.functions),
-        "operator": set(NEEDS.operators),
-        "attribute": {name for names in NEEDS.operators.values() for name in names.split()},
-        "symbol": set(NEEDS.symbols),
-        "name": {*NEEDS.types, *NEEDS.functions, *NEEDS.operators},
+    def words(kind, part):
+        return {word for first, *rest in LINES if first == kind for word in rest[part]}
+
+    table = {
+        "type": words("type", slice(1)),
+        "field": words("type", slice(1, None)),
+        "function": words("function", slice(None)),
+        "operator": words("operator", slice(1)),
+        "attribute": words("operator", slice(1, None)),
     }
+    return table | {"name": table["type"] | table["function"] | table["operator"]}
 
 
 def unlisted(pairs):
@@ -82,14 +84,14 @@ def unlisted(pairs):
 
 
 def test_the_table_has_every_name_that_the_cpp_spells():
-    assert not unlisted(spelt_in_cpp()), "add these to python/padsched/_base/tvm_needs.py"
+    assert not unlisted(spelt_in_cpp()), "add these to src/cpp/tir/needs.cc"
 
 
 def test_the_table_has_nothing_that_the_cpp_has_stopped_using():
     spelt = {name for _, name in spelt_in_cpp()} | global_functions_in_python()
     table = listed()
     # A type may be there for its fields alone.
-    table["type"] = {key for key, fields in NEEDS.types.items() if not fields}
+    table["type"] = {key for kind, key, *fields in LINES if kind == "type" and not fields}
     del table["name"]
     assert not set().union(*table.values()) - spelt
 
@@ -105,84 +107,23 @@ def test_the_table_has_nothing_that_the_cpp_has_stopped_using():
         ('node.type_name() == "ir.New"  // not "ir.Other" :)', "name", "ir.New"),
         ('CallOp("tirx.fresh", a, {a, b})', "operator", "tirx.fresh"),
         ('OpAttribute(*this, "TFresh")', "attribute", "TFresh"),
-        ('const char* kOther = "_ZN3tvm5FreshEv";', "symbol", "_ZN3tvm5FreshEv"),
     ],
 )
 def test_a_new_name_in_the_cpp_is_noticed(code, role, name):
     assert unlisted(names_in_cpp(code)) == [(role, name)]
 
 
-def run_on_import(node):
-    """The nodes outside functions' bodies. Of `a.b.c`, only the whole."""
-    yield node
-    if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
-        return
-    if isinstance(node, ast.Attribute) and re.fullmatch(r"[\w.]+", ast.unparse(node)):
-        return
-    body = node.body if isinstance(node, ast.FunctionDef) else []
-    for child in ast.iter_child_nodes(node):
-        if child not in body:
-            yield from run_on_import(child)
-
-
-def names_in_python(source):
-    bound = {}
-    for node in run_on_import(ast.parse(source)):
-        if isinstance(node, ast.Import):
-            for alias in node.names:
-                root = alias.name.partition(".")[0]
-                bound[alias.asname or root] = alias.name if alias.asname else root
-                yield alias.name
-        elif isinstance(node, ast.ImportFrom):
-            for alias in node.names:
-                bound[alias.asname or alias.name] = f"{node.module}.{alias.name}"
-                yield f"{node.module}.{alias.name}"
-        elif isinstance(node, ast.Attribute):
-            root, _, rest = ast.unparse(node).partition(".")
-            if root in bound:
-                yield f"{bound[root]}.{rest}"
-
-
-def taken_by_importing_padsched():
-    names, waiting = set(), ["padsched"]
-    while waiting:
-        name = waiting.pop()
-        if name in names:
-            continue
-        names.add(name)
-        if name.startswith("padsched"):
-            waiting.append(name.rpartition(".")[0])
-            place = ROOT / "python" / name.replace(".", "/")
-            for path in (place / "__init__.py", place.with_suffix(".py")):
-                if path.exists():
-                    waiting += names_in_python(path.read_text())
-    return {name for name in names if re.fullmatch(r"tvm(\.\w+)+", name)}
-
-
-def test_the_table_has_every_name_that_importing_padsched_takes_from_tvm():
-    table = {f"{owner}.{name}" for owner, names in NEEDS.python.items() for name in names.split()}
-    taken = taken_by_importing_padsched()
-    assert not taken - table - set(NEEDS.python), "add these to python/padsched/_base/tvm_needs.py"
-
-
 def test_the_probe_names_each_kind_of_thing_that_is_missing():
-    needs = replace(
-        NEEDS,
-        types={"ir.Absent": "a", "ir.Var": "name ty absent"},
-        functions=["ir.Var", "ir.absent"],
-        operators={"prim.absent": "", "prim.likely": "TCallEffectKind TAbsent"},
-        symbols=[*NEEDS.symbols, "absent"],
-        python={"tvm.ir": "GlobalVar absent", "tvm.absent": "a"},
-    )
-    missing = find_missing(needs)
-    assert [name.split()[0] for name in missing.pop("Python names")] == [
-        "tvm.ir.absent",
-        "tvm.absent",
+    needs = """
+    type ir.Absent a
+    type ir.Var name ty absent
+    function ir.Var ir.absent
+    operator prim.absent
+    operator prim.likely TCallEffectKind TAbsent
+    """
+    assert list(get_global_func("padsched.missing_from_tvm")(needs)) == [
+        "fields: ir.Var.absent",
+        "global functions: ir.absent",
+        "operators: prim.absent prim.likely.TAbsent",
+        "types: ir.Absent",
     ]
-    assert missing == {
-        "types": ["ir.Absent"],
-        "fields": ["ir.Var.absent"],
-        "global functions": ["ir.absent"],
-        "operators": ["prim.absent", "TAbsent of prim.likely"],
-        "C++ symbols": ["absent"],
-    }

@@ -13,14 +13,7 @@ import tvm
 from tvm import relax, tirx
 from tvm.relax import op
 
-from padsched._frontends.aten.nodes import (
-    SYMBOLIC,
-    Conversions,
-    dtype_of,
-    example_of,
-    name_of,
-    type_name,
-)
+from padsched._frontends.aten import nodes
 from padsched._frontends.scalars import typed
 from padsched.relax._graph import is_tensor
 from padsched.relax._layers.extremes import elementwise, is_nan
@@ -30,9 +23,9 @@ _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 
 
 def _compared_type(node: Any) -> str:
-    examples = map(example_of, node.args[:2])
-    operands = (SYMBOLIC[type(x)](1) if type(x) in SYMBOLIC else x for x in examples)
-    return type_name(torch.result_type(*operands))
+    examples = map(nodes.example_of, node.args[:2])
+    operands = (nodes.SYMBOLIC[type(x)](1) if type(x) in nodes.SYMBOLIC else x for x in examples)
+    return nodes.type_name(torch.result_type(*operands))
 
 
 def promoted(builder: relax.BlockBuilder, node: Any, x: Any) -> Any:
@@ -40,12 +33,12 @@ def promoted(builder: relax.BlockBuilder, node: Any, x: Any) -> Any:
 
     TVM keeps a tensor's own type, and its elementwise operators take no size.
     """
-    name, is_size = name_of(node).partition(".")[0], tvm.ir.is_prim_expr(x)
-    if not (is_size or is_tensor(x)) or example_of(node) is None:
+    name, is_size = nodes.name_of(node).partition(".")[0], tvm.ir.is_prim_expr(x)
+    if not (is_size or is_tensor(x)) or nodes.example_of(node) is None:
         return x
     if name in _COMPARISONS:
         return typed(builder, x, _compared_type(node))
-    return typed(builder, x, dtype_of(node)) if is_size or name in _ARITHMETIC else x
+    return typed(builder, x, nodes.dtype_of(node)) if is_size or name in _ARITHMETIC else x
 
 
 def _is_number(x: Any, value: float) -> bool:
@@ -61,7 +54,7 @@ def _sum(
     alpha: Any,
 ) -> Any:
     """`combine(a, alpha * b)`."""
-    is_scaled, dtype = not _is_number(alpha, 1), dtype_of(node)
+    is_scaled, dtype = not _is_number(alpha, 1), nodes.dtype_of(node)
     a, b, alpha = (typed(builder, x, dtype) for x in (a, b, alpha))
     if is_scaled and all(isinstance(x, tvm.ir.GenericConst) for x in (b, alpha)):
         b = relax.const(b.value.numpy() * alpha.value.numpy(), dtype)
@@ -82,16 +75,16 @@ def _product(builder: relax.BlockBuilder, node: Any, x: Any, factor: Any) -> Any
 
 
 def _power(builder: relax.BlockBuilder, node: Any, x: Any, exponent: Any) -> Any:
-    is_square = _is_number(exponent, 2) and x.ty.dtype == dtype_of(node)
+    is_square = _is_number(exponent, 2) and x.ty.dtype == nodes.dtype_of(node)
     return builder.emit(op.multiply(x, x)) if is_square else None
 
 
 def _lerp(builder: relax.BlockBuilder, node: Any, start: Any, end: Any, weight: Any) -> Any:
     """From the nearer end, as in torch."""
-    share = relax.const(weight, dtype_of(node))
+    share = relax.const(weight, nodes.dtype_of(node))
     origin = start if abs(weight) < 0.5 else end
     if abs(weight) >= 0.5:
-        share = relax.const(share.value.numpy() - 1, dtype_of(node))
+        share = relax.const(share.value.numpy() - 1, nodes.dtype_of(node))
     return builder.emit(op.add(origin, op.multiply(op.subtract(end, start), share)))
 
 
@@ -110,7 +103,7 @@ def _equal(builder: relax.BlockBuilder, node: Any, a: Any, b: Any) -> Any:
 def _clamp(
     builder: relax.BlockBuilder, node: Any, x: Any, low: Any = None, high: Any = None
 ) -> Any:
-    x = typed(builder, x, dtype := dtype_of(node))
+    x = typed(builder, x, dtype := nodes.dtype_of(node))
     for choose, bound, no_bound in ((op.maximum, low, -inf), (op.minimum, high, inf)):
         if bound is not None and not _is_number(bound, no_bound):
             x = builder.emit(choose(x, typed(builder, bound, dtype)))
@@ -131,7 +124,7 @@ def _elu(
 
 def _testing(test: Callable[[Any], Any], builder: relax.BlockBuilder, node: Any, x: Any) -> Any:
     dtype = "float64" if x.ty.dtype == "float64" else "float32"
-    name = name_of(node).partition(".")[0]
+    name = nodes.name_of(node).partition(".")[0]
     return builder.emit(elementwise(builder, name, lambda value: test(value.astype(dtype)), x))
 
 
@@ -139,7 +132,7 @@ def _infinity(value: Any) -> Any:
     return tirx.const(inf, value.ty.dtype)
 
 
-CONVERSIONS: Conversions = {
+CONVERSIONS: nodes.Conversions = {
     **dict.fromkeys(("add.Scalar", "add.Tensor"), partial(_sum, op.add)),
     **dict.fromkeys(("sub.Scalar", "sub.Tensor"), partial(_sum, op.subtract)),
     **dict.fromkeys(("rsub.Scalar", "rsub.Tensor"), _reversed_difference),

@@ -10,15 +10,8 @@ import torch
 from tvm import tirx
 
 from padsched._base.torch_version import Guards, formula_of
+from padsched._frontends import scalars
 from padsched._frontends.aten.nodes import SYMBOLIC
-from padsched._frontends.scalars import (
-    always_holds,
-    cast,
-    integer,
-    maximum,
-    minimum,
-    simplified,
-)
 from padsched._frontends.shapes import check_shape
 from padsched.relax._graph import is_tensor, shape_of
 
@@ -37,7 +30,7 @@ def _folding(combine: Callable[[Any, Any], Any]) -> Callable[..., Any]:
 def _power(base: Any, exponent: Any) -> Any:
     if isinstance(exponent, tirx.IntImm) and int(exponent) > 0:
         return reduce(operator.mul, [base] * int(exponent))
-    return cast(tirx.power(_real(base), _real(exponent)), str(base.ty.dtype))
+    return scalars.cast(tirx.power(_real(base), _real(exponent)), str(base.ty.dtype))
 
 
 def _first_that_holds(*cases: Any) -> Any:
@@ -57,24 +50,24 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "GreaterThan": operator.ge,
     "Identity": lambda x: x,
     "LessThan": operator.le,
-    "Max": maximum,
-    "Min": minimum,
+    "Max": scalars.maximum,
+    "Min": scalars.minimum,
     "Mul": _folding(operator.mul),
     "Not": tirx.Not,
     "OpaqueUnaryFn_log2": lambda x: tirx.log2(_real(x)),
     "OpaqueUnaryFn_sqrt": lambda x: tirx.sqrt(_real(x)),
     "Or": tirx.any,
     "Piecewise": _first_that_holds,
-    "RoundToInt": lambda x: cast(tirx.nearbyint(_real(x)), "int64"),
+    "RoundToInt": lambda x: scalars.cast(tirx.nearbyint(_real(x)), "int64"),
     "StrictGreaterThan": operator.gt,
     "StrictLessThan": operator.lt,
     "ToFloat": _real,
     "TruncToFloat": tirx.trunc,
-    "TruncToInt": partial(cast, dtype="int64"),
+    "TruncToInt": partial(scalars.cast, dtype="int64"),
     "Unequality": lambda a, b: tirx.any(a < b, a > b),
     "Where": tirx.Select,
-    **dict.fromkeys(("CeilToInt", "ceiling"), lambda x: cast(tirx.ceil(_real(x)), "int64")),
-    **dict.fromkeys(("FloorToInt", "floor"), lambda x: cast(tirx.floor(_real(x)), "int64")),
+    **dict.fromkeys(("CeilToInt", "ceiling"), lambda x: scalars.cast(tirx.ceil(_real(x)), "int64")),
+    **dict.fromkeys(("FloorToInt", "floor"), lambda x: scalars.cast(tirx.floor(_real(x)), "int64")),
     **dict.fromkeys(("CleanDiv", "FloorDiv"), tirx.floordiv),
     **dict.fromkeys(("FloatPow", "Pow", "PowByNatural"), _power),
     **dict.fromkeys(("FloatTrueDiv", "IntTrueDiv"), lambda a, b: _real(a) / _real(b)),
@@ -116,7 +109,7 @@ class Sizes:
         if isinstance(example, torch.SymFloat):
             found = _real(found)
         elif isinstance(example, torch.SymInt):
-            found = simplified(cast(found, "int64"))
+            found = scalars.simplified(scalars.cast(found, "int64"))
         is_number = isinstance(found, tirx.IntImm | tirx.FloatImm)
         return SYMBOLIC[type(example)](found.value) if is_number else found
 
@@ -129,7 +122,11 @@ class Sizes:
         if expr.is_Symbol:
             return self._variables[expr]
         if expr.is_Number:
-            return integer(int(expr)) if expr.is_Integer else tirx.const(float(expr), "float64")
+            return (
+                scalars.integer(int(expr))
+                if expr.is_Integer
+                else tirx.const(float(expr), "float64")
+            )
         if expr in (sympy.true, sympy.false):
             return tirx.const(bool(expr), "bool")
         if (function := _FUNCTIONS.get(type(expr).__name__)) is None:
@@ -141,7 +138,7 @@ class Sizes:
         guards = self._guards.of_the_model() if self._guards else []
         known = (guard for guard in guards if guard.free_symbols <= self._variables.keys())
         tests = {str(guard): self._translated(guard) for guard in known}
-        return {text: test for text, test in tests.items() if not always_holds(test)}
+        return {text: test for text, test in tests.items() if not scalars.always_holds(test)}
 
     @cached_property
     def _samples(self) -> list[dict[Any, Any]]:

@@ -7,27 +7,21 @@ import tvm
 from tvm import relax
 
 from padsched._base.torch_version import all_arguments, is_known
+from padsched._frontends import views
 from padsched._frontends.aten.nodes import Conversions, dtype_of, example_of
 from padsched._frontends.scalars import integer, maximum, simplified, typed
-from padsched._frontends.views import (
-    BEYOND_ANY_SIZE,
-    clamped_bound,
-    emit_reshape,
-    emit_slice,
-    from_the_start,
-)
 from padsched.relax._graph import as_int, is_tensor, shape_of
 
 
 def _bound(given: Any, size: Any, theirs: Any, their_size: Any) -> tuple[Any, Any]:
     """Counted from the start, in TVM's sizes and, unless it needs a clamp, in torch's."""
-    if (as_int(given) or 0) >= BEYOND_ANY_SIZE:
+    if (as_int(given) or 0) >= views.BEYOND_ANY_SIZE:
         return size, their_size
     if is_known(theirs >= 0) and is_known(theirs <= their_size):
         return given, theirs
     if is_known(theirs < 0) and is_known(-theirs <= their_size):
         return size + given, their_size + theirs
-    return clamped_bound(given, size, 0, size), None
+    return views.clamped_bound(given, size, 0, size), None
 
 
 def _slice(builder: relax.BlockBuilder, node: Any, x: Any, axis: int, *rest: Any) -> Any:
@@ -42,14 +36,14 @@ def _slice(builder: relax.BlockBuilder, node: Any, x: Any, axis: int, *rest: Any
     )
     if first is None or last is None or not is_known(first <= last):
         stop = simplified(maximum(integer(start), stop))
-    return emit_slice(builder, x, axis, start, stop, step)
+    return views.emit_slice(builder, x, axis, start, stop, step)
 
 
 def _select(builder: relax.BlockBuilder, node: Any, x: Any, axis: int, index: Any) -> Any:
     """TVM would read before the tensor at a negative index."""
     if shape_of(x) is None:
         return None
-    position = from_the_start(index, x.ty.shape.values[axis])
+    position = views.from_the_start(index, x.ty.shape.values[axis])
     # Only a `take` by a tensor has a gradient.
     known = as_int(position)
     index = position if known is None else relax.const(known, "int64")
@@ -80,5 +74,5 @@ CONVERSIONS: Conversions = {
     "select.int": _select,
     "slice.Tensor": _slice,
     "squeeze.dim": _squeeze,
-    "view.default": lambda builder, node, x, sizes: emit_reshape(builder, x, list(sizes)),
+    "view.default": lambda builder, node, x, sizes: views.emit_reshape(builder, x, list(sizes)),
 }

@@ -11,12 +11,8 @@ from tvm.tirx import PrimFunc
 from padsched._base import ffi_api
 from padsched._base.decisions import Decisions
 from padsched._schedule import speed
+from padsched._schedule.backends import stock_gpu
 from padsched._schedule.backends.backend import Backend
-from padsched._schedule.backends.stock_gpu import (
-    bind_to_threads,
-    default_schedule,
-    schedule_by_default,
-)
 from padsched._schedule.budget import Budget
 from padsched._schedule.choices import Choices, Sharing
 from padsched._schedule.dataflow import Dataflow, Stage
@@ -53,10 +49,10 @@ class Gpu(Backend):
         return Budget(untiled_taps=1 if is_forced else speed.GPU_MOST_UNTILED_TAPS)
 
     def schedule_whole(self, flow: Dataflow, machine: Machine, decisions: Decisions) -> PrimFunc:
-        return schedule_by_default(flow, machine, decisions)
+        return stock_gpu.schedule_by_default(flow, machine, decisions)
 
     def schedule_unpadded(self, flow: Dataflow, machine: Machine) -> PrimFunc:
-        scheduled = default_schedule(flow.function, machine)
+        scheduled = stock_gpu.default_schedule(flow.function, machine)
         # The innermost first, so that an error names it.
         self._check_blocks(reversed(ffi_api.blocks(scheduled)[1:]))
         return scheduled
@@ -82,4 +78,4 @@ class Gpu(Backend):
 
     def schedule_plainly(self, sch: Schedule, stage: Stage, spatial: list[LoopRV]) -> None:
         loop = sch.fuse(*spatial) if spatial else sch.add_unit_loop(sch.get_loops(stage.name)[0])
-        bind_to_threads(sch, loop, speed.GPU_THREADS)
+        stock_gpu.bind_to_threads(sch, loop, speed.GPU_THREADS)

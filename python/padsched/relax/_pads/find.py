@@ -5,11 +5,9 @@ from typing import Any
 import tvm
 from tvm import IRModule, relax
 from tvm.relax.expr_functor import mutator
-from tvm.s_tir import ScheduleError
-from tvm.tirx import PrimFunc
 
 from padsched._base import ffi_api
-from padsched._base.lookup import prim_funcs
+from padsched._base.lookup import prim_funcs, refuse_stray_reads
 from padsched.relax._graph import as_int, op_name, shape_of
 from padsched.relax._kernels import is_schedulable
 from padsched.relax._pads.pad import AxisPad, Pad, build_pad, crop, match_pad
@@ -21,14 +19,6 @@ _WRAP = "CircularPadInput"
 # The TOPI pads that stand for ONNX's `reflect` and `wrap`, and for torch's `circular`. All three
 # crop before they pad, which TOPI fails to do.
 _MEANT_TO_CROP_FIRST = ("MirrorPadInput", _WRAP)
-
-
-def _refuse_stray_reads(name: str, function: PrimFunc) -> None:
-    try:
-        for block in ffi_api.blocks(function)[1:]:
-            ffi_api.check_reads(function, block)
-    except ScheduleError as error:
-        raise ScheduleError(f"function `{name}`: {error}") from error
 
 
 def _axis_of_lost_widths(sizes: list[Any], pad: Pad) -> int | None:
@@ -47,7 +37,7 @@ class _Finder(ValueRewriter):
         self._functions: dict[str, Pad | None] = {}
         for name, function in prim_funcs(mod):
             if is_schedulable(function):
-                _refuse_stray_reads(name, function)
+                refuse_stray_reads(name, function)
                 self._functions[name] = match_pad(function)
         # Takes that are pads, and those that only crop, each with the tensor that it starts from.
         self._takes: dict[Any, tuple[Any, Pad]] = {}

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-import tvm
 from tvm import relax
 from tvm.tirx import PrimFunc
 
@@ -132,9 +131,3 @@ def build_pad(builder: relax.BlockBuilder, x: Any, pad: Pad) -> Any:
             )
         x = relax.op.nn.pad(x, widths, mode, pad.fill)
     return crop(builder, x, remaining)
-
-
-def offer_rule(attribute: str, rule: Any) -> None:
-    """Registers it for `relax.nn.pad` at the lowest level, so that a user's own prevails."""
-    if tvm.ir.Op.get(PAD).get_attr(attribute) is None:
-        tvm.ir.register_op_attr(PAD, attribute, rule, level=1)

@@ -3,22 +3,15 @@
 from tvm_ffi import Object
 
 from padsched._base.decisions import Cause, Decline
-from padsched._schedule import speed
+from padsched._schedule import kernel, speed
 from padsched._schedule.choices import Sharing
-from padsched._schedule.kernel import (
-    GpuShape,
-    build_transpose_tiles,
-    build_window_tiles,
-    check_transpose_tiles,
-    check_window_tiles,
-)
 from padsched._schedule.rules.gpu.threads import block_threads, widest_access
 from padsched._schedule.rules.rule import KernelRule, Match, Request, chains_around, first_accepted
 
 
 def _shape(request: Request) -> Object:
     vector_bytes = widest_access(request.choices)
-    shape: Object = GpuShape(
+    shape: Object = kernel.GpuShape(
         threads=block_threads(request.machine, request.choices),
         vector_bytes=vector_bytes,
         lanes=min(max(vector_bytes * 8 // request.stage.element_bits, 1), speed.GPU_TILE_COLUMNS),
@@ -36,7 +29,7 @@ def _match_window(request: Request) -> Match | Decline:
         return Decline(Cause.OTHER_KIND, "it is no large window that slides over its input")
     chains = chains_around(request, stage.slides_over, lambda _: True, lambda _: True)
     matches = (Match(chain, _shape(request)) for chain in chains)
-    return first_accepted(check_window_tiles, request.flow, matches)
+    return first_accepted(kernel.check_window_tiles, request.flow, matches)
 
 
 def _match_transpose(request: Request) -> Match | Decline:
@@ -47,19 +40,21 @@ def _match_transpose(request: Request) -> Match | Decline:
         return Decline(Cause.CHOICE, "the tuner chose no shared memory")
     if sharing == Sharing.AUTO and stage.fits_in(speed.GPU_LEAST_TILED_TRANSPOSE_BYTES):
         return Decline(Cause.NO_GAIN, "it is small enough to stay in the caches")
-    return first_accepted(check_transpose_tiles, request.flow, [Match((stage,), _shape(request))])
+    return first_accepted(
+        kernel.check_transpose_tiles, request.flow, [Match((stage,), _shape(request))]
+    )
 
 
 WINDOW_TILES = KernelRule(
     name="window tiles",
     manner="through a tile of shared memory",
     match=_match_window,
-    build=build_window_tiles,
+    build=kernel.build_window_tiles,
     starts_from_last=True,
 )
 TRANSPOSE_TILES = KernelRule(
     name="transpose tiles",
     manner="as a transpose in shared memory",
     match=_match_transpose,
-    build=build_transpose_tiles,
+    build=kernel.build_transpose_tiles,
 )
