@@ -327,6 +327,20 @@ PROGRAMS = {
         llvm_level=0,
         seed=6000729,
     ),
+    "a hidden index that a later step tiles": Program(
+        shape=(5,),
+        dtype="bfloat16",
+        stages=(
+            Pad(source=0, widths=((1, 2),), mode="constant", fill=0.0, spelling="nested"),
+            Resample(source=1, axis=0, scale=-1, shift=1, divisor=3, wraps=True, period=0),
+            Pad(source=2, widths=((1, 3),), mode="reflect", fill=0, spelling="ops"),
+        ),
+        symbolic=(0,),
+        other_shapes=((33,), (40,), (16,), (6,), (9,)),
+        route="branchless",
+        after=(("tile", 597601), ("transform_layout", 734413)),
+        seed=3003345,
+    ),
 }
 
 if __name__ == "__main__":

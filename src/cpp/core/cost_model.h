@@ -1,4 +1,4 @@
-// AUTO's judgement of whether cutting one loop pays. docs/partitioning.md has the measurements.
+// AUTO's judgement of whether cutting one loop pays. docs/benchmarks.md has the measurements.
 #pragma once
 
 #include <cstdint>

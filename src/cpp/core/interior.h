@@ -1,7 +1,8 @@
 // Finds the piece of a nest's piecewise logic that its bulk runs in.
 //
-// The interior is the set of iterations in which every min, max,
-// select and wrap-around takes one and the same branch. Everything else is edge.
+// The interior is the set of iterations in which every min, max, select and wrap-around takes one
+// and the same branch. Everything else is edge. To find the bulk, a scalar parameter is sampled as
+// 3, unless it limits an index as a size does.
 #pragma once
 
 #include <cstdint>

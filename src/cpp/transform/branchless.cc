@@ -157,7 +157,8 @@ tir::Function MakeBranchless(const tir::Function& function) {
     const tir::Stmt body = MakeBranchless(function.body(), facts, translator);
     if (body.SameAs(function.body())) return function;
     const tir::Function rewritten = function.WithBody(KeepValuesExact(body));
-    return GrowsBuffer(function, rewritten) ? function : rewritten;
+    return GrowsBuffer(function, rewritten) || HidesSymbolicExtent(rewritten) ? function
+                                                                              : rewritten;
   } catch (const Refusal&) {
     return function;
   }

@@ -136,6 +136,16 @@ bool GrowsBuffer(const tir::Function& before, const tir::Function& after) {
   return !replanned || FindGrownBuffer(*planned, *replanned);
 }
 
+bool HidesSymbolicExtent(const tir::Function& function) {
+  const std::vector<tir::Var> own = tir::DefinitionsUnder(function.body());
+  for (const tir::Load& load : tir::Collect<tir::Load>(function.body())) {
+    if (load.buffer().HasFixedShape() || !tir::Contains(own, load.buffer())) continue;
+    const std::vector<tir::Expr> parts = tir::Collect<tir::Expr>(load);
+    if (std::any_of(parts.begin(), parts.end(), tir::IsOpaque)) return true;
+  }
+  return false;
+}
+
 tir::Stmt KeepWhole(const tir::Buffer& buffer) {
   if (buffer.element_type().lanes() != 1) return tir::NoOp();
   // TVM leaves a buffer whole if an index depends on data, and then drops the unused load.

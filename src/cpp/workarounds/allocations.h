@@ -33,6 +33,10 @@ std::optional<std::string> FindGrownBuffer(const tir::Function& before, const ti
 // The same test for functions that are not yet planned. False if TVM cannot plan `before`.
 bool GrowsBuffer(const tir::Function& before, const tir::Function& after);
 
+// Whether a buffer of its own, of symbolic size, is read at an index that TVM cannot see into. If a
+// later primitive tiles that read, TVM's bound on the tile overflows.
+bool HidesSymbolicExtent(const tir::Function& function);
+
 // A statement that costs nothing, and keeps TVM from giving `buffer` any shape but its own.
 tir::Stmt KeepWhole(const tir::Buffer& buffer);
 

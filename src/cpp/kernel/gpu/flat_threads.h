@@ -3,7 +3,8 @@
 // A thread that took 16 bytes one by one would spend its time on their indices. With
 // `shifts_words`, a vector that lies in the interior of one row is loaded as aligned words, which
 // are then shifted. The vectors at the ends of rows go to further threads of the same block, in
-// warps of their own, so that no warp runs both kinds of code.
+// warps of their own, so that no warp runs both kinds of code. Rows whose ends would take over a
+// third of a block go byte by byte.
 #pragma once
 
 #include "kernel/gpu/launch.h"
