@@ -97,7 +97,3 @@ def find_block(sch: Schedule, block: SBlockRV | str) -> FoundBlock:
     check_block(block)
     function_name, function, statement = ffi_api.find_block(sch, block)
     return FoundBlock(str(function_name), function, statement)
-
-
-def handle_of(sch: Schedule, block: SBlockRV | str, found: FoundBlock) -> SBlockRV:
-    return sch.get_sblock(block, found.function_name) if isinstance(block, str) else block

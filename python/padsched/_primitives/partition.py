@@ -10,7 +10,7 @@ from tvm.s_tir import Schedule, ScheduleError
 from tvm.s_tir.schedule import LoopRV, SBlockRV
 
 from padsched._base import ffi_api
-from padsched._base.lookup import check_schedule, find_block, handle_of
+from padsched._base.lookup import check_schedule, find_block
 
 # A stored format: traces and modules hold these keys, and the values of `Partition`.
 POLICY_KEY = "padsched.partition"
@@ -91,6 +91,7 @@ def disallow_partitioning(sch: Schedule, *loops: LoopRV | SBlockRV | str) -> Non
         for item in loops
     ]
     for item, place in zip(loops, found, strict=True):
-        own = [item] if isinstance(item, LoopRV) else sch.get_loops(handle_of(sch, item, place))
+        handle = sch.get_sblock(item, place.function_name) if isinstance(item, str) else item
+        own = [handle] if isinstance(handle, LoopRV) else sch.get_loops(handle)
         for loop in own:
             partition(sch, loop, Partition.NEVER)
