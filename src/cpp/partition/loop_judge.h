@@ -1,8 +1,7 @@
 // Decides for each loop whether it is cut: by its policy, by what is safe, and by the cost model.
 //
-// The part of a loop beyond a seam is judged on its own, and counts as an edge only if it is under
-// a quarter of the interior. A condition that cannot be solved for the loop's variable is tested
-// once in each iteration.
+// The inner loops of a part beyond a seam are judged on their own. A condition that cannot be
+// solved for the loop's variable is tested once in each iteration.
 #pragma once
 
 #include <string>

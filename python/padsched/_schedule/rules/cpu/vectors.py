@@ -25,14 +25,11 @@ def _row_loop(stage: Stage, lanes: int) -> int:
             break
         elements *= extent
         vectors = elements // gcd(elements, lanes) if elements < lanes else ceil(elements / lanes)
-        if (
-            vectors * stage.interior_taps > speed.MOST_LOADS_PER_STEP
-            or vectors > speed.MOST_VECTORS_PER_STEP
-        ):
+        loads = vectors * stage.interior_taps
+        if loads > speed.MOST_LOADS_PER_STEP or vectors > speed.MOST_VECTORS_PER_STEP:
             break
-        if (stage.extents[-1] or lanes) < 2 * lanes or (
-            shares_weights and elements == stage.extents[-1]
-        ):
+        is_short = (stage.extents[-1] or lanes) < 2 * lanes
+        if is_short or (shares_weights and elements == stage.extents[-1]):
             row = axis - 1
     return row
 
