@@ -38,8 +38,9 @@ def blurs(size, count=1, taps=3, mode="reflect"):
     return te.create_prim_func([x, y])
 
 
-def convolution(dtype):
-    x, w = te.placeholder((1, 32, 20, 20), dtype, "x"), te.placeholder((8, 32, 3, 3), dtype, "w")
+def convolution(dtype, channels=32):
+    x = te.placeholder((1, channels, 20, 20), dtype, "x")
+    w = te.placeholder((8, channels, 3, 3), dtype, "w")
     y = topi.nn.conv2d_nchw(padsched.ops.pad(x, {2: 1, 3: 1}, "reflect"), w, 1, 0, 1)
     return te.create_prim_func([x, w, topi.nn.relu(y)])
 
@@ -69,10 +70,11 @@ CASES = [
     (blurs(1024, 2), AVX2, {("blur0", "blur1"): "strips"}),
     (blurs(64, taps=11), AVX2, {("pad0",): "vectors", ("blur0",): "window"}),
     (convolution("float32"), AVX2, {("pad", "conv2d_nchw", "compute"): "convolution"}),
+    (convolution("int32"), AVX2, {("pad",): "vectors", ("conv2d_nchw",): "window"}),
     (
-        convolution("int32"),
+        convolution("int32", channels=te.var("c")),
         AVX2,
-        {("pad",): "vectors", ("conv2d_nchw",): "large reduction", ("compute",): "vectors"},
+        {("pad",): "vectors", ("conv2d_nchw",): "large reduction"},
     ),
     (blurs(64), CUDA, {("blur0",): "threads"}),
     (blurs(64, taps=11), CUDA, {("pad0", "blur0"): "window tiles"}),
