@@ -63,10 +63,8 @@ def _around_pads(nodes: list[Any]) -> Kinds:
         if kind == Kind.PAD or follows:
             taken[node] = kind
     for node in reversed(kinds):
-        is_read = node.users and all(
-            _reads_whole(user, taken.get(user), node) for user in node.users
-        )
-        if kinds[node] == Kind.ELEMENTWISE and is_read:
+        is_read = all(_reads_whole(user, taken.get(user), node) for user in node.users)
+        if kinds[node] == Kind.ELEMENTWISE and node.users and is_read:
             taken[node] = Kind.ELEMENTWISE
     return {node: taken[node] for node in nodes if node in taken}
 

@@ -32,7 +32,7 @@ def test_kornia_folds_every_pad_through_the_importer(name, pads):
         ("box blur", (1, 3, 20, 24), 2),
         ("Sobel", (1, 3, 20, 24), 1),
         ("Laplacian", (1, 3, 20, 24), 1),
-        ("Swin2SR", (1, 3, 13, 11), 2),
+        ("Swin2SR", (1, 3, 13, 11), 1),
         ("HunyuanVideo block", (1, 64, 3, 6, 6), 2),
         ("log-mel", (1, 1, 1600), 0),
     ],

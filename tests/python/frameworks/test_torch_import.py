@@ -338,6 +338,7 @@ ARGUMENTS_AND_TYPES = {
     "a float64 from a number": lambda x: torch.rsub(x.double(), 0.1, alpha=3),
     "negative indices": lambda x: x[..., -1] + x[:, -2, :, 3],
     "a squeeze of a long axis": lambda x: x.squeeze(2).squeeze(0),
+    "a squeeze of some axes": lambda x: x.squeeze((0, 2)) + x[None].squeeze(),
     "nearest": lambda x: F.interpolate(F.interpolate(x, scale_factor=2), size=(23, 31)),
     "bilinear": lambda x: F.interpolate(x, scale_factor=3, mode="bilinear"),
     "bicubic": lambda x: F.interpolate(x, (9, 17), mode="bicubic", align_corners=True),

@@ -50,9 +50,13 @@ def _select(builder: relax.BlockBuilder, node: Any, x: Any, axis: int, index: An
     return builder.emit(relax.op.take(x, index, axis))
 
 
-def _squeeze(builder: relax.BlockBuilder, node: Any, x: Any, axis: int) -> Any:
+def _squeeze(builder: relax.BlockBuilder, node: Any, x: Any, axes: Any = None) -> Any:
     """TVM would take a symbolic size to be 1."""
-    return x if getattr(example_of(node), "ndim", None) == x.ty.ndim else None
+    if (example := example_of(node.args[0])) is None or not example.ndim:
+        return None
+    axes = range(example.ndim) if axes is None else [axes] if isinstance(axes, int) else axes
+    ones = [axis for axis in axes if is_known(example.shape[axis] == 1)]
+    return builder.emit(relax.op.squeeze(x, ones)) if ones else x
 
 
 def _scalar(builder: relax.BlockBuilder, node: Any, value: Any, *_: Any) -> Any:
@@ -73,6 +77,6 @@ CONVERSIONS: Conversions = {
     "scalar_tensor.default": _scalar,
     "select.int": _select,
     "slice.Tensor": _slice,
-    "squeeze.dim": _squeeze,
+    **dict.fromkeys(["squeeze.default", "squeeze.dim", "squeeze.dims"], _squeeze),
     "view.default": lambda builder, node, x, sizes: views.emit_reshape(builder, x, list(sizes)),
 }

@@ -37,8 +37,7 @@ def _row_loop(stage: Stage, lanes: int) -> int:
 def _rows_per_step(stage: Stage, row_loop: int, machine: Machine, choices: Choices) -> int:
     """Adjacent rows of a stencil share most of their loads, if there are registers to hold them."""
     taps = stage.interior_taps
-    has_channels = any(extent != 1 for extent in stage.extents[row_loop + 1 :])
-    if has_channels:
+    if any(channels != 1 for channels in stage.extents[row_loop + 1 :]):
         return 1
     is_sparse = any(use.stride > speed.WIDEST_SHARING_STRIDE for use in stage.inputs)
     if choices.rows or is_sparse or not speed.LONG_SUM <= taps <= speed.MOST_TAPS_TO_SHARE:
@@ -50,10 +49,8 @@ def _rows_per_step(stage: Stage, row_loop: int, machine: Machine, choices: Choic
 
 
 def _wide_pixels(stage: Stage) -> int:
-    shares = any(
-        use.interior_taps >= speed.LONG_SUM and use.has_channels_last for use in stage.inputs
-    )
-    return speed.SHARING_PIXELS if shares else 1
+    taps = max((use.interior_taps for use in stage.inputs if use.has_channels_last), default=0)
+    return speed.SHARING_PIXELS if taps >= speed.LONG_SUM else 1
 
 
 def _interleaved(stage: Stage, lanes: int, rows: int, choices: Choices) -> int:
