@@ -341,6 +341,20 @@ PROGRAMS = {
         after=(("tile", 597601), ("transform_layout", 734413)),
         seed=3003345,
     ),
+    "a sum of pad values in a condition": Program(
+        shape=(7,),
+        dtype="int64",
+        stages=(
+            Pad(source=0, widths=((3, 1),), mode="constant", fill=2, spelling="ops"),
+            Window(source=1, spans=((1, 1, 1),), reducer="sum", is_weighted=False, filters=0),
+            Compute(
+                taps=((2, (0,)), (2, (0,))),
+                formula=("if", (">", ("tap", 0), ("literal", 0)), ("tap", 0), ("literal", 0)),
+                dtype="int16",
+            ),
+        ),
+        seed=7001957,
+    ),
 }
 
 if __name__ == "__main__":

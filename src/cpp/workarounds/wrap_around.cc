@@ -110,12 +110,25 @@ bool IsConstantVector(const Expr& value) {
          tir::Collect<tir::Var>(value).empty();
 }
 
+// CommonSubexprElim moves a value that loads nothing and occurs twice, unless it holds a call. If
+// that is the value of a `let`, the simplifier binds its name twice and throws. If it is a constant
+// in the body of one, it may be defined only after that use.
+Expr KeptInPlace(const Expr& value) {
+  if (!tir::Collect<tir::Load>(value).empty()) return value;
+  const DataType element = value.dtype().WithLanes(1);
+  const Expr zero = tir::Choice::Make(tir::Opaque(tir::BoolConstant(true)),
+                                      tir::IntConstant(element, 0), tir::IntConstant(element, 1),
+                                      /*lazy=*/true);
+  const int lanes = value.dtype().lanes();
+  return Apply(Kind::kBitwiseXor, value, lanes == 1 ? zero : tir::Broadcast(zero, lanes));
+}
+
 // `use(value)`, which spells its argument several times.
 Expr Naming(const Expr& value, const std::function<Expr(const Expr&)>& use) {
-  if (value.AsInt()) return use(tir::Opaque(value));
-  if (KnownValue(value) || IsConstantVector(value)) return use(value);
+  if (value.AsInt()) return use(KeptInPlace(tir::Opaque(value)));
+  if (KnownValue(value) || IsConstantVector(value)) return use(KeptInPlace(value));
   const tir::Var name = tir::Var::Make("operand", value.dtype());
-  return tir::Let::Make(name, value, use(name));
+  return tir::Let::Make(name, KeptInPlace(value), use(name));
 }
 
 tir::Node WithNewNames(const tir::Node& node) {
@@ -153,7 +166,7 @@ Expr WrappingSum(const Expr& first, const Expr& second) {
   return NamingBoth(first, second, [](const Expr& a, const Expr& b) {
     const Expr low_a = Apply(Kind::kBitwiseAnd, a, Number(a, INT64_MAX));
     const Expr low_b = Apply(Kind::kBitwiseAnd, b, Number(a, INT64_MAX));
-    const Expr top = Apply(Kind::kShiftLeft, Number(a, 1), Number(a, 63));
+    const Expr top = Apply(Kind::kShiftLeft, KeptInPlace(Number(a, 1)), Number(a, 63));
     return Apply(Kind::kBitwiseXor, Apply(Kind::kAdd, low_a, low_b),
                  Apply(Kind::kBitwiseAnd, Apply(Kind::kBitwiseXor, a, b), top));
   });

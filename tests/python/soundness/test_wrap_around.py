@@ -49,6 +49,20 @@ def test_under_llvm(dtype, name, route):
     check(ROUTES[route](function), [x], expected, target=HOST)
 
 
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_hash_of_the_position_that_is_used_twice(route):
+    def hashed(position):
+        mixed = position * number(0x1E3779B97F4A7C15, position) + number(77, position)
+        return mixed * mixed + mixed
+
+    x = te.placeholder((40,), "uint64", "x")
+    p = padsched.ops.pad(x, 3, "reflect")
+    y = te.compute(p.shape, lambda i: p[i] ^ hashed(i.astype("uint64")), "y")
+    data = random_bits((40,), "uint64")
+    expected = np.pad(data, 3, "reflect") ^ hashed(np.arange(46, dtype="uint64"))
+    check(ROUTES[route](te.create_prim_func([x, y])), [data], expected, target=HOST)
+
+
 def all_formulas(dtype):
     """In one function, which saves a build for each."""
     x = random_bits((5, 37), dtype)
