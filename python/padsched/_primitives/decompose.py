@@ -40,9 +40,9 @@ def decompose_padding(sch: Schedule, block: SBlockRV | str, loop: LoopRV | None 
         for i in range(1):  # pad_axis0_after
             pad[i + 9] = x[6 - i]
 
-    Loops above `loop` are shared by the pieces, and so is any loop that holds another block. `loop`
-    defaults to the outermost one that walks a padded axis. `block` and its loops keep their handles
-    and become the interior.
+    The pieces share the loops above `loop`, and any that holds another block. `loop` defaults to
+    the outermost that walks a padded axis, or for a reduction, whose spatial axes are cut, to the
+    first. `block` and its loops keep their handles and become the interior.
 
     Raises `ScheduleError`, with the module and the trace unchanged, if the block cannot be cut.
     """

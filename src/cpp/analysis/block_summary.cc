@@ -152,6 +152,7 @@ void Describe(const BlockAnalysis& analysis, BlockSummary& summary) {
   summary.widest_bits = std::max(WidestData(*store, translator), summary.element_bits);
   summary.rounds_each_operation = element.RoundsEachOperation();
   if (summary.element_bits % 8 != 0) return;  // Threads would share bytes.
+  if (Reduces(analysis.site.block())) return;
 
   CheckPlainBody(analysis);
   CheckIndependentIterations(analysis);

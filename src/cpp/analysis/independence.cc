@@ -51,15 +51,14 @@ void CheckOwnPlaces(const BlockAnalysis& analysis, size_t store) {
 
 }  // namespace
 
+bool Reduces(const tir::Block& block) {
+  const std::vector<tir::IterVar> all = block.iterators();
+  return block.init() ||
+         !std::all_of(all.begin(), all.end(), std::mem_fn(&tir::IterVar::IsSpatial));
+}
+
 void CheckPlainBody(const BlockAnalysis& analysis) {
   const tir::Block block = analysis.site.block();
-  for (const tir::IterVar& iterator : block.iterators()) {
-    if (iterator.IsSpatial()) continue;
-    throw Refusal(
-        "its iterator " + Quoted(iterator.var().name()) + " is not spatial, and pieces " +
-        "would change the order of a reduction. `padsched.partition` cuts such loops in place");
-  }
-  if (block.init()) throw Refusal("it has an `init` statement");
   if (!block.allocations().empty() || !block.matches().empty()) {
     throw Refusal("it allocates or matches buffers of its own");
   }
@@ -139,6 +138,13 @@ bool HasIndependentUpdates(const BlockAnalysis& analysis) {
 }
 
 bool MayRunInPlace(const BlockAnalysis& analysis, bool as_one_tensor) {
+  const tir::Stmt init = analysis.site.block().init().value_or(tir::NoOp());
+  for (const tir::Store& start : tir::Collect<tir::Store>(init)) {
+    for (const tir::Load& load : tir::Collect<tir::Load>(init)) {
+      if (OverlapOf(start.buffer(), load.buffer(), analysis.site.function) == Overlap::kArguments)
+        return true;
+    }
+  }
   const auto& accesses = analysis.survey.nest.accesses;
   const std::vector<tir::Buffer>& buffers = analysis.survey.buffers;
   for (size_t i = 0; i < accesses.size(); ++i) {

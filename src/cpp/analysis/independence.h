@@ -5,8 +5,11 @@
 
 namespace padsched {
 
-// The block is spatial, and its body is made of stores and branches without side effects.
+// The block's body is made of stores and branches without side effects.
 void CheckPlainBody(const BlockAnalysis& analysis);
+
+// Whether it has an `init`, or an iterator that is not spatial.
+bool Reduces(const tir::Block& block);
 
 // No spatial iteration reads or writes what another one writes, unless the caller passes arguments
 // that overlap. With `may_update`, each may read its own element, as a reduction does.

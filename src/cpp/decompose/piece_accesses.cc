@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/cut.h"
 #include "core/simplify.h"
 #include "tir/walk.h"
 
@@ -11,6 +12,7 @@ namespace {
 // `x[i]` reads that one element, however `i` is spelt. TVM widens an index that holds a select,
 // so it is asked only about buffers that are accessed at several indices, or through data.
 tir::Block WithExactRegions(const tir::Block& block, Translator& translator) {
+  if (block.init()) return block.WithRegions(block.InferRegions(tir::Collect<tir::Buffer>(block)));
   tir::AccessRegions points;
   std::vector<tir::Buffer> others;
   const auto add = [&](std::vector<tir::BufferRegion>& regions, const tir::Buffer& buffer,
@@ -110,6 +112,27 @@ tir::Block WithPieceAccesses(const tir::Block& block, const std::vector<core::It
     region = Clamped(region, clamps_reads ? strays : std::vector<core::Iterator>{}, translator);
   for (tir::BufferRegion& region : regions.writes) region = Clamped(region, strays, translator);
   return block.WithRegions(regions);
+}
+
+tir::Stmt InOwnScope(const tir::Stmt& nest, const std::string& name, Translator& translator) {
+  const auto scope = tir::Block::Make(name, {}, {}, nest, tir::Annotations::Empty());
+  tir::AccessRegions regions = scope.InferRegions(tir::Collect<tir::Buffer>(nest));
+  // `cache_read` copies all that the scope reads, and an edge's taps reach beyond their buffer.
+  for (tir::BufferRegion& read : regions.reads) {
+    std::vector<tir::Range> ranges = tir::BufferRegion::Whole(read.buffer()).ranges();
+    for (size_t axis = 0; axis < ranges.size(); ++axis) {
+      const auto start = translator.Lift(read.ranges()[axis].min());
+      const auto extent = translator.Lift(read.ranges()[axis].extent());
+      const auto size = translator.Lift(ranges[axis].extent());
+      if (!start || !extent || !size || IsBeyondTvmsBounds(*start + *extent)) continue;
+      const core::Interval within = core::Clamp({*start, *start + *extent}, {0, *size}, {});
+      const tir::DataType dtype = ranges[axis].extent().dtype();
+      ranges[axis] = tir::Range::Make(translator.Emit(within.begin, dtype),
+                                      translator.Emit(within.Extent(), dtype));
+    }
+    read = tir::BufferRegion::Make(read.buffer(), ranges);
+  }
+  return tir::Realize::Make({}, tir::BoolConstant(true), scope.WithRegions(regions));
 }
 
 }  // namespace padsched

@@ -2,6 +2,7 @@
 // copy, compute or allocate.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "lift/translator.h"
@@ -14,5 +15,9 @@ namespace padsched {
 // what the piece touches, and the others refuse a region that is no point.
 tir::Block WithPieceAccesses(const tir::Block& block, const std::vector<core::Iterator>& strays,
                              bool clamps_reads, Translator& translator);
+
+// `nest` in a block with no iterators. TVM takes a block for a reduction only if it is the one
+// writer of its buffer in its scope.
+tir::Stmt InOwnScope(const tir::Stmt& nest, const std::string& name, Translator& translator);
 
 }  // namespace padsched

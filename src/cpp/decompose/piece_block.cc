@@ -31,6 +31,22 @@ tir::Stmt Shifted(const tir::Stmt& body, const core::Substitution& shifts, Trans
   return shift(body).To<tir::Stmt>();
 }
 
+Resolver ResolverIn(const BlockAnalysis& analysis, const core::Region& region) {
+  return {*analysis.translator, analysis.facts.With(analysis.InDomain() && region.Holds())};
+}
+
+tir::Block WithExactValues(const tir::Block& block, const std::vector<tir::Var>& iterators) {
+  const auto init = block.init();
+  const tir::Stmt body = PinInvariantDivisions(block.body(), iterators);
+  if (!init) return block.WithBody(KeepValuesExact(body, iterators));
+  // Within its block, a lone update stays in the form by which TVM knows a reduction.
+  const tir::Block bare = tir::Block::Make("", {}, {}, body, block.annotations()).WithInit(*init);
+  return block
+      .WithBody(tir::Store::Matches(body) ? KeepValuesExact(bare, iterators).To<tir::Block>().body()
+                                          : KeepValuesExact(body, iterators))
+      .WithInit(KeepValuesExact(PinInvariantDivisions(*init, iterators), iterators));
+}
+
 }  // namespace
 
 std::vector<PieceAxis> AxesOf(const BlockAnalysis& analysis, const core::Region& region) {
@@ -51,6 +67,7 @@ std::vector<PieceAxis> AxesOf(const BlockAnalysis& analysis, const core::Region&
 tir::Block BuildPieceBlock(const BlockAnalysis& analysis, const Decomposition::Piece& piece,
                            const std::vector<PieceAxis>& axes, bool clamps_reads) {
   Translator& translator = *analysis.translator;
+  const tir::Block whole = analysis.site.block();
   std::vector<tir::IterVar> iterators;
   std::vector<tir::Var> vars;
   std::vector<core::Iterator> strays;
@@ -63,20 +80,21 @@ tir::Block BuildPieceBlock(const BlockAnalysis& analysis, const Decomposition::P
     if (axes[axis].may_stray)
       strays.push_back({iterator.symbol, {axes[axis].first, axes[axis].first + count}});
     vars.push_back(var);
-    iterators.push_back(tir::IterVar::Spatial(
-        var, tir::Range::Make(translator.Emit(axes[axis].first, var.dtype()), extent)));
+    iterators.push_back(whole.iterators()[axis].WithDomain(
+        tir::Range::Make(translator.Emit(axes[axis].first, var.dtype()), extent)));
     shifts[iterator.symbol] = iterator.Value() + core::Substitute(axes[axis].start, shifts);
   }
   const tir::Stmt body = Shifted(ExpandSums(BodyIn(analysis, piece.region)), shifts, translator);
-  const tir::Block block =
-      tir::Block::Make(piece.name, iterators, {}, body, analysis.site.block().annotations());
-  return WithPieceAccesses(block, strays, clamps_reads, translator)
-      .WithBody(KeepValuesExact(PinInvariantDivisions(body, vars), vars));
+  tir::Block block = tir::Block::Make(piece.name, iterators, {}, body, whole.annotations());
+  if (const auto init = whole.init()) {
+    const tir::Stmt start = ResolverIn(analysis, piece.region)(InlineIndexLets(*init, translator));
+    block = block.WithInit(Shifted(start, shifts, translator));
+  }
+  return WithExactValues(WithPieceAccesses(block, strays, clamps_reads, translator), vars);
 }
 
 tir::Stmt BodyIn(const BlockAnalysis& analysis, const core::Region& region) {
-  return Resolver(*analysis.translator,
-                  analysis.facts.With(analysis.InDomain() && region.Holds()))(analysis.body);
+  return ResolverIn(analysis, region)(analysis.body);
 }
 
 }  // namespace padsched

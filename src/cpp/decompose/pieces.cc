@@ -16,6 +16,7 @@
 #include <algorithm>
 
 #include "core/simplify.h"
+#include "decompose/piece_accesses.h"
 #include "decompose/piece_block.h"
 #include "lift/directives.h"
 #include "tir/walk.h"
@@ -386,8 +387,24 @@ class PieceBuilder {
                 translator_->Emit(reached));
     for (size_t loop = loops_.size(); loop-- > 0;) nest = WrapIn(loops_[loop], extents[loop], nest);
     if (!piece_->region.IsInterior()) nest = tir::Duplicate(nest);
-    return {nest, tir::BlockPaths(nest)[0].back().To<tir::Realize>().block(),
-            std::any_of(axes_.begin(), axes_.end(), std::mem_fn(&PieceAxis::may_stray))};
+    const auto realize = tir::BlockPaths(nest)[0].back().To<tir::Realize>();
+    return {
+        IsWholeReduction(realize) ? InOwnScope(nest, piece_->name + "_scope", *translator_) : nest,
+        realize.block(),
+        std::any_of(axes_.begin(), axes_.end(), std::mem_fn(&PieceAxis::may_stray))};
+  }
+
+  // Whether each run of the piece's loops starts and finishes a box of results.
+  bool IsWholeReduction(const tir::Realize& realize) const {
+    if (!realize.block().init() || !realize.predicate().IsTrue()) return false;
+    const std::vector<tir::For> all = analysis_->site.Loops();
+    for (size_t axis = 0; axis < axes_.size(); ++axis) {
+      if (realize.block().iterators()[axis].IsSpatial()) continue;
+      for (size_t loop = 0; loop + loops_.size() < all.size(); ++loop) {
+        if (tir::Mentions(realize.bindings()[axis], all[loop].var())) return false;
+      }
+    }
+    return true;
   }
 
   tir::For WrapIn(tir::For loop, const core::Expr& extent, const tir::Stmt& body) const {

@@ -8,6 +8,7 @@
 #include "analysis/read_checks.h"
 #include "lift/directives.h"
 #include "lift/refusal.h"
+#include "tir/walk.h"
 
 namespace padsched {
 namespace {
@@ -25,6 +26,36 @@ void CheckBindingsInDomain(const BlockAnalysis& analysis) {
                   " outside its domain [" + translator.Format(axis.range.begin) + ", " +
                   translator.Format(axis.range.end) + ")");
   }
+}
+
+// Each element then lies in one piece, which adds up its terms in the same order.
+void CheckReduction(const BlockAnalysis& analysis) {
+  const tir::Realize realize = analysis.site.realize();
+  const std::vector<tir::IterVar> iterators = realize.block().iterators();
+  for (size_t axis = 0; axis < iterators.size(); ++axis) {
+    if (iterators[axis].IsSpatial()) continue;
+    const std::string name = Quoted(iterators[axis].var().name());
+    if (!iterators[axis].IsReduction())
+      throw Refusal("its iterator " + name + " is neither spatial nor that of a reduction");
+    for (const tir::For& loop : analysis.site.Loops()) {
+      if (loop.loop_kind() == tir::LoopKind::kThreadBinding &&
+          tir::Mentions(realize.bindings()[axis], loop.var()))
+        throw Refusal("threads share its reduction over " + name + ". Bind them afterwards");
+    }
+    for (const tir::Store& store : tir::Collect<tir::Store>(realize.block())) {
+      if (tir::Mentions(tir::Load::Make(store.buffer(), store.indices()), iterators[axis].var()))
+        throw Refusal("it scatters, as it writes at its reduction iterator " + name);
+    }
+  }
+  const std::vector<tir::Store> stores = tir::Collect<tir::Store>(realize.block());
+  const auto is_placed_alike = [&stores](const tir::Store& store) {
+    const std::vector<tir::Expr> own = store.indices();
+    const std::vector<tir::Expr> first = stores[0].indices();
+    return std::equal(own.begin(), own.end(), first.begin(), first.end(), tir::StructurallyEqual);
+  };
+  if (!HasIndependentUpdates(analysis) ||
+      !std::all_of(stores.begin(), stores.end(), is_placed_alike))
+    throw Refusal("it is no plain reduction, in which each element starts and updates only itself");
 }
 
 std::string EdgeName(const std::string& block, const core::Region& region) {
@@ -46,7 +77,8 @@ class PiecePlanner {
 
   Decomposition Plan(std::optional<size_t> depth, const PieceRules& rules) {
     plan_.rules = rules;
-    const size_t first = depth.value_or(FirstPaddedLoop());
+    // A reduction's schedule moves loops past each other, as a convolution's filters past its rows.
+    const size_t first = depth.value_or(Reduces(analysis_->site.block()) ? 0 : FirstPaddedLoop());
     std::vector<core::AxisCut> cuts = ChooseAxes(first);
     // As stock `decompose_padding` does, the pieces then test the shared loops.
     if (cuts.empty() && depth && FirstPaddedLoop(first) == loops_.size()) {
@@ -91,10 +123,14 @@ class PiecePlanner {
     return tir::Mentions(bindings_[axis], loops_[loop].var());
   }
 
+  bool IsSpatial(size_t axis) const {
+    return analysis_->site.block().iterators()[axis].IsSpatial();
+  }
+
   size_t FirstPaddedLoop(size_t from = 0) const {
     for (size_t loop = from; loop < loops_.size(); ++loop) {
       for (size_t axis = 0; axis < bindings_.size(); ++axis) {
-        if (analysis_->cuts[axis] && Walks(loop, axis)) return loop;
+        if (analysis_->cuts[axis] && IsSpatial(axis) && Walks(loop, axis)) return loop;
       }
     }
     return loops_.size();
@@ -135,7 +171,10 @@ class PiecePlanner {
         outermost = outermost.value_or(loop);
         policy = std::max(policy, own);
       }
-      if (!analysis_->translator->Lift(bindings_[axis])) {
+      if (!IsSpatial(axis)) {
+        reason =
+            "pieces along it would split each reduction. `padsched.partition` cuts it in place";
+      } else if (!analysis_->translator->Lift(bindings_[axis])) {
         reason = "its binding is not plain index arithmetic";
       } else if (cut->Find(core::Side::kInterior) == nullptr) {
         reason = "none of its elements is clear of both boundaries";
@@ -206,7 +245,11 @@ Decomposition PlanDecomposition(const BlockAnalysis& analysis, std::optional<siz
   if (!analysis.HasBoundary()) {
     throw Refusal("it is not a pad: no index or condition in it changes form along an iterator");
   }
-  CheckIndependentIterations(analysis);
+  if (Reduces(analysis.site.block())) {
+    CheckReduction(analysis);
+  } else {
+    CheckIndependentIterations(analysis);
+  }
   return PiecePlanner(analysis).Plan(depth, rules);
 }
 

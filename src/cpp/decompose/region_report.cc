@@ -18,7 +18,10 @@ std::string DescribeSource(const tir::Stmt& body, const core::Substitution& shif
   std::vector<std::string> sources;
   for (size_t i = 0; i < survey.buffers.size(); ++i) {
     const core::Access& access = survey.nest.accesses[i];
-    if (access.is_store) continue;
+    const auto is_written = [&access](const core::Access& other) {
+      return other.is_store && other.buffer == access.buffer;
+    };
+    if (std::any_of(survey.nest.accesses.begin(), survey.nest.accesses.end(), is_written)) continue;
     std::string text;
     for (const auto& index : access.indices) {
       text += (text.empty() ? "" : ", ") +
@@ -73,7 +76,9 @@ void AddRegion(BlockReport& report, const BlockAnalysis& analysis, const std::st
   RegionReport entry{name, name == report.name,
                      {},   {},
                      1,    DescribeSource(BodyIn(analysis, region), shifts, translator)};
-  for (const core::Interval& range : box) {
+  for (size_t axis = 0; axis < box.size(); ++axis) {
+    if (!analysis.site.block().iterators()[axis].IsSpatial()) continue;
+    const core::Interval& range = box[axis];
     entry.ranges.push_back(translator.Format(range.begin) + ":" + translator.Format(range.end));
     entry.box.push_back(
         {analysis.interior.Sample(range.begin), analysis.interior.Sample(range.end)});
@@ -89,8 +94,9 @@ std::optional<BlockReport> ReportBlock(const BlockSite& site, const std::vector<
                                        bool was_asked_for) {
   BlockReport report;
   report.name = site.block().name();
-  for (const tir::IterVar& iterator : site.block().iterators())
-    report.axes.push_back(iterator.var().name());
+  for (const tir::IterVar& iterator : site.block().iterators()) {
+    if (iterator.IsSpatial()) report.axes.push_back(iterator.var().name());
+  }
   report.is_decomposed = pieces.size() > 1;
   Translator translator;
   try {
@@ -99,7 +105,7 @@ std::optional<BlockReport> ReportBlock(const BlockSite& site, const std::vector<
         AddRegion(report, {piece, translator}, piece.block().name(), {});
       return report;
     }
-    if (!was_asked_for && report.axes.empty()) return std::nullopt;
+    if (!was_asked_for && site.block().iterators().empty()) return std::nullopt;
     const BlockAnalysis analysis(site, translator);
     RefuseStrayReads(analysis);
     if (!was_asked_for && !analysis.HasBoundary()) return std::nullopt;

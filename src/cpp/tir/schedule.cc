@@ -96,11 +96,14 @@ void Schedule::ReplaceRoot(const Function& function, const Block& root,
   const ffi::Any sref = CallGlobal("s_tir.schedule.ScheduleStateGetSRef", state, realize.block());
   const bool keeps_flags = CanKeepFlags(state, kept.at(0).first, kept.at(1).first);
   CallGlobal("s_tir.schedule.ScheduleStateReplace", state, sref, root, reuse);
-  // The update treats a block that it starts from as a root, so it starts from the real one, or
-  // from loops.
+  // The update treats a block that it starts from as a root, so it starts from the real one, from
+  // loops, or from a piece's scope, which binds nothing.
   if (!keeps_flags) return update_flags(state, realize.WithBlock(root));
+  const std::vector<Stmt> old = StatementsOf(kept.at(1).first.body());
   for (const Stmt& nest : StatementsOf(kept.at(1).second.body())) {
-    if (!Realize::Matches(nest)) update_flags(state, nest);
+    const auto block = nest.As<Realize>();
+    const bool is_new_scope = block && block->bindings().empty() && !Contains(old, nest);
+    if (!block || is_new_scope) update_flags(state, nest);
   }
 }
 

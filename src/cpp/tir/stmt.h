@@ -73,6 +73,7 @@ class IterVar : public Node {
   Range domain() const { return detail::Field<Range>(*this, "dom"); }
   bool IsSpatial() const;
   bool IsReduction() const;
+  IterVar WithDomain(const Range& range) const { return detail::With(*this, "dom", range); }
 };
 
 // A block's local name for a region of an outer buffer.

@@ -114,10 +114,10 @@ def test_iterations_that_depend_on_each_other():
     assert_refused(schedule(in_place), "`x`")
 
 
-def test_a_reduction():
-    x, k = te.placeholder((10,), "float32", "x"), te.reduce_axis((0, 3), "k")
-    y = te.compute((10,), lambda i: te.sum(x[te.max(te.min(i + k - 1, 9), 0)], k), name="pad")
-    assert_refused(schedule(te.create_prim_func([x, y])), "`v_k` is not spatial")
+def test_a_boundary_along_a_reduction_alone():
+    x, k = te.placeholder((4, 10), "float32", "x"), te.reduce_axis((0, 12), "k")
+    y = te.compute((4,), lambda i: te.sum(x[i, te.max(te.min(k - 1, 9), 0)], k), name="pad")
+    assert_refused(schedule(te.create_prim_func([x, y])), "would split each reduction")
 
 
 def always_schedule(rank):

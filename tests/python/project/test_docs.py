@@ -105,9 +105,13 @@ def test_no_listing_escapes_by_its_label(name):
     assert labels <= {"python", "py", "text", "text varies", "sh", "cpp", "cmake"}
 
 
-def test_the_tensorize_example_runs(capsys):
-    runpy.run_path(str(ROOT / "examples/tensorize.py"), run_name="__main__")
-    assert "constant: 1 memcpy, 4 memset" in capsys.readouterr().out
+@pytest.mark.parametrize(
+    ("name", "output"),
+    [("tensorize", "constant: 1 memcpy, 4 memset"), ("tensorize_convolution", "1 intrinsic")],
+)
+def test_an_example_of_tensorize_runs(name, output, capsys):
+    runpy.run_path(str(ROOT / f"examples/{name}.py"), run_name="__main__")
+    assert output in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("name", PAGES)

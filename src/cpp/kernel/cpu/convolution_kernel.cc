@@ -202,6 +202,7 @@ class ConvolutionBuilder {
 };
 
 void CheckElementwise(const BlockAnalysis& stage) {
+  if (Reduces(stage.site.block())) throw Refusal("it is a reduction");
   CheckPlainBody(stage);
   CheckIndependentIterations(stage);
   if (!tir::DefinitionsUnder(stage.body).empty()) throw Refusal("it names values with `let`");
