@@ -256,6 +256,42 @@ def test_sizes_at_which_the_model_takes_another_path_are_refused():
         runner(mod)(np.ones((1, 2, 8), "float32"))
 
 
+@pytest.mark.parametrize(
+    ("function", "axis", "fits", "too_small"),
+    [
+        (lambda x: F.pad(x[..., :10], (1, 1), "reflect"), 2, (2, 2, 10), (2, 2, 4)),
+        (lambda x: F.pad(x, (1, 1), "replicate")[..., 4:-4] + 1, 2, (2, 2, 7), (2, 2, 4)),
+        (lambda x: F.pad(x, (1, 1), "replicate")[..., :4] + 1, 2, (2, 2, 2), (2, 2, 1)),
+        (lambda x: F.pad(x, (1, 1), "replicate").squeeze(0), 0, (3, 2, 12), (1, 2, 12)),
+    ],
+)
+def test_a_size_at_which_a_view_has_another_shape_is_refused(function, axis, fits, too_small):
+    mod = imported(function, torch.rand(2, 2, 12), axes=(axis,))
+    assert_same(mod, function, (torch.rand(fits),))
+    with pytest.raises(AssertionError, match="exported only for sizes with"):
+        runner(mod)(np.ones(too_small, "float32"))
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda p: p / 65535,
+        lambda p: p * 1e-8,
+        lambda p: p * 1e5,
+        lambda p: p + 1e5,
+        lambda p: 1e5 - p,
+        lambda p: F.leaky_relu(p, 1e-8),
+        lambda p: F.leaky_relu(p.float(), 0.0),
+    ],
+)
+def test_a_number_is_rounded_as_torch_rounds_it(work):
+    def function(x):
+        return work(F.pad(x, (1, 0), "reflect"))
+
+    x = torch.tensor([[[1000, 0, 60000, -60000, 0.25, math.nan]]]).half()
+    assert_same(imported(function, x), function, (x,))
+
+
 def test_a_size_that_the_export_fixed_is_fixed():
     mod = imported(
         lambda x: F.pad(x, (0, int(math.sqrt(x.shape[2])))), torch.rand(1, 2, 9), axes=(2,)

@@ -67,11 +67,20 @@ def _reversed_difference(builder: relax.BlockBuilder, node: Any, a: Any, b: Any,
     return _sum(op.subtract, builder, node, b, a, alpha)
 
 
-def _product(builder: relax.BlockBuilder, node: Any, x: Any, factor: Any) -> Any:
-    """TVM takes `x * 0` to be zero, unless the zero has an axis."""
-    if _is_number(factor, 0) and x.ty.ndim > 0:
-        return builder.emit(op.multiply(x, relax.const([0], x.ty.dtype)))
-    return None
+def _scaled(combine: Any, builder: relax.BlockBuilder, node: Any, x: Any, factor: Any) -> Any:
+    """torch rounds no number to 16 bits. TVM takes `x * 0` to be zero, unless 0 has an axis."""
+    if not isinstance(factor, int | float) or not is_tensor(x):
+        return None
+    dtype = "float32" if "float16" in (own := str(x.ty.dtype)) else own
+    number = relax.const([0] if factor == 0 and x.ty.ndim > 0 else factor, dtype)
+    return typed(builder, builder.emit(combine(typed(builder, x, dtype), number)), own)
+
+
+def _leaky_relu(builder: relax.BlockBuilder, node: Any, x: Any, slope: Any) -> Any:
+    if slope != 0 and "float16" not in str(x.ty.dtype):
+        return None
+    below = _scaled(op.multiply, builder, node, x, slope)
+    return builder.emit(op.where(op.greater(x, relax.const(0, x.ty.dtype)), x, below))
 
 
 def _power(builder: relax.BlockBuilder, node: Any, x: Any, exponent: Any) -> Any:
@@ -136,6 +145,8 @@ CONVERSIONS: nodes.Conversions = {
     **dict.fromkeys(("add.Scalar", "add.Tensor"), partial(_sum, op.add)),
     **dict.fromkeys(("sub.Scalar", "sub.Tensor"), partial(_sum, op.subtract)),
     **dict.fromkeys(("rsub.Scalar", "rsub.Tensor"), _reversed_difference),
+    **dict.fromkeys(("mul.Scalar", "mul.Tensor"), partial(_scaled, op.multiply)),
+    **dict.fromkeys(("div.Scalar", "div.Tensor"), partial(_scaled, op.divide)),
     **dict.fromkeys(("ne.Scalar", "ne.Tensor"), _unequal),
     **dict.fromkeys(("clamp.default", "clamp.Tensor", "hardtanh.default"), _clamp),
     **dict.fromkeys(("clamp_min.default", "clamp_min.Tensor"), _clamp),
@@ -147,8 +158,8 @@ CONVERSIONS: nodes.Conversions = {
     "isfinite.default": partial(_testing, lambda value: tirx.abs(value) < _infinity(value)),
     "isinf.default": partial(_testing, lambda value: tirx.abs(value) >= _infinity(value)),
     "isnan.default": partial(_testing, is_nan),
+    "leaky_relu.default": _leaky_relu,
     "lerp.Scalar": _lerp,
-    "mul.Tensor": _product,
     "pow.Tensor_Scalar": _power,
     "relu6.default": partial(_clamp, low=0, high=6),
 }

@@ -9,7 +9,7 @@ from tvm import IRModule, relax
 
 from padsched._base.tvm_version import begin_block, end_block
 from padsched._frontends.aten.converter import CONVERSIONS, Converter
-from padsched._frontends.aten.nodes import SYMBOLIC, calls_in, example_of, name_of
+from padsched._frontends.aten.nodes import RELIED_ON, SYMBOLIC, calls_in, example_of, name_of
 from padsched._frontends.aten.pads import PAD_MODES
 from padsched._frontends.aten.sizes import Sizes
 from padsched._frontends.shapes import naming_node
@@ -77,7 +77,8 @@ class Importer(Converter):
         self.convert_map = {name_of(node): self._checked for node in calls}
         options = keep_params_as_input, unwrap_unit_return_tuple, no_bind_return_tuple
         mod = self.from_exported_program(program, *options, None)
-        if tests := self._sizes.get(program.graph, Sizes()).assumptions():
+        relied_on = [test for node in calls for test in node.meta.pop(RELIED_ON, ())]
+        if tests := self._sizes.get(program.graph, Sizes()).assumptions(relied_on):
             mod["main"] = _asserting(mod["main"], tests)
         for name, function in relax_functions(mod):
             mod[name] = function.with_attr(KEEPS_NAN, True)

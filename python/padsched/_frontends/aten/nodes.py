@@ -5,12 +5,15 @@ from typing import Any
 
 import torch
 
+from padsched._base.torch_version import is_known
+
 # By operator, a function of a builder, the node, and the values of all its arguments. It returns
 # the result, or None to leave the node to TVM's own conversion.
 Conversions = dict[str, Callable[..., Any]]
 
 # The types of symbolic numbers, each with that of its values.
 SYMBOLIC = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
+RELIED_ON = "padsched.relied_on"
 
 
 def name_of(node: Any) -> str:
@@ -24,6 +27,13 @@ def example_of(argument: Any) -> Any:
         return argument
     # The second name is Dynamo's, before the graph is traced down to ATen.
     return argument.meta.get("val", argument.meta.get("example_value"))
+
+
+def relies_on(node: Any, *tests: Any) -> bool:
+    """Whether they hold at all sizes that were traced. The importer then asserts them in a call."""
+    if holds := all(map(is_known, tests)):
+        node.meta.setdefault(RELIED_ON, []).extend(tests)
+    return holds
 
 
 def type_name(dtype: Any) -> str:

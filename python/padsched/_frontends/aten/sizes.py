@@ -1,7 +1,7 @@
 """Translates the sympy expression that torch keeps for each size, and checks shapes by them."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property, partial, reduce
 from typing import Any
 
@@ -133,9 +133,10 @@ class Sizes:
             raise NotImplementedError(f"TVM has no expression for the size `{expr}`")
         return function(*map(self._translated, expr.args))
 
-    def assumptions(self) -> dict[str, Any]:
-        """The tests of sizes that the export replaced by their outcome, as `if` and `int` do."""
-        guards = self._guards.of_the_model() if self._guards else []
+    def assumptions(self, relied_on: Iterable[Any]) -> dict[str, Any]:
+        """Those, and the tests that the export replaced by their outcome, as `if` and `int` do."""
+        guards = [formula_of(test) for test in relied_on if not isinstance(test, bool)]
+        guards += self._guards.of_the_model() if self._guards else []
         known = (guard for guard in guards if guard.free_symbols <= self._variables.keys())
         tests = {str(guard): self._translated(guard) for guard in known}
         return {text: test for text, test in tests.items() if not scalars.always_holds(test)}

@@ -8,18 +8,18 @@ from tvm import relax
 
 from padsched._base.torch_version import all_arguments, is_known
 from padsched._frontends import views
-from padsched._frontends.aten.nodes import Conversions, dtype_of, example_of
+from padsched._frontends.aten.nodes import RELIED_ON, Conversions, dtype_of, example_of, relies_on
 from padsched._frontends.scalars import integer, maximum, simplified, typed
 from padsched.relax._graph import as_int, is_tensor, shape_of
 
 
-def _bound(given: Any, size: Any, theirs: Any, their_size: Any) -> tuple[Any, Any]:
+def _bound(node: Any, given: Any, size: Any, theirs: Any, their_size: Any) -> tuple[Any, Any]:
     """Counted from the start, in TVM's sizes and, unless it needs a clamp, in torch's."""
     if (as_int(given) or 0) >= views.BEYOND_ANY_SIZE:
         return size, their_size
-    if is_known(theirs >= 0) and is_known(theirs <= their_size):
+    if relies_on(node, theirs >= 0, theirs <= their_size):
         return given, theirs
-    if is_known(theirs < 0) and is_known(-theirs <= their_size):
+    if relies_on(node, theirs < 0, -theirs <= their_size):
         return size + given, their_size + theirs
     return views.clamped_bound(given, size, 0, size), None
 
@@ -31,10 +31,10 @@ def _slice(builder: relax.BlockBuilder, node: Any, x: Any, axis: int, *rest: Any
         return None
     size, their_size = x.ty.shape.values[axis], example.shape[axis]
     (start, first), (stop, last) = (
-        whole if a is None else _bound(a, size, b, their_size)
+        whole if a is None else _bound(node, a, size, b, their_size)
         for a, b, whole in zip(ours, theirs, [(0, 0), (size, their_size)], strict=True)
     )
-    if first is None or last is None or not is_known(first <= last):
+    if first is None or last is None or not relies_on(node, first <= last):
         stop = simplified(maximum(integer(start), stop))
     return views.emit_slice(builder, x, axis, start, stop, step)
 
@@ -56,6 +56,7 @@ def _squeeze(builder: relax.BlockBuilder, node: Any, x: Any, axes: Any = None) -
         return None
     axes = range(example.ndim) if axes is None else [axes] if isinstance(axes, int) else axes
     ones = [axis for axis in axes if is_known(example.shape[axis] == 1)]
+    node.meta[RELIED_ON] = [example.shape[axis] != 1 for axis in axes if axis not in ones]
     return builder.emit(relax.op.squeeze(x, ones)) if ones else x
 
 
