@@ -84,10 +84,10 @@ class Axis:
             return self.start
         reach = kept - 1 if self.mode == "reflect" else kept
         fits = [width <= reach for width in (self.before, self.after) if may_be_positive(width)]
-        # Naming the interior keeps the division out of it, and tells it from other whole periods.
-        wide = tirx.if_then_else(
-            self.is_inside(position), shifted, self.start + self._periodic(offset)
-        )
+        # Naming the interior tells it from other whole periods. Only a divisor that may be zero
+        # needs a lazy choice, whose bounds overflow when TVM sizes a producer's tile.
+        choose = tirx.Select if isinstance(kept, int) and kept > 0 else tirx.if_then_else
+        wide = choose(self.is_inside(position), shifted, self.start + self._periodic(offset))
         if any(test is False for test in fits):
             return wide
         narrow = self.start + self._within_one_period(offset)

@@ -98,10 +98,21 @@ bool ComparesFloats(const Expr& expr) {
   return IsComparison(expr.kind()) && expr.To<tir::Binary>().a().dtype().IsAnyFloat();
 }
 
+// TVM names a repeated value that loads nothing, and throws as it bounds a cast of a vector of
+// tests.
+bool IsPureVectorTest(const Expr& test) {
+  return ElementOf(test).IsBool() && test.dtype().lanes() > 1 &&
+         tir::Collect<tir::Load>(test).empty();
+}
+
+Expr AsNumber(DataType dtype, const Expr& test) {
+  if (!IsPureVectorTest(test)) return tir::Cast(dtype, test);
+  return tir::Choice::Make(test, OpaqueNumber(dtype, 1), OpaqueNumber(dtype, 0), /*lazy=*/false);
+}
+
 // A test that the rules of logic no longer take for a comparison.
 Expr Shield(const Expr& test) {
-  return tir::Cast(test.dtype(),
-                   tir::Cast(DataType::Int(32).WithLanes(test.dtype().lanes()), test));
+  return tir::Cast(test.dtype(), AsNumber(DataType::Int(32).WithLanes(test.dtype().lanes()), test));
 }
 
 // TVM reasons from a branch's condition only if that loads nothing.
@@ -212,6 +223,10 @@ bool MayHaveNegativeBound(const Expr& value) {
 
 Expr RespellCast(const tir::Unary& cast) {
   const DataType to = ElementOf(cast);
+  if (IsPureVectorTest(cast.operand()) && !to.IsBool()) {
+    const DataType numbers = DataType::Int(32).WithLanes(cast.dtype().lanes());
+    return tir::Cast(cast.dtype(), AsNumber(numbers, cast.operand()));
+  }
   const auto may_change = [&to](const Expr& operand) {
     const auto integer = operand.AsInt();
     const bool fits = integer && to.IsIndex() && (to.bits() == 64 || *integer == int32_t(*integer));

@@ -356,3 +356,28 @@ def test_a_slice_of_a_symbolic_axis_in_a_model(after):
     result = runner(model(body, (3, 4, "n")))(np.ones((3, 4, 4), "float32"))
     share = 1 / 6 if after is op.nn.softmax else 1 / 8
     np.testing.assert_allclose(result, np.full((3, 4, 6), share), rtol=1e-6)
+
+
+@pytest.mark.parametrize("mode", ["reflect", "symmetric", "circular"])
+def test_a_producer_under_a_pad_that_is_wider_than_its_input(mode):
+    x = te.placeholder((5,), "int32", "x")
+    tripled = te.compute(x.shape, lambda i: x[i] * 3, "tripled")
+    sch = Schedule(te.create_prim_func([x, padsched.ops.pad(tripled, [(1, 18)], mode)]))
+    sch.compute_at("tripled", sch.get_loops("pad")[0])
+    data = np.arange(5, dtype="int32")
+    check(sch.mod, [data], np.pad(data * 3, (1, 18), mode.replace("circular", "wrap")))
+
+
+@pytest.mark.parametrize("as_number", [False, True])
+def test_a_periodic_test_of_the_position_that_the_edges_repeat(as_number):
+    x = te.placeholder((7, 1), "float32", "x")
+    p = padsched.ops.pad(x, {1: 1}, "constant", 7)
+
+    def element(i, j):
+        is_odd = tirx.EQ((j % 2).astype("float32"), 1.0)
+        return (
+            is_odd.astype("float32") + p[i, 0] if as_number else tirx.Select(is_odd, 8.0, p[i, 0])
+        )
+
+    mod = padsched.optimize(te.create_prim_func([x, te.compute((7, 3), element)]), "llvm")
+    check(mod, [np.ones((7, 1), "float32")], np.tile(np.float32([7, 8, 7]), (7, 1)))
