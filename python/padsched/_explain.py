@@ -80,5 +80,5 @@ def explain(
         if backend_of(chosen).rules:
             tools["optimize"] = optimize_function
         outcomes += [_rehearse(*tool, name, function, chosen, wanted) for tool in tools.items()]
-    told = (o for o in outcomes if o.placements or o.groups or o.nests or o.refusal)
+    told = (o for o in outcomes if o.placements or o.groups or o.nests or o.notes or o.refusal)
     return Report(tuple(blocks), tuple(told))

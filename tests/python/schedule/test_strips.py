@@ -57,7 +57,7 @@ def test_a_blur_that_halves_the_image():
     assert_equivalent(function, mod, cases(2), HOST, whole_values)
 
 
-@pytest.mark.parametrize("shape", [(1, 301, 257), (150, 23, 21), (1, 9, 20011)], ids=str)
+@pytest.mark.parametrize("shape", [(1, 301, 257), (150, 23, 21), (1, 130, 3011)], ids=str)
 def test_a_difference_of_blurs(shape):
     x, a, b = arguments(shape)
     once = blurred(x, a, b, "reflect", "once")
@@ -67,6 +67,13 @@ def test_a_difference_of_blurs(shape):
     assert not whole_buffers(mod)
     assert "a strip at a time" in str(padsched.explain(function))
     assert_equivalent(function, mod)
+
+
+def test_a_chain_is_not_run_as_a_single_strip():
+    x, a, b = arguments((1, 6, 40000))
+    function = te.create_prim_func([x, a, b, blurred(x, a, b, "reflect", "out")])
+    assert "one strip would hold all of its rows" in str(padsched.explain(function))
+    assert allocated_names(padsched.optimize(function, "llvm")) == {"out_rows"}
 
 
 def test_an_image_that_fits_the_cache_is_left_whole():

@@ -72,7 +72,9 @@ def _reason_to_store(flow: Dataflow, stage: Stage, pads: set[str], budget: Budge
         if use.reuse >= HEAVY_REUSE and storage != Storage.FOLD:
             return f"`{consumer.name}` reads each element for {use.reuse} outputs"
         if not _fits(stage, consumer, use, budget):
-            return f"`{consumer.name}` is no small stencil in loops of its own"
+            if consumer.is_light or consumer.terms:
+                return f"`{consumer.name}` would repeat it at {consumer.terms or use.taps} taps"
+            return f"`{consumer.name}` is no unscheduled window of fixed size with one result"
         if use.is_gathered:
             return f"`{consumer.name}` gathers from it"
         if not stage.is_move and use.taps * use.reuse * len(consumers) > 1:

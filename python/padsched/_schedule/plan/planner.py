@@ -65,8 +65,7 @@ class Plan:
         return replace(self, notes=(*self.notes, note))
 
 
-def _kept(flow: Dataflow) -> Section:
-    reason = "its loops keep the schedule that they have"
+def _kept(flow: Dataflow, reason: str = "its loops stay as they are written") -> Section:
     return Section(flow, flow, {pad.name: Placement(pad.name, False, reason) for pad in flow.pads})
 
 
@@ -135,7 +134,8 @@ def _plan_for_device(base: Plan) -> Plan:
     flow = base.flow
     budget = backend_of(base.machine.target).budget(flow, base.machine, base.choices)
     if heavy := stage_for_stock_rules(flow, budget):
-        return _left_to_stock_rules(base, _kept(flow), f"`{heavy}` is no small stencil")
+        reason = f"padsched has no GPU rule for `{heavy}`"
+        return _left_to_stock_rules(base, _kept(flow, reason), reason)
     if not select(flow, base.scope):
         return replace(base, sections=(_kept(flow),))
     section = _plan_section(base, flow, {stage.name for stage in flow.stages})

@@ -54,6 +54,11 @@ class StripPlanner {
     while (IsPlaneAxis(plan_.axis)) ++plan_.axis;
     FindReaches();
     ChooseRows();
+    const auto is_single = [](const core::Iterator& axis) { return axis.range.end == 1; };
+    const auto planes = last_->axes.begin();
+    if (is_single(plan_.strip) &&
+        std::all_of(planes, planes + static_cast<std::ptrdiff_t>(plan_.axis), is_single))
+      throw Refusal("one strip would hold all of its rows");
     for (const StageRead& read : reads_) {
       if (!LiesInStrip(read)) throw Refusal("a read may leave its strip");
     }

@@ -119,8 +119,9 @@ NestReport ReportOfFill(const BlockAnalysis& source) {
   NestReport report{source.site.block().name(), {}, 2};
   for (size_t axis = 0; axis < source.axes.size(); ++axis) {
     if (!source.cuts[axis]) continue;
-    report.loops.push_back({source.site.Loops()[axis].var().name(), core::Policy::kAuto, true,
-                            "interior blocks fill their shared tile with no boundary logic"});
+    report.loops.push_back(
+        {source.site.Loops()[axis].var().name(), core::Policy::kAuto, true,
+         "any shared tile within the interior is filled with no boundary logic"});
   }
   return report;
 }

@@ -18,7 +18,7 @@ def _row_loop(extents: tuple[int | None, ...], lanes: int) -> int:
 def _match(request: Request) -> Match | Decline:
     stage, choices = request.stage, request.choices
     if stage.terms is None or not stage.spatial_extents:
-        return Decline(Cause.OTHER_KIND, "it is no window of fixed size over a tensor")
+        return Decline(Cause.OTHER_KIND, "it is no window of fixed size with one result")
     if any(use.is_transposed for use in stage.inputs):
         return Decline(Cause.NO_GAIN, "each vector would gather across the rows of an input")
     if (lanes := vector_lanes(request)) == 1:
