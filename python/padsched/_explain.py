@@ -64,14 +64,10 @@ def explain(
     mod = obj.mod if isinstance(obj, Schedule) else lookup.as_module(obj)
     if block is None and not isinstance(obj, Schedule) and any(relax_functions(mod)):
         return Report((), (), explain_pads(mod, checked_target(target)))
-    subjects: dict[str, tuple[PrimFunc, str | None]] = {
-        n: (f, None) for n, f in lookup.prim_funcs(mod)
-    }
+    subjects: dict[str, tuple[PrimFunc, Any]] = {n: (f, None) for n, f in lookup.prim_funcs(mod)}
     if block is not None:
-        subjects = {
-            found.function_name: (found.function, str(found.block.name_hint))
-            for found in _blocks_meant(obj, mod, block)
-        }
+        meant = _blocks_meant(obj, mod, block)
+        subjects = {b.function_name: (b.function, str(b.block.name_hint)) for b in meant}
     blocks, outcomes = [], []
     for name, (function, wanted) in subjects.items():
         blocks += report_blocks(name, function, wanted)

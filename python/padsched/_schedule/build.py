@@ -1,10 +1,15 @@
 """Carries out a plan. `STEPS` has the order, and each step returns the function's next form."""
 
+import os
+import sys
 from dataclasses import dataclass, field
 from functools import partial
 
+from tvm import IRModule
+from tvm.ir.transform import PassContext, module_pass
 from tvm.s_tir import ScheduleError
 from tvm.tirx import PrimFunc, Stmt
+from tvm_ffi import structural_equal
 
 from padsched._base import ffi_api
 from padsched._base.decisions import Decisions, Decline, Refused
@@ -20,7 +25,6 @@ from padsched._schedule.plan.grouping import Group
 from padsched._schedule.plan.planner import Plan, plan
 from padsched._schedule.plan.selection import Scope
 from padsched._schedule.rules.rule import KernelRule, LoopRule, with_primitives
-from padsched._schedule.watch import show_step
 
 
 @dataclass(frozen=True)
@@ -160,6 +164,17 @@ def _kernels(planned: Plan) -> dict[Group, Kernel] | Plan:
     return kernels
 
 
+def _show_step(name: str, before: PrimFunc, after: PrimFunc) -> None:
+    """To pass instruments, a step that is already done: skipping one could change values."""
+    label = f"padsched.step.{name}"
+    is_printing = os.environ.get("PADSCHED_PRINT_IR", "") not in ("", "0")
+    if is_printing and not structural_equal(before, after):
+        print(f"# after {label}\n{after.script()}\n", file=sys.stderr)
+    if PassContext.current().instruments:
+        shown = module_pass(lambda *_: IRModule({"main": after}), opt_level=0, name=label)
+        shown(IRModule({"main": before}))
+
+
 def build(planned: Plan) -> Built:
     """Refuses a read that is out of bounds at any size, and a type that the target lacks."""
     backend, assertions = backend_of(planned.machine.target), []
@@ -173,5 +188,5 @@ def build(planned: Plan) -> Built:
     function = planned.flow.function
     for step in STEPS:
         before, function = function, step(function, job)
-        show_step(step.__name__, before, function)
+        _show_step(step.__name__, before, function)
     return Built(function, job.decisions)

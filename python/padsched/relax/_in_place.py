@@ -34,9 +34,7 @@ class _Fencer(Rewriter):
             var = binding.var
             last_use = max((place[user.var] for user in users[var]), default=position)
             is_across = any(position <= write <= last_use for write in writes)
-            is_fusible = isinstance(binding, relax.VarBinding) and isinstance(
-                var, relax.DataflowVar
-            )
+            is_fusible = type(binding) is relax.VarBinding and isinstance(var, relax.DataflowVar)
             if is_across and is_fusible and not self._is_never_fused(binding.value):
                 output = relax.Var(var.name, var.ty)
                 value = self.builder_.normalize(self.visit_expr(binding.value))

@@ -1,5 +1,6 @@
 """Schedules the functions of a model that touch a pad."""
 
+from collections.abc import Callable
 from typing import Any
 
 from tvm import IRModule
@@ -42,7 +43,8 @@ def schedule_padded(function: PrimFunc, target: Target) -> Built:
     return build(plan_function(flow, target, scope=Scope.KERNELS if is_ours else Scope.PADS))
 
 
-def _schedule_other(function: PrimFunc, target: Target) -> Built:
+def schedule_other(function: PrimFunc, target: Target) -> Built:
+    """One that `schedule_padded` has left, such as a norm or an activation."""
     if not is_schedulable(function) or is_reshape(function):
         return Built(function)
     flow = Dataflow(function)
@@ -55,13 +57,8 @@ def _schedule_other(function: PrimFunc, target: Target) -> Built:
     return build(plan_function(flow, target, scope=Scope.THREADS))
 
 
-def schedule_pads(mod: IRModule, target: Target) -> IRModule:
-    return map_functions(mod, lambda function: schedule_padded(function, target).function)
-
-
-def schedule_others(mod: IRModule, target: Target) -> IRModule:
-    """The functions that `schedule_pads` has left, such as norms and activations."""
-    return map_functions(mod, lambda function: _schedule_other(function, target).function)
+def schedule_each(schedule: Callable[..., Built], target: Target, mod: IRModule) -> IRModule:
+    return map_functions(mod, lambda function: schedule(function, target).function)
 
 
 def apply_database(mod: IRModule, target: Target, database: Any) -> IRModule:

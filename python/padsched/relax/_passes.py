@@ -12,7 +12,7 @@ from padsched._base.target import as_target
 from padsched._schedule.backends import require_schedules
 from padsched._schedule.tuned import check_database
 from padsched.relax._fuse import fuse_pads
-from padsched.relax._kernels import apply_database, schedule_pads
+from padsched.relax._kernels import apply_database, schedule_each, schedule_padded
 from padsched.relax._outcomes import Outcomes
 from padsched.relax._pads.find import find_pads
 from padsched.relax._pads.legalize import legalize_pads
@@ -90,6 +90,6 @@ def SchedulePads(target: Any = None, database: Database | None = None) -> tvm.tr
     def run(mod: IRModule) -> IRModule:
         chosen = checked_target(target)
         tuned = mod if database is None else apply_database(mod, chosen, database)
-        return schedule_pads(tuned, chosen)
+        return schedule_each(schedule_padded, chosen, tuned)
 
     return as_pass("SchedulePads", run)

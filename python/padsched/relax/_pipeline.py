@@ -17,7 +17,7 @@ from padsched.relax import _passes
 from padsched.relax._fuse import fuse_pads
 from padsched.relax._graph import calls_in, op_name, relax_functions
 from padsched.relax._in_place import fence_writes
-from padsched.relax._kernels import apply_database, has_pad, schedule_others
+from padsched.relax._kernels import apply_database, has_pad, schedule_each, schedule_other
 from padsched.relax._layers.nan import keep_nan
 from padsched.relax._layers.restate import restate_layers
 from padsched.relax._outcomes import Outcomes
@@ -26,19 +26,16 @@ from padsched.relax._pads.simplify import simplify_pads
 from padsched.relax._passes import as_pass, check_arguments, checked_target
 
 
+def _calls(mod: IRModule) -> list[relax.Call]:
+    return [call for _, function in relax_functions(mod) for call in calls_in(function)]
+
+
 def _pads_anything(mod: IRModule) -> bool:
     """A convolution's or a pool's own padding counts."""
-    for _, function in relax_functions(mod):
-        for call in calls_in(function):
-            if op_name(call) == PAD or any(getattr(call.attrs, "padding", ())):
-                return True
+    if any(op_name(c) == PAD or any(getattr(c.attrs, "padding", ())) for c in _calls(mod)):
+        return True
     functions = (f for _, f in prim_funcs(mod) if isinstance(f.body, SBlockRealize))
     return any(has_pad(Dataflow(function)) for function in functions)
-
-
-def _writes_in_place(mod: IRModule) -> bool:
-    calls = (call for _, function in relax_functions(mod) for call in calls_in(function))
-    return any(op_name(call) == "relax.call_tir_inplace" for call in calls)
 
 
 def _is_whole(target: Target) -> bool:
@@ -89,7 +86,7 @@ def _where_possible(view_pass: tvm.transform.Pass) -> tvm.transform.Pass:
 
 
 def _compile(mod: IRModule, target: Target, database: Database | None) -> IRModule:
-    has_views = not _writes_in_place(mod)
+    has_views = "relax.call_tir_inplace" not in map(op_name, _calls(mod))
     mod, has_pads = fuse_model(mod, target, Outcomes())
     _, default_schedules = _split_after_fusion(target)
     lowering = _stock(target).dataflow_lower_passes(target) + _stock(target).finalize_passes(target)
@@ -104,7 +101,9 @@ def _compile(mod: IRModule, target: Target, database: Database | None) -> IRModu
         if has_pads:
             mod = _passes.SchedulePads(target, database)(mod)
             if _is_whole(target):
-                mod = as_pass("ScheduleOthers", lambda mod: schedule_others(mod, target))(mod)
+                mod = as_pass("ScheduleOthers", lambda m: schedule_each(schedule_other, target, m))(
+                    mod
+                )
         elif database is not None:
             mod = apply_database(mod, target, database)
         return Sequential(default_schedules + lowering)(mod)

@@ -121,12 +121,10 @@ class Sizes:
     def _translation(self, expr: Any) -> Any:
         if expr.is_Symbol:
             return self._variables[expr]
+        if expr.is_Integer:
+            return scalars.integer(int(expr))
         if expr.is_Number:
-            return (
-                scalars.integer(int(expr))
-                if expr.is_Integer
-                else tirx.const(float(expr), "float64")
-            )
+            return tirx.const(float(expr), "float64")
         if expr in (sympy.true, sympy.false):
             return tirx.const(bool(expr), "bool")
         if (function := _FUNCTIONS.get(type(expr).__name__)) is None:

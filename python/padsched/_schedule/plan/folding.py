@@ -58,9 +58,7 @@ def _reason_to_store(flow: Dataflow, stage: Stage, pads: set[str], budget: Budge
             continue
         if stage.is_pad and consumer.divides_by_sizes:
             # TVM would take minutes to simplify the pad's tests of those quotients.
-            return (
-                f"it cannot be folded through `{consumer.name}`, which divides by a symbolic size"
-            )
+            return f"`{consumer.name}` divides by a symbolic size"
         if budget.leaves_whole(consumer):
             kind = "large window" if budget.tiles(consumer) else "dense convolution"
             return f"`{consumer.name}` is a {kind}"

@@ -40,9 +40,8 @@ def _match_transpose(request: Request) -> Match | Decline:
         return Decline(Cause.CHOICE, "the tuner chose no shared memory")
     if sharing == Sharing.AUTO and stage.fits_in(speed.GPU_LEAST_TILED_TRANSPOSE_BYTES):
         return Decline(Cause.NO_GAIN, "it is small enough to stay in the caches")
-    return first_accepted(
-        kernel.check_transpose_tiles, request.flow, [Match((stage,), _shape(request))]
-    )
+    match = Match((stage,), _shape(request))
+    return first_accepted(kernel.check_transpose_tiles, request.flow, [match])
 
 
 WINDOW_TILES = KernelRule(
