@@ -108,8 +108,8 @@ def kind_of(node: Any) -> Kind | None:
         is_clear = len(tensors) == 2 or all(torch_version.example_size(size) > 1 for size in sizes)
         return Kind.ELEMENTWISE if is_clear and _is_elementwise(name, arguments) else None
     if name == "convolution.default" and not arguments[6]:
-        sizes = (example_of(arguments[8]), *example_of(arguments[1]).shape)
-        groups, filters, channels, *window = map(torch_version.example_size, sizes)
+        counts = (example_of(arguments[8]), *example_of(arguments[1]).shape)
+        groups, filters, channels, *window = map(torch_version.example_size, counts)
         is_dense = is_dense_convolution(filters // groups, channels, prod(window))
         return Kind.DENSE if is_dense else Kind.FILTER
     if name == "avg_pool2d.default" and result.ndim == 4:
