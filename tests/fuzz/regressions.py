@@ -355,6 +355,16 @@ PROGRAMS = {
         ),
         seed=7001957,
     ),
+    "a remainder of a position less a width": Program(
+        shape=(4, 7, 3),
+        dtype="bfloat16",
+        stages=(
+            Pad(source=0, widths=((0, 0), (0, 0), ("width", 18)), mode="symmetric", spelling="ops"),
+            Pad(source=1, widths=((0, 0), (0, 0), (1, 2)), mode="constant", spelling="topi"),
+            Compute(taps=((2, (1, 0, 0)), (0, (1, 0, 0))), formula=("tap", 0), dtype="bfloat16"),
+        ),
+        seed=8004599,
+    ),
 }
 
 if __name__ == "__main__":

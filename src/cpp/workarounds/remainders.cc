@@ -43,14 +43,41 @@ class RemainderRewriter {
       if (loop->loop_kind() == tir::LoopKind::kThreadBinding) return node;
       is_exposed = !StoresVectors(loop->body());
     }
-    if (node.kind() == Kind::kStore || node.kind() == Kind::kBind)
-      return is_exposed ? InStatement(node) : node;
+    if (node.kind() == Kind::kStore || node.kind() == Kind::kBind) {
+      const auto unbounded = [this](const tir::Node& part) { return WithUnboundedDividend(part); };
+      return is_exposed ? tir::RewriteUpwards(InStatement(node), unbounded) : node;
+    }
     return tir::Rebuild(node, [&](const tir::Node& child) {
       return tir::IsStmt(child) ? Visit(child, is_exposed) : child;
     });
   }
 
  private:
+  bool Varies(const core::Atom& atom) const {
+    return std::any_of(atom->symbols.begin(), atom->symbols.end(),
+                       [this](core::SymbolId id) { return varying_.count(id) != 0; });
+  }
+
+  // TVM makes `(i - width) % 6` positive by adding nearly 2^31, and throws as it folds that sum.
+  tir::Node WithUnboundedDividend(const tir::Node& node) {
+    if (node.kind() != Kind::kFloorMod && node.kind() != Kind::kFloorDiv) return node;
+    const auto division = node.To<tir::Binary>();
+    const int64_t divisor = division.b().AsInt().value_or(1);
+    if (division.dtype().bits() != 32 || (divisor & (divisor - 1)) == 0) return node;
+    const core::Expr dividend = translator_.Lift(division.a()).value_or(0);
+    const auto subtracts_parameter = [this](const core::Term& term) {
+      return term.coefficient < 0 && !Varies(term.atom);
+    };
+    const auto varies = [this](const core::Term& term) { return Varies(term.atom); };
+    const auto& terms = dividend.terms();
+    if (std::none_of(terms.begin(), terms.end(), subtracts_parameter) ||
+        std::none_of(terms.begin(), terms.end(), varies))
+      return node;
+    const tir::Expr zero = tir::Opaque(tir::IntConstant(division.dtype(), 0));
+    return tir::Binary::Make(node.kind(), tir::Binary::Make(Kind::kAdd, division.a(), zero),
+                             division.b());
+  }
+
   static bool StoresVectors(const tir::Stmt& code) {
     bool found = false;
     tir::Walk(code, [&found](const tir::Node& node) {
@@ -97,10 +124,7 @@ class RemainderRewriter {
 
   core::Expr Protected(const core::Expr& value, const std::vector<core::Atom>& beside) const {
     return core::MapAtoms(value, [&](const core::Atom& atom) {
-      const bool varies =
-          std::any_of(atom->symbols.begin(), atom->symbols.end(),
-                      [this](core::SymbolId id) { return varying_.count(id) != 0; });
-      if (atom->op == Op::kSymbol || !varies || IsProtected(atom)) return core::Expr(atom);
+      if (atom->op == Op::kSymbol || !Varies(atom) || IsProtected(atom)) return core::Expr(atom);
       const auto is_its_quotient = [&atom](const core::Atom& other) {
         return other->IsDivision() && !other->IsRemainder() && other->b == atom->b &&
                (other->a - atom->a).AsConstant();
