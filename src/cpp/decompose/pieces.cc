@@ -394,14 +394,14 @@ class PieceBuilder {
         std::any_of(axes_.begin(), axes_.end(), std::mem_fn(&PieceAxis::may_stray))};
   }
 
-  // Whether each run of the piece's loops starts and finishes a box of results.
+  // Whether each run of the piece's loops starts and finishes a box of results. In a scope,
+  // `blockize` would take a shared loop in a binding for zero.
   bool IsWholeReduction(const tir::Realize& realize) const {
     if (!realize.block().init() || !realize.predicate().IsTrue()) return false;
     const std::vector<tir::For> all = analysis_->site.Loops();
-    for (size_t axis = 0; axis < axes_.size(); ++axis) {
-      if (realize.block().iterators()[axis].IsSpatial()) continue;
+    for (const tir::Expr& binding : realize.bindings()) {
       for (size_t loop = 0; loop + loops_.size() < all.size(); ++loop) {
-        if (tir::Mentions(realize.bindings()[axis], all[loop].var())) return false;
+        if (tir::Mentions(binding, all[loop].var())) return false;
       }
     }
     return true;

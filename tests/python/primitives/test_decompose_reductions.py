@@ -102,6 +102,15 @@ def test_pieces_under_a_loop_of_the_sum_do_not_start_it_again():
         sch.decompose_reduction(interior, sch.get_loops(interior)[1])
 
 
+def test_blockize_keeps_the_row_of_a_shared_loop():
+    function = filter_function((10, 21))
+    sch = inlined(function)
+    interior, edges = padsched.decompose_padding(sch, "out", sch.get_loops("out")[1])
+    for piece in (interior, *edges):
+        sch.blockize(sch.get_loops(piece)[1])
+    assert_equivalent(function, sch.mod)
+
+
 def test_an_update_whose_start_is_another_block():
     function = filter_function((10, 21))
     sch = inlined(function)
