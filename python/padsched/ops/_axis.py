@@ -26,6 +26,8 @@ class Axis:
     before: Size
     after: Size
     mode: str
+    is_odd: bool = False
+    """Whether a mirror also turns the values over, about that of the element at its end."""
 
     @property
     def start(self) -> Size:
@@ -42,6 +44,31 @@ class Axis:
     @property
     def is_padded(self) -> bool:
         return may_be_positive(self.before) or may_be_positive(self.after)
+
+    @property
+    def turns_over(self) -> bool:
+        is_lone = isinstance(self.kept, int) and self.kept == 1
+        mirrors = self.mode in ("reflect", "symmetric")
+        return self.is_odd and mirrors and self.is_padded and not is_lone
+
+    @property
+    def fits(self) -> list[Any]:
+        """For each side that pads: whether it repeats no element."""
+        reach = self.kept - 1 if self.mode == "reflect" else self.kept
+        return [width <= reach for width in (self.before, self.after) if may_be_positive(width)]
+
+    def odd_weights(self, position: Any) -> tuple[Any, Any, Any]:
+        """In an odd reflection: those of the first element, the last and the mirrored one.
+
+        Each period climbs by twice the rise from the first element to the last.
+        """
+        offset, period, kept = position - self.before - self.start, self._period, self.kept
+        periods, turn = offset // period, kept
+        if not isinstance(kept, int):
+            # A lone element repeats. TVM would hoist a division by zero out of a test for that.
+            periods, turn = periods * tirx.min(kept - 1, 1), tirx.max(kept, 2)
+        backward = (offset % period >= turn).astype(offset.ty.dtype)
+        return -2 * periods, 2 * (periods + backward), 1 - 2 * backward
 
     def check(self, axis: int) -> None:
         if not isinstance(self.size, int):
@@ -78,12 +105,11 @@ class Axis:
         if not self.is_padded or self.mode == "constant":
             return shifted
         if self.mode == "replicate":
-            return self._nearest(shifted)
+            return self.nearest(shifted)
         offset, kept = shifted - self.start, self.kept
         if isinstance(kept, int) and kept == 1:
             return self.start
-        reach = kept - 1 if self.mode == "reflect" else kept
-        fits = [width <= reach for width in (self.before, self.after) if may_be_positive(width)]
+        fits = self.fits
         # Naming the interior tells it from other whole periods. Only a divisor that may be zero
         # needs a lazy choice, whose bounds overflow when TVM sizes a producer's tile.
         choose = tirx.Select if isinstance(kept, int) and kept > 0 else tirx.if_then_else
@@ -102,7 +128,7 @@ class Axis:
         shift = 0 if self.mode == "reflect" else 1
         return tirx.min(tirx.max(offset, -offset - shift), 2 * kept - 2 + shift - offset)
 
-    def _nearest(self, shifted: Any) -> Any:
+    def nearest(self, shifted: Any) -> Any:
         first, last = self.start, self.start + self.kept - 1
         if isinstance(self.kept, int) or (isinstance(first, int) and first == 0):
             return tirx.min(tirx.max(shifted, first), last)
@@ -111,19 +137,28 @@ class Axis:
             shifted < 0, tirx.min(first, last), tirx.max(tirx.min(shifted, last), first)
         )
 
-    def _periodic(self, offset: Any) -> Any:
+    @property
+    def _period(self) -> Size:
         kept = self.kept
-        if self.mode == "circular":
-            return offset % kept
-        if self.mode == "symmetric":
-            phase = offset % (2 * kept)
-            return tirx.min(phase, 2 * kept - 1 - phase)
+        if self.mode != "reflect":
+            return kept if self.mode == "circular" else 2 * kept
         # One element reflects onto itself. An empty axis keeps a period that is not positive.
         period = 2 * kept - 2
-        if not isinstance(kept, int):
-            period = tirx.max(period, tirx.min(kept, 1))
+        return period if isinstance(kept, int) else tirx.max(period, tirx.min(kept, 1))
+
+    def _periodic(self, offset: Any) -> Any:
+        period = self._period
         phase = offset % period
-        return tirx.min(phase, period - phase)
+        if self.mode == "circular":
+            return phase
+        return tirx.min(phase, (period - 1 if self.mode == "symmetric" else period) - phase)
+
+
+def weighted(value: Any, weight: Any) -> Any:
+    """With a weight of zero, a value that changes no sum, even if `value` is infinite."""
+    dtype = value.ty.dtype
+    nothing = tirx.const(-0.0 if "float" in dtype else 0, dtype)
+    return tirx.if_then_else(weight.equal(0), nothing, value * weight.astype(dtype))
 
 
 def may_be_positive(width: Size) -> bool:

@@ -13,7 +13,7 @@ from tvm import tirx
 
 from padsched._base import ffi_api
 from padsched.ops._arguments import Size
-from padsched.ops._axis import typed
+from padsched.ops._axis import typed, weighted
 from padsched.ops._preimage import Condition, Preimage, Run, all_of, any_of
 
 # Terms multiply from axis to axis. Past this many, outer axes are spelt as loops.
@@ -79,9 +79,33 @@ class Gather:
             if len(positions) == len(self._axes):
                 return self._load(positions).astype(self._sum_type)
             axis, term = self._axes[len(positions)], partial(along_next_axis, *positions)
-            return spellings[len(positions)](axis, term) if axis.has_copies else term(axis.own)
+            spelling = spellings[len(positions)]
+            if axis.axis.turns_over:
+                return self._turned_over(axis, term, spelling)
+            return spelling(axis, term) if axis.has_copies else term(axis.own)
 
         return along_next_axis().astype(self._dtype)
+
+    def _turned_over(self, axis: Preimage, term: _Term, spelling: Callable[..., Any]) -> Any:
+        """An odd reflection subtracts its mirrored element, and adds those at the ends."""
+        is_narrow = spelling != self._by_tiles
+
+        def signed(position: Any) -> Any:
+            if is_narrow:
+                sign = tirx.Select(axis.axis.is_inside(position), 1, -1)
+            else:
+                sign = axis.axis.odd_weights(position)[2]
+            return term(position) * sign.astype(self._sum_type)
+
+        def as_end(end: int, position: Any) -> Any:
+            if is_narrow:
+                return term(position) * tirx.const(2, self._sum_type)
+            return weighted(term(position), axis.axis.odd_weights(self._index(position))[end])
+
+        total = spelling(axis, signed)
+        for run, end in axis.pivots(is_narrow):
+            total = total + self._run(run, partial(as_end, end), self._nothing)
+        return total
 
     def _by_runs(self, axis: Preimage, term: _Term, unroll: bool) -> Any:
         left, right = axis.runs()

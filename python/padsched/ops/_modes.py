@@ -45,6 +45,14 @@ def _equivalent(name: object) -> str:
     return ""
 
 
+def is_odd(reflect_type: str, modes: Sequence[str]) -> bool:
+    if reflect_type not in ("even", "odd"):
+        raise ValueError(f"unknown reflect_type {reflect_type!r}. Expected 'even' or 'odd'")
+    if reflect_type == "odd" and not {"reflect", "symmetric"} & set(modes):
+        raise ValueError("reflect_type 'odd' needs an axis of mode 'reflect' or 'symmetric'")
+    return reflect_type == "odd"
+
+
 def parse_modes(mode: str | Sequence[str], rank: int) -> list[str]:
     """The canonical name of each axis's mode."""
     names = list(mode) if is_sequence(mode) else [mode]

@@ -1,6 +1,7 @@
 """`ops.pad_grad`."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import tvm
@@ -11,7 +12,7 @@ from padsched._base.tvm_version import DETECT_REGIONS
 from padsched.ops._arguments import Size, parse_widths
 from padsched.ops._axis import Axis, as_size, choose_index_type, typed
 from padsched.ops._gather import Gather
-from padsched.ops._modes import parse_modes
+from padsched.ops._modes import is_odd, parse_modes
 from padsched.ops._preimage import Preimage
 
 # The C++ library knows a gradient by this annotation, and by the suffix of its block's name.
@@ -69,14 +70,19 @@ def _with_loops(
 
 
 def pad_grad(
-    dy: te.Tensor, pad_width: Any, mode: str | Sequence[str] = "constant", name: str = "pad_grad"
+    dy: te.Tensor,
+    pad_width: Any,
+    mode: str | Sequence[str] = "constant",
+    name: str = "pad_grad",
+    *,
+    reflect_type: str = "even",
 ) -> te.Tensor:
     """The gradient of `pad(x, pad_width, mode)` with respect to `x`, given that of its output.
 
-    `pad_width` and `mode` are as for `pad`. Each element of the result is the sum of `dy` over the
-    positions that it was copied to, or zero if it was cropped. It is written once, and the order
-    of its terms is fixed, so no schedule or thread count changes a bit. Floats of fewer than 32
-    bits are added as float32.
+    `pad_width`, `mode` and `reflect_type` are as for `pad`. Each element of the result is the sum
+    of `dy` over the positions that it was copied to, or zero if it was cropped. It is written once,
+    and the order of its terms is fixed, so no schedule or thread count changes a bit. Floats of
+    fewer than 32 bits are added as float32.
 
     Raises `ValueError` for an unknown mode, and for a `dy` that no such pad can have produced.
     """
@@ -87,6 +93,12 @@ def pad_grad(
         raise TypeError(f"dy must hold floats or integers, not {dtype}")
     arguments = zip(dy.shape, parse_widths(pad_width, rank), parse_modes(mode, rank), strict=True)
     axes = [_input_axis(i, as_size(n), pair, m) for i, (n, pair, m) in enumerate(arguments)]
+    odd = is_odd(reflect_type, [axis.mode for axis in axes])
+    if odd and dtype.startswith("uint"):
+        raise TypeError(
+            f"the gradient of an odd reflection has negative terms, which {dtype} lacks"
+        )
+    axes = [replace(axis, is_odd=odd) for axis in axes]
     index_type = choose_index_type(dy.shape, axes)
     shape = [typed(axis.size, index_type) for axis in axes]
 

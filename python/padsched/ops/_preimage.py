@@ -41,6 +41,7 @@ class Preimage:
         is_lone = isinstance(axis.kept, int) and axis.kept == 1 and axis.mode != "constant"
         self.mode = "replicate" if is_lone else axis.mode
         self.own = index + axis.before
+        self.axis = axis
         self._kept = axis.kept
         self._offset = index - axis.start
         self._before, self._after = (
@@ -102,6 +103,17 @@ class Preimage:
             right = Run(is_right, before + kept - skip + from_end)
         none = Run(False, 0, 0)
         return left if may_be_positive(before) else none, right if may_be_positive(after) else none
+
+    def pivots(self, is_narrow: bool) -> list[tuple[Run, int]]:
+        """The pads in which an odd reflection adds the element as the first (0) or the last (1)."""
+        is_end = (self._offset <= 0, self._offset >= self._kept - 1)
+        pads = ((0, self._before), (self._before + self._kept, self._after))
+        return [
+            (Run(is_end[end], first, count), end)
+            for end in (0, 1)
+            for side, (first, count) in enumerate(pads)
+            if may_be_positive(count) and (side == end or not is_narrow)
+        ]
 
     # At any width, the padded axis is a row of tiles, each with at most one copy of the element.
     # They are counted from an even tile, and the odd ones of a mirror mode run backward.
