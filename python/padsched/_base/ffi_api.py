@@ -105,6 +105,7 @@ check_window_tiles = _function("check_window_tiles")
 build_window_tiles = _function("build_window_tiles")
 check_transpose_tiles = _function("check_transpose_tiles")
 build_transpose_tiles = _function("build_transpose_tiles")
+with_vector_math: Callable[[Stmt], Stmt] = _function("with_vector_math")
 install_kernel: Callable[[PrimFunc, Sequence[SBlock], Stmt], PrimFunc] = _function("install_kernel")
 
 

@@ -88,7 +88,9 @@ def install_kernels(function: PrimFunc, job: _Job) -> PrimFunc:
             function, kernel = job.sections[number], job.kernels[group]
             named = {str(block.name_hint): block for block in ffi_api.blocks(function)}
             blocks = [named[name] for name in group.names]
-            job.sections[number] = ffi_api.install_kernel(function, blocks, kernel.code)
+            has_vectors = job.plan.machine.vector_bits > 0
+            code = ffi_api.with_vector_math(kernel.code) if has_vectors else kernel.code
+            job.sections[number] = ffi_api.install_kernel(function, blocks, code)
             job.decisions.add_nests(kernel.nests)
     return job.joined(function)
 

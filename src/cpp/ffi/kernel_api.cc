@@ -3,6 +3,7 @@
 #include "kernel/cpu/convolution_kernel.h"
 #include "kernel/cpu/cpu_kernel.h"
 #include "kernel/cpu/strip_kernel.h"
+#include "kernel/cpu/vector_math.h"
 #include "kernel/gpu/gpu_kernel.h"
 #include "kernel/gpu/transpose_tiles.h"
 #include "kernel/gpu/window_tiles.h"
@@ -128,6 +129,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def("padsched.build_window_tiles", OnStages(BuildWindowTiles))
       .def("padsched.check_transpose_tiles", OnStages(CheckTranspose))
       .def("padsched.build_transpose_tiles", OnStages(BuildTranspose))
+      .def("padsched.with_vector_math", WithVectorMath)
       .def("padsched.install_kernel", Install);
 }
 

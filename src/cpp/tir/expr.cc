@@ -219,7 +219,7 @@ bool Call::MayWriteState() const {
 bool Call::TakesVectors() const { return OpAttribute(*this, "TVectorizable").value_or(0) != 0; }
 
 bool Call::FoldsLiterals() const {
-  const std::string name = callee().substr(callee().rfind('.') + 1);
+  const std::string name = short_name();
   return name == "ceil" || name == "log2" || name == "clz";
 }
 

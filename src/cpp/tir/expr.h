@@ -16,7 +16,7 @@ struct DataType {
 
   static constexpr DataType Int(int bits) { return {{kDLInt, static_cast<uint8_t>(bits), 1}}; }
   static DataType UInt(int bits) { return {{kDLUInt, static_cast<uint8_t>(bits), 1}}; }
-  static DataType Float(int bits) { return {{kDLFloat, static_cast<uint8_t>(bits), 1}}; }
+  static constexpr DataType Float(int bits) { return {{kDLFloat, static_cast<uint8_t>(bits), 1}}; }
   static DataType Bool() { return {{kDLBool, 8, 1}}; }
 
   int bits() const { return raw.bits; }
@@ -180,6 +180,8 @@ class Call : public Expr {
   static bool Matches(const Node& node) { return node.kind() == Kind::kCall; }
 
   std::string callee() const;
+  std::string short_name() const { return callee().substr(callee().rfind('.') + 1); }
+  std::vector<Expr> arguments() const { return detail::ListField<Expr>(*this, "args"); }
   bool IsPure() const;
   bool MayWriteState() const;
   bool TakesVectors() const;

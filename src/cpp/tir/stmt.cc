@@ -232,6 +232,11 @@ Expr CallC(const std::string& symbol, std::vector<Expr> arguments) {
   return CallOp("tirx.call_extern", IntConstant(DataType::Int(32), 0), arguments);
 }
 
+Expr CallPure(const std::string& symbol, std::vector<Expr> arguments) {
+  arguments.insert(arguments.begin(), Text(symbol));
+  return CallOp("tirx.call_pure_extern", arguments.at(1), arguments);
+}
+
 Stmt WithLlvmImport(const std::string& llvm_ir, const Stmt& code) {
   return detail::Make<Stmt>("tirx.AttrStmt", 0, std::string("pragma_import_llvm"), Text(llvm_ir),
                             code);

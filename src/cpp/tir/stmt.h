@@ -230,6 +230,8 @@ Stmt ExternScope(const Stmt& code);
 
 // A call of a C function that returns an int32, and may have side effects.
 Expr CallC(const std::string& symbol, std::vector<Expr> arguments);
+// A call of a function without side effects, whose result has the type of its first argument.
+Expr CallPure(const std::string& symbol, std::vector<Expr> arguments);
 // `code`, which may call the functions that `llvm_ir` defines. They are inlined.
 Stmt WithLlvmImport(const std::string& llvm_ir, const Stmt& code);
 
