@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/regions.h"
+#include "lift/coordinates.h"
 #include "lift/directives.h"
 #include "lift/refusal.h"
 #include "lift/resolver.h"
@@ -108,7 +109,8 @@ tir::Stmt BlockAnalysis::ReadSurroundings() {
   around.likely = LikelyConditions(written, *translator);
   const tir::Stmt collapsed = CollapseSumLoops(written);
   if (!collapsed.SameAs(written)) RefuseIfTooLarge(collapsed);
-  return Resolver(*translator, facts.With(InDomain()))(collapsed);
+  const core::Facts inside = facts.With(InDomain());
+  return Resolver(*translator, inside)(WithIntegerCoordinates(collapsed, inside, *translator));
 }
 
 core::Nest BlockAnalysis::Iterators() const {

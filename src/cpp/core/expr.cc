@@ -385,6 +385,19 @@ std::vector<Atom> AtomsOf(const Expr& expr) {
   return atoms;
 }
 
+Expr WithoutWholePeriods(const Expr& expr) {
+  return MapAtoms(expr, [](const Atom& atom) {
+    if (atom->op == Op::kSymbol) return Expr(atom);
+    const int64_t period = atom->b.AsConstant().value_or(0);
+    if (period <= 0 || (atom->op != Op::kFloorDiv && atom->op != Op::kFloorMod))
+      return MapOperands(atom, WithoutWholePeriods);
+    const Expr operand = WithoutWholePeriods(atom->a);
+    const int64_t periods = FloorQuotient(operand.constant(), period);
+    const Expr reduced = Apply(atom->op, operand - Expr(periods) * period, period);
+    return atom->IsRemainder() ? reduced : reduced + periods;
+  });
+}
+
 Expr RecoverRemainders(const Expr& expr) {
   const auto subtracts = [](const Term& term) {
     return term.coefficient < 0 && term.atom->op != Op::kSymbol;

@@ -179,6 +179,9 @@ std::vector<Atom> AtomsOf(const Expr& expr);
 // Finds remainders that are written by hand, as in `i - i // n * n`.
 Expr RecoverRemainders(const Expr& expr);
 
+// Spells `(i + 5) // 2` as `(i + 1) // 2 + 2`, so that positions a period apart share their atoms.
+Expr WithoutWholePeriods(const Expr& expr);
+
 using Substitution = std::map<SymbolId, Expr>;
 Expr Substitute(const Expr& expr, const Substitution& values);
 Cond Substitute(const Cond& cond, const Substitution& values);

@@ -25,6 +25,33 @@ namespace {
 
 // A periodic index can have millions of pieces, all alike.
 constexpr size_t kMaxPiecesVisited = 24;
+// A circular pad that is as wide as its axis has this many periods.
+constexpr int64_t kMostPeriodsOfWrap = 3;
+constexpr int64_t kLongestPhase = 64;
+
+// Those that are evaluated whichever branch a select takes. A wide pad wraps in one branch only.
+void CollectRemainders(const Expr& expr, std::set<Atom>& seen, std::vector<Atom>& found) {
+  for (const Term& term : expr.terms()) {
+    const Atom& atom = term.atom;
+    if (atom->op == Op::kSymbol || !seen.insert(atom).second) continue;
+    if (atom->IsRemainder()) found.push_back(atom);
+    const bool selects = atom->op == Op::kSelect;
+    for (const Expr& operand : selects ? atom->cond.Comparisons() : std::vector{atom->a, atom->b})
+      CollectRemainders(operand, seen, found);
+  }
+}
+
+// A copy that repeats its input is a circular pad, however wide.
+bool WrapsOnlyLoad(const Atom& remainder, const Nest& nest) {
+  const auto is_load = [](const Access& access) { return !access.is_store; };
+  const auto& all = nest.accesses;
+  if (std::count_if(all.begin(), all.end(), is_load) != 1) return false;
+  const auto& indices = std::find_if(all.begin(), all.end(), is_load)->indices;
+  return std::any_of(indices.begin(), indices.end(), [&remainder](const auto& index) {
+    const std::vector<Atom> atoms = AtomsOf(index.value_or(0));
+    return std::find(atoms.begin(), atoms.end(), remainder) != atoms.end();
+  });
+}
 
 bool SplitsSameIndex(const Atom& remainder, const Atom& other) {
   return other->IsDivision() && !other->IsRemainder() && other->b == remainder->b &&
@@ -95,6 +122,11 @@ class Interior::BranchPicker {
 
  private:
   Expr ResolveAtom(const Atom& atom) {
+    if (state_.ChoosesByPhase(atom)) return Select(atom->cond, Resolve(atom->a), Resolve(atom->b));
+    if (state_.phases_.count(atom) != 0) {
+      Resolve(atom->a);
+      return Expr(atom);
+    }
     if (atom->op == Op::kSelect) {
       const bool taken = state_.Holds(atom->cond);
       RequireTrue(taken ? atom->cond : !atom->cond);
@@ -143,11 +175,8 @@ class Interior::BranchPicker {
   }
 
   void Require(const Expr& non_negative) {
-    const auto& terms = non_negative.terms();
-    if (std::any_of(terms.begin(), terms.end(),
-                    [this](const Term& term) { return state_.DependsOnIterator(term.atom); })) {
-      constraints_.insert(Cond::NonNegative(non_negative).expr());
-    }
+    const Expr worst = state_.AtWorstPhase(non_negative);
+    if (state_.DependsOnIterator(worst)) constraints_.insert(Cond::NonNegative(worst).expr());
   }
 
   const Interior& state_;
@@ -159,6 +188,7 @@ class Interior::BranchPicker {
 Interior::Interior(const Nest& nest) : probe_(nest.samples) {
   FindCoordinates(nest);
   for (const Iterator& iterator : nest.iterators) iterators_.insert(iterator.symbol);
+  FindPhases(nest);
   double copied = Settle(nest);
   for (const auto& [symbol, value] : nest.samples) {
     if (value == kTypicalParameter && MayBeLimit(symbol, nest)) TryAsLimit(symbol, nest, copied);
@@ -212,6 +242,54 @@ void Interior::FindCoordinates(const Nest& nest) {
   }
 }
 
+void Interior::FindPhases(const Nest& nest) {
+  std::set<Atom> seen;
+  std::vector<Atom> remainders;
+  for (const GuardedValue& site : nest.sites) CollectRemainders(site.value, seen, remainders);
+  for (const Atom& atom : remainders) {
+    const int64_t period = atom->b.AsConstant().value_or(0);
+    if (period < 2 || period > kLongestPhase || coordinates_.count(atom) != 0) continue;
+    const auto lowest = WorstCase(atom->a, nest.iterators);
+    const auto least_negated = WorstCase(-atom->a, nest.iterators);
+    if (lowest && least_negated &&
+        Sample(-*least_negated - *lowest) >= kMostPeriodsOfWrap * period &&
+        !WrapsOnlyLoad(atom, nest)) {
+      phases_.insert(atom);
+    }
+  }
+}
+
+// With each phase at the value that makes `expr` lowest, or else highest.
+Expr Interior::AtWorstPhase(const Expr& expr, bool lowest) const {
+  if (phases_.empty()) return expr;
+  Expr worst = expr.constant();
+  for (const auto& [atom, coefficient] : expr.terms()) {
+    const bool low = lowest == (coefficient > 0);
+    Expr value(atom);
+    if (phases_.count(atom) != 0) {
+      value = low ? Expr(0) : atom->b - 1;
+    } else if (atom->op == Op::kFloorDiv) {
+      value = FloorDiv(AtWorstPhase(atom->a, low), atom->b);
+    } else if (ChoosesByPhase(atom)) {
+      value =
+          Apply(low ? Op::kMin : Op::kMax, AtWorstPhase(atom->a, low), AtWorstPhase(atom->b, low));
+    }
+    worst = worst + value * coefficient;
+  }
+  return worst;
+}
+
+bool Interior::TestsPhase(const Expr& comparison) const {
+  return !phases_.empty() && DependsOnIterator(comparison) &&
+         !DependsOnIterator(AtWorstPhase(comparison));
+}
+
+bool Interior::ChoosesByPhase(const Atom& atom) const {
+  if (phases_.empty() || atom->op != Op::kSelect) return false;
+  const std::vector<Expr> tests = atom->cond.Comparisons();
+  return std::all_of(tests.begin(), tests.end(), [this](const Expr& e) { return TestsPhase(e); });
+}
+
 std::optional<Interior::Piece> Interior::MoveToBestPiece(const Iterator& iterator,
                                                          const Nest& nest) {
   const int64_t begin = Sample(iterator.range.begin);
@@ -243,8 +321,10 @@ Interior::Piece Interior::PieceAlong(const Iterator& iterator, const Nest& nest)
   const SymbolId symbol = iterator.symbol;
   // Other iterators may not have found their piece yet, so their guards count as passed.
   const auto may_run = [&](const Cond& guard) {
-    return guard.Map([&](const Expr& e) { return Cond(!e.DependsOn(symbol) || Sample(e) >= 0); })
-        .IsTrue();
+    const auto passes = [&](const Expr& e) {
+      return Cond(!e.DependsOn(symbol) || Sample(e) >= 0 || TestsPhase(e));
+    };
+    return guard.Map(passes).IsTrue();
   };
   BranchPicker resolver(*this);
   for (const GuardedValue& site : nest.sites) {
@@ -268,7 +348,8 @@ Interior::Piece Interior::PieceAlong(const Iterator& iterator, const Nest& nest)
     if (!bounded && !IsAlsoReadUnderGuard(access, symbol, nest)) continue;
     // A condition that only passes or fails for this iterator's sake still marks off the piece.
     for (const Expr& comparison : access.guard.Comparisons()) {
-      if (Sample(comparison) >= 0) constraints.push_back(resolver.Resolve(comparison));
+      if (Sample(comparison) >= 0)
+        constraints.push_back(AtWorstPhase(resolver.Resolve(comparison)));
     }
     // A store under each branch of an `if` says nothing about which branch is the interior.
     if (access.is_store) continue;
@@ -305,7 +386,7 @@ std::vector<Expr> Interior::ConstraintsAtProbe(const Nest& nest) const {
 bool Interior::HasBoundaryLogic(const Expr& expr) const {
   const std::vector<Atom> atoms = AtomsOf(expr);
   return std::any_of(atoms.begin(), atoms.end(), [this](const Atom& atom) {
-    return DependsOnIterator(atom) &&
+    return DependsOnIterator(atom) && phases_.count(atom) == 0 && !ChoosesByPhase(atom) &&
            (atom->IsChoice() || (atom->IsRemainder() && coordinates_.count(atom) == 0));
   });
 }
@@ -321,8 +402,14 @@ bool Interior::DependsOnIterator(const Atom& atom) const {
                      [this](SymbolId id) { return iterators_.count(id) != 0; });
 }
 
+bool Interior::DependsOnIterator(const Expr& expr) const {
+  return std::any_of(expr.terms().begin(), expr.terms().end(),
+                     [this](const Term& term) { return DependsOnIterator(term.atom); });
+}
+
 bool Interior::Holds(const Cond& cond) const {
-  if (cond.kind() == Cond::Kind::kNonNegative) return Sample(cond.expr()) >= 0;
+  if (cond.kind() == Cond::Kind::kNonNegative)
+    return Sample(cond.expr()) >= 0 || TestsPhase(cond.expr());
   const auto holds = [this](const Cond& part) { return Holds(part); };
   const auto& parts = cond.parts();
   return cond.kind() == Cond::Kind::kAll ? std::all_of(parts.begin(), parts.end(), holds)

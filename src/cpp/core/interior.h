@@ -3,6 +3,9 @@
 // The interior is the set of iterations in which every min, max, select and wrap-around takes one
 // and the same branch. Everything else is edge. To find the bulk, a scalar parameter is sampled as
 // 3, unless it limits an index as a size does.
+//
+// A phase is a remainder such as `w % 2`, which comes round again and again. It is no boundary, and
+// the interior holds all of its values.
 #pragma once
 
 #include <cstdint>
@@ -27,6 +30,7 @@ class Interior {
   bool HasBoundaryLogic(const Expr& expr) const;
   // The value at a typical iteration of the interior, for typical sizes.
   int64_t Sample(const Expr& expr) const;
+  // A test of a phase counts as passed, and so does its opposite.
   bool Holds(const Cond& cond) const;
 
  private:
@@ -34,17 +38,23 @@ class Interior {
   class BranchPicker;
 
   void FindCoordinates(const Nest& nest);
+  void FindPhases(const Nest& nest);
+  Expr AtWorstPhase(const Expr& expr, bool lowest = true) const;
+  bool TestsPhase(const Expr& comparison) const;
+  bool ChoosesByPhase(const Atom& atom) const;
   double Settle(const Nest& nest);
   void TryAsLimit(SymbolId parameter, const Nest& nest, double& copied);
   std::optional<Piece> MoveToBestPiece(const Iterator& iterator, const Nest& nest);
   Piece PieceAlong(const Iterator& iterator, const Nest& nest) const;
   std::vector<Expr> ConstraintsAtProbe(const Nest& nest) const;
   bool DependsOnIterator(const Atom& atom) const;
+  bool DependsOnIterator(const Expr& expr) const;
   int64_t Sample(const Atom& atom) const;
 
   std::set<SymbolId> iterators_;
   // Remainders that pick a coordinate out of a fused or blocked index, and wrap nothing around.
   std::set<Atom> coordinates_;
+  std::set<Atom> phases_;
   std::map<SymbolId, int64_t> probe_;
   std::vector<Expr> constraints_;
 };

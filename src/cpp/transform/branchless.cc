@@ -35,6 +35,15 @@ Cost CostOf(const tir::Node& node) {
   return cost;
 }
 
+// Under `w % 2 == 0`, two vectors are blended more cheaply than one is gathered.
+bool TestsPhase(const core::Cond& cond) {
+  const std::vector<core::Expr> tests = cond.Comparisons();
+  return std::any_of(tests.begin(), tests.end(), [](const core::Expr& test) {
+    const auto& terms = test.terms();
+    return terms.size() == 1 && terms[0].atom->IsRemainder() && terms[0].atom->b.AsConstant();
+  });
+}
+
 class BranchlessRewriter {
  public:
   explicit BranchlessRewriter(Translator& translator) : translator_(&translator) {}
@@ -122,7 +131,8 @@ class BranchlessRewriter {
   std::optional<tir::Load> AsOneLoad(const tir::Expr& expr) {
     const auto choice = expr.As<tir::Choice>();
     if (!choice) return expr.As<tir::Load>();
-    if (!translator_->MeaningOf(choice->condition()).cond) return std::nullopt;
+    const auto& cond = translator_->MeaningOf(choice->condition()).cond;
+    if (!cond || TestsPhase(*cond)) return std::nullopt;
     const auto a = AsOneLoad(choice->if_true());
     const auto b = a ? AsOneLoad(choice->if_false()) : std::nullopt;
     if (!a || !b || !a->buffer().SameAs(b->buffer())) return std::nullopt;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "kernel/cpu/vector_math.h"
 #include "tir/sum.h"
 #include "tir/walk.h"
 
@@ -41,6 +42,10 @@ class Vectorizer {
   tir::Stmt Vectorize(const tir::Store& store) {
     std::vector<int> all(width_);
     std::iota(all.begin(), all.end(), 0);
+    const std::vector<tir::Binary> parts = tir::Collect<tir::Binary>(store);
+    may_load_idle_lanes_ = std::none_of(parts.begin(), parts.end(), [](const tir::Binary& part) {
+      return tir::IsDivision(part.kind()) && part.dtype().IsInteger() && !part.b().AsInt();
+    });
     const std::vector<core::Expr> shape = ShapeOf(store.buffer());
     const std::vector<core::Expr> offsets = Offsets(store.indices(), shape, all);
     for (int lane = 0; lane < width_; ++lane) {
@@ -83,7 +88,10 @@ class Vectorizer {
                     return operand;
                   }).To<tir::Expr>();
     if (!is_vector) return result;
-    if (kind == Kind::kCall && !expr.To<tir::Call>().TakesVectors()) throw NotVectorizable();
+    if (const auto call = expr.As<tir::Call>();
+        call && !call->TakesVectors() && !HasVectorFormula(*call)) {
+      throw NotVectorizable();
+    }
     result = tir::MapChildren(result, [this](const tir::Node& child) {
                return Widen(child.To<tir::Expr>());
              }).To<tir::Expr>();
@@ -108,9 +116,20 @@ class Vectorizer {
     std::vector<core::Expr>& values = lane_values_[expr];
     if (values.empty()) {
       for (const core::Substitution& lane : *lanes_)
-        values.push_back(simplify_(core::Substitute(expr, lane)));
+        values.push_back(
+            AtPhase(core::WithoutWholePeriods(simplify_(core::Substitute(expr, lane)))));
     }
     return values;
+  }
+
+  core::Expr AtPhase(const core::Expr& expr) const {
+    if (!phase_) return expr;
+    const core::Atom& known = phase_->first;
+    return core::MapAtoms(expr, [&, value = phase_->second](const core::Atom& atom) {
+      if (atom->op == known->op && atom->b == known->b && (atom->a - known->a).AsConstant())
+        return core::FloorMod(atom->a - known->a + value, known->b);
+      return core::MapOperands(atom, [this](const core::Expr& part) { return AtPhase(part); });
+    });
   }
 
   core::Cond InLane(const core::Cond& cond, int lane) {
@@ -144,7 +163,7 @@ class Vectorizer {
     for (const int lane : sources) {
       tests.push_back(InLane(*cond, lane));
       if (tests.back().IsTrue() || tests.back().IsFalse()) continue;
-      if (shared && !(*shared == tests.back())) throw NotVectorizable();
+      if (shared && !(*shared == tests.back())) return ChooseByPhase(choice, *shared, sources);
       shared = tests.back();
     }
     const auto blend = [&](bool outcome) {
@@ -156,6 +175,30 @@ class Vectorizer {
     if (!shared) return blend(true);
     return tir::Choice::Make(translator_->Emit(*shared, true), Widen(blend(true)),
                              Widen(blend(false)), /*lazy=*/true);
+  }
+
+  // Under `(h + w) % 2`, lanes hang on different tests, but one outcome decides the others.
+  tir::Expr ChooseByPhase(const tir::Choice& choice, const core::Cond& test,
+                          const Sources& sources) {
+    const std::vector<core::Atom> atoms = core::AtomsOf(core::Select(test, 1, 0));
+    const auto is_phase = [](const core::Atom& atom) {
+      return atom->op == core::Op::kFloorMod && atom->b.AsConstant().value_or(INT64_MAX) <= 4;
+    };
+    const auto phase = std::find_if(atoms.begin(), atoms.end(), is_phase);
+    if (phase == atoms.end() || phase_) throw NotVectorizable();
+    const auto at = [&](int64_t value) {
+      const core::Cond is_at = core::Equal(core::Expr(*phase), value);
+      Vectorizer decided(*lanes_, simplify_.facts(), *views_, *translator_);
+      decided.phase_.emplace(*phase, value);
+      decided.may_load_idle_lanes_ = may_load_idle_lanes_;
+      return std::pair(translator_->Emit(is_at, true), Widen(decided.Choose(choice, sources)));
+    };
+    tir::Expr result = at(0).second;
+    for (int64_t value = 1; value < (*phase)->b.constant(); ++value) {
+      const auto [is_at, vector] = at(value);
+      result = tir::Choice::Make(is_at, vector, result, /*lazy=*/true);
+    }
+    return result;
   }
 
   tir::Expr Blend(const tir::Choice& choice, const std::vector<bool>& taken,
@@ -271,9 +314,29 @@ class Vectorizer {
       windows.push_back({lane, std::min(start, span - width), width});
   }
 
-  tir::Expr Load(const tir::Load& load, const Sources& sources) {
+  // Lanes that fail a guard load their own elements too, if all lie in one row, so that a test of a
+  // phase costs no shuffle at each load.
+  Sources WithIdleLanes(const std::vector<tir::Expr>& indices, const std::vector<core::Expr>& shape,
+                        const Sources& sources) {
+    Sources all(width_);
+    std::iota(all.begin(), all.end(), 0);
+    if (sources == all || indices.empty() || !may_load_idle_lanes_) return sources;
+    for (size_t axis = 0; axis < indices.size(); ++axis) {
+      const std::vector<core::Expr>& values = IndexInLanes(indices[axis]);
+      const int step = axis + 1 == indices.size() ? 1 : 0;
+      for (const int lane : all) {
+        if (values[lane] - values[0] != int64_t{lane} * step) return sources;
+      }
+    }
+    const core::Expr& first = IndexInLanes(indices.back())[0];
+    const core::Interval starts{0, shape.back() - width_ + 1};
+    return simplify_.facts().Proves(starts.Contains(first)) ? all : sources;
+  }
+
+  tir::Expr Load(const tir::Load& load, const Sources& needed) {
     const std::vector<tir::Expr> indices = load.indices();
     const std::vector<core::Expr> shape = ShapeOf(load.buffer());
+    const Sources sources = WithIdleLanes(indices, shape, needed);
     const tir::Buffer view = views_->ViewOf(load.buffer(), shape);
     const std::vector<core::Expr> offsets = Offsets(indices, shape, sources);
 
@@ -320,6 +383,8 @@ class Vectorizer {
 
   const Lanes* lanes_;
   int width_;
+  std::optional<std::pair<core::Atom, int64_t>> phase_;  // A remainder whose value is known.
+  bool may_load_idle_lanes_ = false;                     // Not if one could become a divisor.
   core::Simplifier simplify_;
   FlatViews* views_;
   Translator* translator_;

@@ -56,6 +56,15 @@ std::vector<int64_t> VectorStarts(int64_t pixels, int64_t channels, int64_t widt
   return starts;
 }
 
+// Whether it takes the same steps in each period, as `w // 2` and `w % 3` do.
+bool Repeats(const core::Expr& value, const core::Iterator& pixels) {
+  constexpr int64_t kCommonPeriod = 48;
+  const core::Expr later =
+      core::Substitute(value, {{pixels.symbol, pixels.Value() + kCommonPeriod}});
+  return !(core::WithoutWholePeriods(later) - core::WithoutWholePeriods(value))
+              .DependsOn(pixels.symbol);
+}
+
 // One row, or several adjacent ones that are computed together.
 struct Row {
   core::Iterator pixels;
@@ -181,7 +190,7 @@ class RowEmitter {
     const tir::Stmt body = Resolver(*translator_, facts.With(holds))(row.loop.body());
     const std::vector<core::GuardedValue> sites = SurveyCode(body, {}, *translator_).nest.sites;
     const auto is_piecewise = [&row](const core::GuardedValue& site) {
-      return !site.value.Slope(row.pixels.symbol);
+      return !site.value.Slope(row.pixels.symbol) && !Repeats(site.value, row.pixels);
     };
     if (std::none_of(sites.begin(), sites.end(), is_piecewise)) {
       if (auto steps = EmitSteps(row, range, 0, 0, body, facts)) return *steps;
