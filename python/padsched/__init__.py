@@ -11,6 +11,7 @@ with library.loaded():
     from padsched._primitives.replay import replay
     from padsched._report.report import Report
     from padsched._schedule.driver import optimize
+    from padsched._schedule.placement import place
 
 __all__ = [
     "Partition",
@@ -26,6 +27,7 @@ __all__ = [
     "ops",
     "optimize",
     "partition",
+    "place",
     "relax",
     "replay",
     "transform",

@@ -27,6 +27,7 @@ class Input:
     is_gathered: bool
     has_channels_last: bool
     is_transposed: bool
+    row_axis: int
 
 
 @mirrors("SlideSummary")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from padsched._schedule.choices import Storage
+from padsched._schedule.choices import Storage, storage_of
 from padsched._schedule.dataflow import Dataflow, Stage
 from padsched._schedule.plan.planner import Plan
 
@@ -39,6 +39,8 @@ def other_placements(planned: Plan) -> dict[str, list[Storage]]:
         placement = planned.placements.get(pad.name)
         if placement is None or flow.is_output(pad) or not flow.consumers(pad):
             continue
+        if storage_of(pad.block) != Storage.AUTO:
+            continue  # The user has placed it.
         others[pad.name] = [Storage.STORE] if placement.is_folded else []
         if placement.is_in_pieces or not placement.is_folded:
             others[pad.name].append(Storage.FOLD)

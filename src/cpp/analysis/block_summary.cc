@@ -45,6 +45,13 @@ bool IsTransposed(const std::vector<core::Access>& loads, const core::Iterator& 
   });
 }
 
+int FirstAxisWalked(const std::vector<core::Access>& loads, const core::Iterator& axis) {
+  if (loads.empty()) return 0;
+  const auto& indices = loads[0].indices;
+  const auto moves = [&axis](const auto& index) { return index && index->DependsOn(axis.symbol); };
+  return static_cast<int>(std::find_if(indices.begin(), indices.end(), moves) - indices.begin());
+}
+
 int64_t StrideOf(const std::vector<core::Access>& loads, const core::Iterator& axis,
                  const core::Interior& interior) {
   if (loads.empty() || loads[0].indices.empty()) return 1;
@@ -96,6 +103,7 @@ void CountLoads(const BlockAnalysis& analysis, InputSummary& input) {
     }
     if (iterators[i].IsSpatial() && extent > 1) {
       input.is_transposed = IsTransposed(loads, axis);
+      input.row_axis = FirstAxisWalked(loads, axis);
       input.stride = StrideOf(interior_loads, axis, analysis.interior);
     }
   }

@@ -19,6 +19,7 @@ struct InputSummary {
   bool is_gathered = false;        // At an index that depends on data.
   bool has_channels_last = false;  // All of its taps have the same last index, the output's.
   bool is_transposed = false;      // A row of the output walks an axis of it other than the last.
+  int row_axis = 0;                // The first axis of it that such a row walks.
 };
 
 // See convolution.h for the terms.

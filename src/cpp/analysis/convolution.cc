@@ -132,6 +132,11 @@ class ConvolutionMatcher {
     }
     if (slides.empty()) return std::nullopt;
     const Slide columns = slides.back();
+    // In `q[i, d] * k[i + j, d]` each position has weights of its own, so no two share a patch.
+    const auto slides_with_weights = [&](const core::Iterator& axis) {
+      return Moves(weight.at, axis) && input.at[columns.dimension].DependsOn(axis.symbol);
+    };
+    if (std::any_of(spatial_.begin(), spatial_.end(), slides_with_weights)) return std::nullopt;
     Slide rows{NewIterator(1), 0, 1, NewIterator(1), 1};
     if (slides.size() > 1 && slides[slides.size() - 2].dimension != columns.dimension)
       rows = slides[slides.size() - 2];

@@ -76,7 +76,8 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def_ro("stride", &InputSummary::stride)
       .def_ro("is_gathered", &InputSummary::is_gathered)
       .def_ro("has_channels_last", &InputSummary::has_channels_last)
-      .def_ro("is_transposed", &InputSummary::is_transposed);
+      .def_ro("is_transposed", &InputSummary::is_transposed)
+      .def_ro("row_axis", &InputSummary::row_axis);
   Fields<SlideSummary>()
       .def_ro("extent", &SlideSummary::extent)
       .def_ro("stride", &SlideSummary::stride)

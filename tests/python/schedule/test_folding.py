@@ -20,7 +20,7 @@ from stencils import (
     same_pad,
     set_policies,
 )
-from support import HOST, MODES, random_bits
+from support import HOST, MODES, call, random_bits
 from tvm import s_tir, te, tirx, topi
 
 
@@ -225,7 +225,6 @@ UNCOMMON = {
     "row_sums": lambda x: topi.sum(pad(x, 1, "reflect"), axis=1),
     "total": lambda x: topi.sum(pad(x, 1, "reflect"), keepdims=True),
     "argmax": lambda x: topi.argmax(pad(x, 1, "reflect"), axis=1),
-    "softmax": lambda x: topi.nn.softmax(pad(x, 1, "reflect")),
     "reshape": lambda x: topi.reshape(pad(x, 1, "reflect"), (352,)),
     "narrowed": lambda x: pad(x, 1, "constant", 0.1).astype("float16").astype("float32"),
     "guarded_division": guarded_division,
@@ -238,6 +237,16 @@ def test_uncommon_consumers(name):
     x = te.placeholder((9, 30), name="x")
     function = te.create_prim_func([x, UNCOMMON[name](x)])
     assert_equivalent(function, padsched.optimize(function, "llvm"))
+
+
+def test_a_softmax_is_within_the_bound_of_its_exp():
+    x, data = te.placeholder((9, 30), name="x"), random_values((9, 30))
+    function = te.create_prim_func([x, topi.nn.softmax(pad(x, 1, "reflect"))])
+    ours, stock = (
+        call(tvm.compile(mod, "llvm"), [data], (11, 32), "float32")
+        for mod in (padsched.optimize(function, "llvm"), function)
+    )
+    np.testing.assert_array_max_ulp(ours, stock, 6)
 
 
 def relu_then_blur(x, w):
@@ -461,3 +470,41 @@ def test_explain_finds_no_reduction_in_a_copy():
     x = te.placeholder((te.var("h", "int64"), 64), name="x")
     report = padsched.explain(te.create_prim_func([x, pad(x, 2, "reflect")]))
     assert "reduction" not in str(report)
+
+
+@pytest.mark.parametrize("placement", ["fold", "store", "auto"])
+def test_place_overrules_the_plan(placement):
+    x = te.placeholder((6, 40), name="x")
+    p = padsched.ops.pad(x, 1, "reflect")
+    for copies, folds in ((1, True), (8, False)):
+        y = te.compute((copies, 6, 40), lambda c, h, w: p[h, w] + p[h + 2, w + 2], "out")
+        function = te.create_prim_func([x, y])
+        sch = tvm.s_tir.Schedule(function)
+        padsched.place(sch, "pad", "store")
+        padsched.place(sch, "pad", placement)
+        mod = padsched.optimize(sch.mod, "llvm")
+        is_folded = folds if placement == "auto" else placement == "fold"
+        assert ("pad" in allocated_names(mod["main"].body)) != is_folded
+        assert_equivalent(function, mod)
+
+
+def test_place_refuses_an_unknown_placement():
+    sch = tvm.s_tir.Schedule(filter_function((6, 40)))
+    with pytest.raises(
+        ValueError, match=r"unknown placement 'inline'\. Placements: 'auto', 'fold'"
+    ):
+        padsched.place(sch, "pad", "inline")
+    assert not sch.trace.insts
+
+
+@pytest.mark.parametrize("mode", ["constant", "reflect"])
+@pytest.mark.parametrize("length", [70, te.var("n")])
+def test_keys_that_a_window_reads_across_their_rows_are_stored_transposed(length, mode):
+    q, k = (te.placeholder((length, 48), name=name) for name in "qk")
+    p, d = padsched.ops.pad(k, {0: (19, 0)}, mode), te.reduce_axis((0, 48), "d")
+    scores = te.compute((length, 20), lambda i, j: te.sum(q[i, d] * p[i + j, d], d), "out")
+    function = te.create_prim_func([q, k, scores])
+    assert "transposed" in str(padsched.explain(function, target="llvm"))
+    lengths = [length] if isinstance(length, int) else [1, 5, 70]
+    cases = [[(n, 48), (n, 48), (n, 20)] for n in lengths]
+    assert_equivalent(function, padsched.optimize(function, "llvm"), cases)

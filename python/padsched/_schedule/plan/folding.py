@@ -44,12 +44,13 @@ def _reason_to_store(flow: Dataflow, stage: Stage, pads: set[str], budget: Budge
         return "storing it rounds its values"
     storage = storage_of(stage.block)
     if storage == Storage.STORE:
-        return "the tuner chose to"
+        return "its placement is `store`"
     if stage.is_identity:
         return None
     is_scattered = any(own.is_gathered or (own.stride, own.reuse) == (0, 1) for own in stage.inputs)
     is_costly = is_scattered and budget.loads_rows and stage.name not in pads
-    if is_costly and storage != Storage.FOLD and _is_tapped(flow, stage, pads, budget):
+    is_forced = storage == Storage.FOLD
+    if is_costly and not is_forced and _is_tapped(flow, stage, pads, budget):
         return "each tap of a stencil would gather its elements one by one"
     for consumer, use in flow.uses(stage):
         if stage.outputs[0].ty.dtype == "uint64" and not consumer.is_move:
@@ -67,7 +68,7 @@ def _reason_to_store(flow: Dataflow, stage: Stage, pads: set[str], budget: Budge
         )
         if stage.has_slow_math and consumer.is_pad and feeds_convolution:
             return "a convolution would repeat its arithmetic wherever two tasks overlap"
-        if use.reuse >= HEAVY_REUSE and storage != Storage.FOLD:
+        if use.reuse >= HEAVY_REUSE and not is_forced:
             return f"`{consumer.name}` reads each element for {use.reuse} outputs"
         if not _fits(stage, consumer, use, budget):
             if consumer.is_light or consumer.terms:
@@ -75,7 +76,7 @@ def _reason_to_store(flow: Dataflow, stage: Stage, pads: set[str], budget: Budge
             return f"`{consumer.name}` is no unscheduled window of fixed size with one result"
         if use.is_gathered:
             return f"`{consumer.name}` gathers from it"
-        if not stage.is_move and use.taps * use.reuse * len(consumers) > 1:
+        if not stage.is_move and use.taps * use.reuse * len(consumers) > 1 and not is_forced:
             return "its arithmetic would be repeated for each use"
         if consumer.name in pads and any(own.taps > 1 for own in stage.inputs):
             return "its taps would all inherit the next pad's boundary"

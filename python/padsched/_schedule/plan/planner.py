@@ -11,6 +11,7 @@ from padsched._schedule.dataflow import Dataflow
 from padsched._schedule.machine import Machine
 from padsched._schedule.plan.folding import fold_pads, folded_into
 from padsched._schedule.plan.grouping import Failures, Group, group_stages
+from padsched._schedule.plan.layouts import transpose_for_windows
 from padsched._schedule.plan.selection import Scope, select, stage_for_stock_rules
 from padsched._schedule.rules.rule import KernelRule, Request
 
@@ -86,6 +87,11 @@ def _plan_section(base: Plan, flow: Dataflow, selected: set[str]) -> Section:
     budget = backend.budget(flow, machine, choices)
     folded, placements = fold_pads(flow, selected, budget)
     is_threaded = base.scope is Scope.THREADS
+    if budget.loads_rows and not is_threaded:
+        folded, transposed = transpose_for_windows(folded, selected)
+        for name in transposed:
+            reason = "a window reads it across its rows, so it is transposed for whole vectors"
+            placements[name] = Placement(name, False, reason)
     offered = [s for s in folded.stages if s.is_unscheduled and (is_threaded or s.name in selected)]
     requests = [Request(folded, stage, set(), machine, choices, budget) for stage in offered]
     rules = backend.thread_rules if is_threaded else backend.rules

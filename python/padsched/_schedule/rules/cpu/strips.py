@@ -22,7 +22,7 @@ def _shape_in_chain(request: Request, stage: Stage, later: list[Stage]) -> Objec
         if flow.is_output(stage) or not consumers or not set(consumers) <= set(later):
             return Decline(Cause.OTHER_KIND, f"{name} is needed whole")
         if storage_of(stage.block) == Storage.STORE:
-            return Decline(Cause.CHOICE, f"the tuner chose to store {name}")
+            return Decline(Cause.CHOICE, f"the placement of {name} is `store`")
         if any(use.reuse >= speed.HEAVY_REUSE for _, use in flow.uses(stage)):
             return Decline(Cause.NO_GAIN, f"each element of {name} is read for many outputs")
         if stage.fits_in(request.budget.cached_bytes):
