@@ -31,6 +31,7 @@ FIGURES = {
     ],
     "policies": [Goal("`policies`: padsched's AUTO / best fixed", "auto/auto", policies.FIXED)],
     "chains": [_ours("padsched / Halide", "Halide")],
+    "kernels": [_ours(f"`kernels`: padsched / {name}", name) for name in ("Halide", "stock TVM")],
     "gradients": _against("`gradients`: {} / copy", pads.COPIES, "padsched", "torch"),
     "planes": [
         _ours(f"`planes`: padsched's {group} / copy", *pads.COPIES, groups=(group,))
