@@ -49,25 +49,41 @@ Value Flipped(const Value& x, const Value& word) {
 Value Floor(const Value& x, int bias) { return (x + bias).As(kWord) - bias; }
 
 // e^x = 2^n e^r, with |r| <= ln(2) / 2.
-Value Exp(const Value& x) {
-  constexpr double kVanishes = -104;
-  constexpr double kOverflows = 89;
+struct Exponential {
+  Value n;
+  Value near_one;
+};
+
+Exponential Reduced(const Value& x) {
   // Adding this rounds to a whole number, which lands in the low bits. A cast would not take NaN.
   constexpr double kRounder = 0x1.8p23;
   constexpr int kRounderBits = 0x4b400000;
+  const Value rounded = x * M_LOG2E + kRounder;
+  const Value count = rounded - kRounder;
+  const Value r = x - count * kLn2Head - count * kLn2Tail;
+  return {rounded.BitsAs(kWord) - kRounderBits,
+          Polynomial(r, InverseFactorials(2, 1, 6)) * (r * r) + r + 1};
+}
+
+Value PowerOfTwo(const Value& n) { return ((n + 127) << kFractionBits).BitsAs(kSingle); }
+
+// For |x| < 87, or NaN.
+Value ModestExp(const Value& x) {
+  const auto [n, near_one] = Reduced(x);
+  return near_one * PowerOfTwo(n);
+}
+
+Value Exp(const Value& x) {
+  constexpr double kVanishes = -104;
+  constexpr double kOverflows = 89;
   // Results that vanish are not computed, as an underflow is slow on many CPUs.
   const Value vanishes = x < kVanishes;
-  const Value t = vanishes.Pick(x.Like(0), (x > kOverflows).Pick(x.Like(kOverflows), x));
-  const Value rounded = t * M_LOG2E + kRounder;
-  const Value count = rounded - kRounder;
-  const Value r = t - count * kLn2Head - count * kLn2Tail;
-  const Value near_one = Polynomial(r, InverseFactorials(2, 1, 6)) * (r * r) + r + 1;
-  const auto power = [](const Value& e) { return ((e + 127) << kFractionBits).BitsAs(kSingle); };
+  const auto [n, near_one] =
+      Reduced(vanishes.Pick(x.Like(0), (x > kOverflows).Pick(x.Like(kOverflows), x)));
   // In two factors, since 2^n alone may be out of range.
-  const Value n = rounded.BitsAs(kWord) - kRounderBits;
   const Value half = n >> 1;
-  const Value partly = near_one * power(half);
-  return vanishes.Pick(x.Like(0), partly * power(n - half));
+  const Value partly = near_one * PowerOfTwo(half);
+  return vanishes.Pick(x.Like(0), partly * PowerOfTwo(n - half));
 }
 
 // |x| = 2^exponent (1 + excess), with 1 + excess between sqrt(1/2) and sqrt(2).
@@ -104,11 +120,11 @@ Value Sigmoid(const Value& x) {
 
 // The coefficients of the next two are minimax fits, weighted by their effect on the result.
 Value Tanh(const Value& x) {
-  const Value size = Magnitude(x);
+  const Value size = (Magnitude(x) > 10).Pick(x.Like(10), Magnitude(x));
   const Value square = size * size;
   const Value bend =
       Polynomial(square, {-0.3333328, 0.13331442, -0.053739637, 0.020638805, -0.0057046427});
-  const Value small = Exp(size * -2);
+  const Value small = ModestExp(size * -2);
   const Value far = small * -2 / (small + 1) + 1;
   return Flipped((size < 0.625).Pick(bend * square * size + size, far), x.BitsAs(kWord));
 }
@@ -119,7 +135,7 @@ Value Erf(const Value& x) {
                                               0.004994789, -0.00059991697});
   const Value log_of_rest = Polynomial(size - 1, {-1.8496054, -2.6389678, -0.843111, -0.041514516,
                                                   0.009890771, -0.0018100156, 0.00017735438});
-  const Value far = x.Like(1) - Exp(log_of_rest);
+  const Value far = x.Like(1) - ModestExp(log_of_rest);
   return Flipped((size < 0.92).Pick(gain * size + size, far), x.BitsAs(kWord));
 }
 
