@@ -47,10 +47,10 @@ BlockSite SiteOf(const tir::Function& function, const tir::Block& block) {
   throw Refusal("it is not a block of this function");
 }
 
-BlockAnalysis::BlockAnalysis(BlockSite block_site, Translator& block_translator)
+BlockAnalysis::BlockAnalysis(BlockSite block_site, Translator& block_translator, bool sees_periods)
     : site(std::move(block_site)),
       translator(&block_translator),
-      body(ReadSurroundings()),
+      body(ReadSurroundings(sees_periods)),
       survey(SurveyCode(body, Iterators(), block_translator)),
       interior(survey.nest) {
   // A limit that moves with a loop or a `let` inside the block means nothing outside it.
@@ -67,7 +67,7 @@ BlockAnalysis::BlockAnalysis(BlockSite block_site, Translator& block_translator)
 }
 
 // Fills in the members that come before `body`, and returns that.
-tir::Stmt BlockAnalysis::ReadSurroundings() {
+tir::Stmt BlockAnalysis::ReadSurroundings(bool sees_periods) {
   const tir::Realize realize = site.realize();
   facts = translator->SignatureFacts(site.function);
   for (const tir::IterVar& iterator : realize.block().iterators()) {
@@ -110,7 +110,11 @@ tir::Stmt BlockAnalysis::ReadSurroundings() {
   const tir::Stmt collapsed = CollapseSumLoops(written);
   if (!collapsed.SameAs(written)) RefuseIfTooLarge(collapsed);
   const core::Facts inside = facts.With(InDomain());
-  return Resolver(*translator, inside)(WithIntegerCoordinates(collapsed, inside, *translator));
+  around.may_have_phases = sees_periods;
+  const tir::Stmt restated =
+      sees_periods ? WithIntegerCoordinates(collapsed, inside, *translator) : collapsed;
+  has_restated_coordinates = !restated.SameAs(collapsed);
+  return Resolver(*translator, inside)(restated);
 }
 
 core::Nest BlockAnalysis::Iterators() const {

@@ -32,8 +32,9 @@ BlockSite SiteOf(const tir::Function& function, const tir::Block& block);
 
 // Of a block's iterators (its axes), in terms of sizes and of the iterators of enclosing blocks.
 struct BlockAnalysis {
-  // Refuses a block whose iterators are no plain integer ranges.
-  BlockAnalysis(BlockSite block_site, Translator& block_translator);
+  // Refuses a block whose iterators are no plain integer ranges. Without `sees_periods`, it knows
+  // neither phases nor the coordinates of a resize.
+  BlockAnalysis(BlockSite block_site, Translator& block_translator, bool sees_periods = true);
 
   bool HasBoundary() const;
   // Whether a boundary lies in what it loads, and not only in the values that it computes.
@@ -48,6 +49,7 @@ struct BlockAnalysis {
   std::vector<core::Iterator> axes;
   core::Cond loop_facts;  // What the enclosing loops and branches add,
   core::Cond placement;   // and what the bindings and the predicate add to that.
+  bool has_restated_coordinates = false;
   // With the logic that the domains decide already gone. It may hold sums: see sum_loops.h.
   tir::Stmt body;
   Survey survey;
@@ -55,7 +57,7 @@ struct BlockAnalysis {
   std::vector<std::optional<core::Cut>> cuts;  // One for each axis.
 
  private:
-  tir::Stmt ReadSurroundings();
+  tir::Stmt ReadSurroundings(bool sees_periods);
   core::Nest Iterators() const;
 };
 

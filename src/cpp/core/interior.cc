@@ -188,7 +188,7 @@ class Interior::BranchPicker {
 Interior::Interior(const Nest& nest) : probe_(nest.samples) {
   FindCoordinates(nest);
   for (const Iterator& iterator : nest.iterators) iterators_.insert(iterator.symbol);
-  FindPhases(nest);
+  if (nest.may_have_phases) FindPhases(nest);
   double copied = Settle(nest);
   for (const auto& [symbol, value] : nest.samples) {
     if (value == kTypicalParameter && MayBeLimit(symbol, nest)) TryAsLimit(symbol, nest, copied);

@@ -28,6 +28,7 @@ class Interior {
   // Whether the access is guarded by, or indexed through, boundary logic.
   bool HasBoundaryLogic(const Access& access) const;
   bool HasBoundaryLogic(const Expr& expr) const;
+  bool HasPhases() const { return !phases_.empty(); }
   // The value at a typical iteration of the interior, for typical sizes.
   int64_t Sample(const Expr& expr) const;
   // A test of a phase counts as passed, and so does its opposite.

@@ -48,6 +48,7 @@ struct Nest {
   // A typical value of each free symbol. It steers which piece counts as the interior, and has
   // no bearing on what is computed.
   std::map<SymbolId, int64_t> samples;
+  bool may_have_phases = true;  // Or else every remainder is a wrap-around.
 };
 
 }  // namespace padsched::core

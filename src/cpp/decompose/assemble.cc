@@ -42,7 +42,8 @@ DecomposedFunction Assemble(const BlockAnalysis& analysis, const Decomposition& 
   std::vector<std::pair<tir::Block, tir::Block>> kept;
   std::vector<std::string> edge_names;
   std::vector<tir::Stmt> nests{prologue};
-  PieceTraits traits{IsUnderSymbolicTile(analysis), plan.keeps_order};
+  PieceTraits traits{IsUnderSymbolicTile(analysis), plan.keeps_order,
+                     analysis.interior.HasPhases() || analysis.has_restated_coordinates};
   for (const Decomposition::Piece& piece : plan.pieces) {
     const PieceNest built = BuildPiece(analysis, plan, piece, form);
     nests.push_back(built.nest);

@@ -16,12 +16,13 @@ PieceRules RulesOfKey(const std::string& key) {
   if (key == kLatestKey) return rules;
   rules.only_equal_shapes_overlap = true;
   rules.clamps_reads = false;
+  rules.sees_periods = false;
   rules.prefers_named_guards = key == kFirstKey;
   return rules;
 }
 
 const char* KeyOfCut(const PieceTraits& traits) {
-  if (traits.keeps_order || traits.needs_predicate) return kLatestKey;
+  if (traits.keeps_order || traits.has_periods || traits.needs_predicate) return kLatestKey;
   return traits.is_under_symbolic_tile ? kInTilesKey : kFirstKey;
 }
 

@@ -14,12 +14,14 @@ struct PieceRules {
   bool prefers_named_guards = false;  // Under a tile of symbolic size.
   bool only_equal_shapes_overlap = false;
   bool clamps_reads = true;  // Or else a piece declares single elements as its reads.
+  bool sees_periods = true;
 };
 
 // What a cut has that makes one of those rules matter.
 struct PieceTraits {
   bool is_under_symbolic_tile = false;
   bool keeps_order = false;
+  bool has_periods = false;
   bool needs_predicate = false;
 };
 

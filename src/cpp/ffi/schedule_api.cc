@@ -75,7 +75,9 @@ int64_t DepthOrDefault(const std::optional<tir::For>& loop, const FoundBlock& fo
 
 // Changes nothing.
 DecomposedFunction PiecesOf(const FoundBlock& found, int64_t depth, const PieceRules& rules = {}) {
-  return OnBlock("decompose", found.function, found.block, [&](const BlockAnalysis& analysis) {
+  return OnBlock("decompose", found.function, found.block, [&](const BlockAnalysis& latest) {
+    const BlockAnalysis analysis =
+        rules.sees_periods ? latest : BlockAnalysis(latest.site, *latest.translator, false);
     const auto first_own = depth == kDefaultDepth ? std::nullopt : std::optional<size_t>(depth);
     if (first_own && *first_own >= analysis.site.Loops().size())
       throw Refusal("it has no loop at depth " + std::to_string(depth));

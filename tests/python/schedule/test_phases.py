@@ -1,5 +1,6 @@
 """A periodic term is no boundary, and a resize by a power of two is a pad with phases."""
 
+import json
 import math
 
 import padsched
@@ -99,3 +100,16 @@ def test_a_coordinate_that_rounds_stays_as_written():
         x.shape, lambda i: x[tirx.max(tirx.floor(i * 0.5 - 0.5).astype("int32"), 0)], "y"
     )
     assert not padsched.can_decompose_padding(tvm.s_tir.Schedule(te.create_prim_func([x, y])), "y")
+
+
+def test_a_trace_replays_with_the_interior_that_it_was_recorded_with():
+    function = function_of("demosaic", "reflect")
+    sch = inlined(function)
+    padsched.decompose_padding(sch, "out")
+    text = json.dumps(sch.trace.as_json())
+    assert "padsched.decompose_padding_exactly" in text
+    for stored, columns in ((text, 99), (text.replace("_exactly", ""), 1)):
+        again = tvm.s_tir.Schedule(function)
+        padsched.replay(stored, again)
+        assert extents(again, "out")[-1] == columns
+        assert_equivalent(function, again.mod, values=whole_values)
