@@ -48,7 +48,7 @@ fold_block: Callable[[PrimFunc, SBlock], Object] = _function("fold_block")
 split_into_sections: Callable[[PrimFunc], Sequence[tuple[PrimFunc, Sequence[Any]]]] = _function(
     "split_into_sections"
 )
-join_sections: Callable[[Sequence[PrimFunc]], PrimFunc] = _function("join_sections")
+join_sections: Callable[[PrimFunc, Sequence[PrimFunc]], PrimFunc] = _function("join_sections")
 unroll_window: Callable[[PrimFunc, SBlock], PrimFunc] = _function("unroll_window")
 make_branchless: Callable[[PrimFunc], PrimFunc] = _function("make_branchless")
 keep_values_exact: Callable[[PrimFunc], PrimFunc] = _function("keep_values_exact")

@@ -44,8 +44,8 @@ class _Job:
     assertions: list[Stmt] = field(default_factory=list)
 
     def joined(self, otherwise: PrimFunc) -> PrimFunc:
-        if len(self.sections) > 1:
-            return ffi_api.join_sections(self.sections)
+        if self.plan.is_divided:
+            return ffi_api.join_sections(self.plan.flow.function, self.sections)
         return self.sections[0] if self.sections else otherwise
 
 

@@ -31,7 +31,7 @@ void CheckInlinable(const BlockAnalysis& analysis, const tir::Store& store) {
   if (!StoresAtOwnIterators(analysis)) throw Refusal("it does not store at its own iterators");
   const std::vector<tir::Buffer> inputs = tir::Collect<tir::Buffer>(store.value());
   bool is_later = false;
-  tir::Walk(root.body(), [&](const tir::Node& node) {
+  const auto check = [&](const tir::Node& node) {
     if (node.SameAs(analysis.site.realize())) {
       is_later = true;
       return false;
@@ -43,7 +43,21 @@ void CheckInlinable(const BlockAnalysis& analysis, const tir::Store& store) {
     if (const auto call = node.As<tir::Call>(); call && !call->IsPure())
       throw Refusal("the function makes a call that may touch its buffers");
     return true;
-  });
+  };
+  // After its last reader, its inputs may change, as they do for the next time step.
+  const std::vector<tir::Stmt> nests = tir::StatementsOf(root.body());
+  const auto reads_it = [&store](const tir::Stmt& nest) {
+    return tir::Mentions(nest, store.buffer());
+  };
+  const bool has_views = !root.matches().empty() ||
+                         !std::all_of(nests.begin(), nests.end(), [](const tir::Stmt& nest) {
+                           return tir::For::Matches(nest) || tir::Realize::Matches(nest);
+                         });
+  const auto unread = std::find_if(nests.rbegin(), nests.rend(), reads_it).base();
+  for (auto nest = nests.begin(); nest != nests.end(); ++nest) {
+    if (nest == unread && !has_views) is_later = false;
+    tir::Walk(*nest, check);
+  }
 }
 
 // The policy that a consumer's loop inherits from the axes of the producer that it walks.

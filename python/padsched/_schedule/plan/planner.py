@@ -18,7 +18,7 @@ from padsched._schedule.rules.rule import KernelRule, Request
 
 @dataclass(frozen=True)
 class Section:
-    """A whole function, or some loop nests of a long one."""
+    """A whole function, some loop nests of a long one, or the body of a time loop."""
 
     written: Dataflow
     folded: Dataflow
@@ -36,6 +36,8 @@ class Plan:
     scope: Scope
     failures: Failures = field(default_factory=dict)
     sections: tuple[Section, ...] = ()
+    is_divided: bool = False
+    """Whether the sections are parts of the function."""
     tests_overlap: bool = False
     """Whether each call tests for arguments that overlap, and then runs the function as written."""
     notes: tuple[str, ...] = ()
@@ -101,9 +103,9 @@ def _plan_section(base: Plan, flow: Dataflow, selected: set[str]) -> Section:
     return Section(flow, folded, placements, tuple(groups))
 
 
-def _long_sections(base: Plan) -> tuple[Section, ...]:
-    """Each fold reads its whole function, so a long one is planned in parts, in linear time."""
-    parts = ffi_api.split_into_sections(base.flow.function)
+def _sections(base: Plan, flow: Dataflow) -> tuple[Section, ...]:
+    """A long function is planned in parts, in linear time. So is one with a time loop."""
+    parts = ffi_api.split_into_sections(flow.function)
     flows = [Dataflow(function, shared=shared) for function, shared in parts]
     if not any(flow.pads for flow in flows):
         return ()
@@ -116,23 +118,24 @@ def _long_sections(base: Plan) -> tuple[Section, ...]:
 
 
 def _plan_for_host(base: Plan) -> Plan:
-    if sections := _long_sections(base):
-        return replace(base, sections=sections)
-    flow, selected = base.flow, select(base.flow, base.scope)
-    if not selected and base.scope is not Scope.THREADS:
-        return replace(base, sections=(_kept(flow),))
+    flow, planned = base.flow, base
     may_overlap = ffi_api.arguments_may_overlap(flow.function)
-    if may_overlap is None:
-        kept = replace(base, sections=(_kept(flow),))
-        return kept.with_note("folds nothing: its arguments have layouts, and may overlap")
     if may_overlap:
         flow = Dataflow(flow.function.with_attr(NO_ALIAS, True))
-        base = replace(base, tests_overlap=True).with_note(
+        planned = replace(base, tests_overlap=True).with_note(
             "tests in each call whether the arguments overlap, as the function lacks "
             f"`{NO_ALIAS}`. If they do, it runs as written: it stores each pad, "
             "and folds and cuts nothing"
         )
-    return replace(base, sections=(_plan_section(base, flow, selected),))
+    if sections := _sections(planned, flow):
+        return replace(planned, sections=sections, is_divided=True)
+    selected = select(base.flow, base.scope)
+    kept = replace(base, sections=(_kept(base.flow),))
+    if not selected and base.scope is not Scope.THREADS:
+        return kept
+    if may_overlap is None:
+        return kept.with_note("folds nothing: its arguments have layouts, and may overlap")
+    return replace(planned, sections=(_plan_section(planned, flow, selected),))
 
 
 def _plan_for_device(base: Plan) -> Plan:

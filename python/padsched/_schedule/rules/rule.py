@@ -97,9 +97,8 @@ def chains_around(
 
 def with_primitives(function: PrimFunc, apply: Callable[[Schedule], None]) -> PrimFunc | Decline:
     """TVM has no query for whether a primitive applies, so its refusal becomes a value here."""
-    sch = Schedule(function)
     try:
-        apply(sch)
+        apply(sch := Schedule(function))
     except TVM_REFUSALS:
         return Decline(Cause.REFUSAL, "TVM's primitives refuse its loops")
     return sch.mod["main"]
