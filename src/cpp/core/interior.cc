@@ -29,18 +29,6 @@ constexpr size_t kMaxPiecesVisited = 24;
 constexpr int64_t kMostPeriodsOfWrap = 3;
 constexpr int64_t kLongestPhase = 64;
 
-// Those that are evaluated whichever branch a select takes. A wide pad wraps in one branch only.
-void CollectRemainders(const Expr& expr, std::set<Atom>& seen, std::vector<Atom>& found) {
-  for (const Term& term : expr.terms()) {
-    const Atom& atom = term.atom;
-    if (atom->op == Op::kSymbol || !seen.insert(atom).second) continue;
-    if (atom->IsRemainder()) found.push_back(atom);
-    const bool selects = atom->op == Op::kSelect;
-    for (const Expr& operand : selects ? atom->cond.Comparisons() : std::vector{atom->a, atom->b})
-      CollectRemainders(operand, seen, found);
-  }
-}
-
 // A copy that repeats its input is a circular pad, however wide.
 bool WrapsOnlyLoad(const Atom& remainder, const Nest& nest) {
   const auto is_load = [](const Access& access) { return !access.is_store; };
@@ -242,11 +230,26 @@ void Interior::FindCoordinates(const Nest& nest) {
   }
 }
 
+// Those that every iteration evaluates, at typical sizes. A wide pad wraps in its edges only.
+void Interior::CollectCommonAtoms(const Expr& expr, std::set<Atom>& found) const {
+  for (const Term& term : expr.terms()) {
+    const Atom& atom = term.atom;
+    if (atom->op == Op::kSymbol || !found.insert(atom).second) continue;
+    std::vector<Expr> operands{atom->a, atom->b};
+    if (atom->op == Op::kSelect) {
+      operands = atom->cond.Comparisons();
+      if (!DependsOnIterator(Select(atom->cond, 1, 0)))
+        operands = {Holds(atom->cond) ? atom->a : atom->b};
+    }
+    for (const Expr& operand : operands) CollectCommonAtoms(operand, found);
+  }
+}
+
 void Interior::FindPhases(const Nest& nest) {
-  std::set<Atom> seen;
-  std::vector<Atom> remainders;
-  for (const GuardedValue& site : nest.sites) CollectRemainders(site.value, seen, remainders);
-  for (const Atom& atom : remainders) {
+  std::set<Atom> atoms;
+  for (const GuardedValue& site : nest.sites) CollectCommonAtoms(site.value, atoms);
+  for (const Atom& atom : atoms) {
+    if (!atom->IsRemainder()) continue;
     const int64_t period = atom->b.AsConstant().value_or(0);
     if (period < 2 || period > kLongestPhase || coordinates_.count(atom) != 0) continue;
     const auto lowest = WorstCase(atom->a, nest.iterators);

@@ -39,6 +39,7 @@ class Interior {
   class BranchPicker;
 
   void FindCoordinates(const Nest& nest);
+  void CollectCommonAtoms(const Expr& expr, std::set<Atom>& found) const;
   void FindPhases(const Nest& nest);
   Expr AtWorstPhase(const Expr& expr, bool lowest = true) const;
   bool TestsPhase(const Expr& comparison) const;

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 
 import padsched
 import pytest
@@ -66,6 +67,15 @@ def test_symbolic_rows_end_at_any_phase(name):
     sizes = [(1, 1), (2, 3), (3, 8), (5, 9), (4, 22), (5, 23), (2, 24)]
     cases = [[(h, w), (2, 2), (h, w * zoom)] for h, w in sizes]
     assert_equivalent(function, padsched.optimize(function, TARGET), cases, values=whole_values)
+
+
+@pytest.mark.parametrize("mode", ["reflect", "symmetric", "circular"])
+def test_a_phase_that_only_a_padded_index_of_symbolic_size_holds(mode):
+    x = te.placeholder((te.var("h"), te.var("w")), name="x")
+    p = padsched.ops.pad(x, 1, mode)
+    y = te.compute(x.shape, lambda h, w: p[h, w + 2 - w % 2 * 2] + p[h + h % 2 * 2, w], "out")
+    report = str(padsched.explain(inlined(te.create_prim_func([x, y]))))
+    assert float(re.search(r"^  out .*?([\d.]+)%", report, re.M)[1]) > 99
 
 
 def test_an_idle_lane_divides_by_nothing():
