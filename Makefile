@@ -42,7 +42,8 @@ lint: .venv/with-lint build/cpp/build.ninja
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
-	printf '%s\n' $(filter-out python/%,$(filter %.cc,$(CPP_FILES))) | xargs -P 2 -n 1 clang-tidy -p build/cpp --quiet
+	$(BIN)/python -c 'import json; print(*(unit["file"] for unit in json.load(open(0))), sep="\n")' \
+	  < build/cpp/compile_commands.json | xargs -d '\n' -P 2 -n 1 clang-tidy -p build/cpp --quiet
 
 format: .venv/with-lint
 	$(BIN)/ruff check --fix-only .
