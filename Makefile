@@ -43,7 +43,8 @@ lint: .venv/with-lint build/cpp/build.ninja
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
 	$(BIN)/python -c 'import json; print(*(unit["file"] for unit in json.load(open(0))), sep="\n")' \
-	  < build/cpp/compile_commands.json | xargs -d '\n' -P 2 -n 1 clang-tidy -p build/cpp --quiet
+	  < build/cpp/compile_commands.json | grep -v /_deps/ \
+	  | xargs -d '\n' -P 2 -n 1 clang-tidy -p build/cpp --quiet
 
 format: .venv/with-lint
 	$(BIN)/ruff check --fix-only .

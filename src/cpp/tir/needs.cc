@@ -35,10 +35,7 @@ ffi::Any AskTvm(const char* function, const Args&... args) {
   }
 }
 
-}  // namespace
-
-const char* TvmNeeds() {
-  return R"(
+constexpr const char* kNeeds = R"(
 type ffi.Object
 type ir.Call op args
 type ir.DictAttrs __dict__
@@ -153,7 +150,10 @@ operator tirx.tvm_storage_sync
 operator tirx.tvm_struct_get
 operator tirx.tvm_struct_set
 )";
-}
+
+}  // namespace
+
+const char* TvmNeeds() { return kNeeds; }
 
 std::map<std::string, std::vector<std::string>> MissingFromTvm(const std::string& needs) {
   // Without the compiler nearly all else is missing too, which would bury the cause.
