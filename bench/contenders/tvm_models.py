@@ -83,7 +83,7 @@ def _census(lowered: tvm.IRModule, built: Any, sizes: dict[str, int], shape: tup
             storages.append(next(a for a in args if isinstance(a, tvm_ffi.Shape))[0])
         elif before and name in functions and not name.startswith("shape_func"):
             launched.append(str(name))
-            rows.append(args[-1].shape[-1])
+            rows.append([a for a in args if isinstance(a, tvm.runtime.Tensor)][-1].shape[-1])
             return relax.VMInstrumentReturnKind.SKIP_RUN  # Stock TVM's may take minutes.
         return relax.VMInstrumentReturnKind.NO_OP
 

@@ -33,7 +33,7 @@ def _work(options: argparse.Namespace, taken: Any, deadline: float, parent: Conn
     """Sends a `_Result` for each program, and text to print."""
     os.setpgid(0, 0)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    with closing(Checker()) as checker:
+    with closing(Checker(options.times)) as checker:
         while time.monotonic() < deadline:
             with taken.get_lock():
                 number, taken.value = taken.value, taken.value + 1
@@ -42,7 +42,7 @@ def _work(options: argparse.Namespace, taken: Any, deadline: float, parent: Conn
             program = generate(options.seed + number, host_cpus(), options.route)
             verdict = checker.check(program)
             parent.send(_Result(program.route, verdict.kind))
-            if verdict.kind in ("ours", "slow", *options.show):
+            if verdict.kind in ("ours", "slow", "slower", *options.show):
                 parent.send(headline(program, verdict))
                 if options.shrink and verdict.kind in ("ours", "excused"):
                     program, verdict = shrink(program, verdict)
@@ -86,6 +86,7 @@ def _options() -> argparse.Namespace:
     add("--route", choices=list(ROUTES), action="append", help="take only the routes so named")
     add("--no-frameworks", action="store_true", help="leave out the routes of torch and ONNX")
     add("--no-shrink", dest="shrink", action="store_false", help="print programs as they are")
+    add("--no-timing", dest="times", action="store_false", help="compare no times with stock TVM")
     add("--show", choices=KINDS, action="append", default=[], help="print this verdict's too")
     options = parser.parse_args()
     if options.minutes is None:

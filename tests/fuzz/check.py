@@ -1,12 +1,15 @@
 """Gives a program its verdict: tries it with padsched, and without it only where that is needed."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
+from tests.fuzz import timing
 from tests.fuzz.cases import Maker
 from tests.fuzz.model import Model
 from tests.fuzz.program import Program
-from tests.fuzz.sandbox import Sandbox
+from tests.fuzz.sandbox import CrashError, Sandbox
 from tests.fuzz.trial import Plan, route_module, run_trial
 from tests.fuzz.verdicts import UNCHECKED, Expected, Failure, Trial, Verdict, fault_of, judge
 
@@ -75,7 +78,8 @@ def _may_have_damaged_memory(program: Program | Model, verdict: Verdict) -> bool
 class Checker:
     """Checks programs in shared processes, which set up LLVM, a device or a framework once."""
 
-    def __init__(self) -> None:
+    def __init__(self, times: bool = False) -> None:
+        self._times = times
         self._sandboxes: dict[tuple[int, str], Sandbox] = {}
 
     def check(self, program: Program | Model) -> Verdict:
@@ -86,9 +90,13 @@ class Checker:
         verdict = _check_in(sandbox, program)
         if _may_have_damaged_memory(program, verdict) or sandbox.task_count >= _TRIALS_PER_PROCESS:
             sandbox.close()
-        if verdict.kind == "ours" and is_shared and (alone := check(program)).kind != "ours":
+        if verdict.kind == "ours" and is_shared and (again := check(program)).kind != "ours":
             # Still a fault: a race, stray memory, or damage that an earlier program did.
-            return replace(verdict, detail=f"{verdict.detail} | on its own: {alone.kind}")
+            return replace(verdict, detail=f"{verdict.detail} | on its own: {again.kind}")
+        if self._times and verdict.kind == "right" and timing.is_timed(program):
+            alone = self._sandboxes.setdefault((1, ""), Sandbox(1))
+            with suppress(CrashError):  # Stock TVM may fail on what padsched gets right.
+                verdict = [verdict, *alone.run(partial(timing.send_verdict, program))][-1]
         return verdict
 
     def close(self) -> None:

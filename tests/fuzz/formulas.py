@@ -9,6 +9,7 @@ A leaf is one of these. Nodes are built unfolded, so that only TVM's passes simp
     ("table", axis, divisor, axis, divisor)    `t` at two phases, whose periods are its sizes
 """
 
+import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,6 +24,16 @@ from tests.fuzz.cases import require
 LEAVES = ("tap", "flag", "literal", "phase", "table")
 _WRAPPING = ("int8", "uint8", "int16", "uint16", "uint32", "uint64")
 
+FUNCTIONS = {
+    "exp": (tirx.exp, np.exp),
+    "log": (tirx.log, np.log),
+    "tanh": (tirx.tanh, np.tanh),
+    "sigmoid": (tirx.sigmoid, lambda x: 1 / (1 + np.exp(-x))),
+    "erf": (tirx.erf, lambda x: np.vectorize(math.erf)(x).astype(x.dtype)),
+    "sin": (tirx.sin, np.sin),
+    "cos": (tirx.cos, np.cos),
+    "pow": (tirx.pow, np.power),
+}
 # Each operation in TVM, and in numpy. TVM's `min` and `max` are plain selects, which shows on NaN.
 OPERATIONS = {
     "+": (tirx.Add, np.add),
@@ -43,7 +54,7 @@ OPERATIONS = {
     "or": (tirx.Or, np.logical_or),
     "select": (tirx.Select, np.where),
     "if": (tirx.if_then_else, np.where),
-    "exp": (tirx.exp, np.exp),
+    **FUNCTIONS,
 }
 
 
@@ -154,9 +165,13 @@ class Drawer:
             return (name, (rng.choice([">", "<="]), inner, self.value(0)), inner, self.operand(0))
         return (name, inner, ("literal", rng.choice([2, 3, 7, 100])))
 
-    def exponential(self) -> tuple:
+    def elementary(self, names: Sequence[str]) -> tuple:
         """The limit keeps it finite, and lets a NaN through."""
-        return ("exp", ("min", ("literal", 6.0), self.value(self.rng.randint(0, 2))))
+        name = self.rng.choice(names)
+        argument = ("min", ("literal", 6.0), self.value(self.rng.randint(0, 2)))
+        if name == "pow":
+            return (name, argument, ("literal", self.rng.choice([3.0, 0.75, -2.0])))
+        return (name, argument)
 
     def value(self, depth: int) -> tuple:
         rng = self.rng

@@ -21,9 +21,12 @@ from tests.fuzz.stages import (
     Compute,
     Gradient,
     Join,
+    OddPad,
     Pad,
     Patch,
     Resample,
+    Resize,
+    Roll,
     Transpose,
     Window,
 )
@@ -143,7 +146,9 @@ class _StageDrawer:
         if rng.random() < 0.15:
             formula = drawer.test(depth // 2)
         elif may_round and rng.random() < 0.15:
-            formula = drawer.exponential()
+            # GPUs promise less of the others.
+            has_all = dtype == "float32" and self.program.route not in (*_GPUS, "c")
+            formula = drawer.elementary([*formulas.FUNCTIONS] if has_all else ["exp"])
         else:
             formula = drawer.value(depth)
             formula = drawer.with_period(formula) if rng.random() < 0.25 else formula
@@ -157,6 +162,19 @@ class _StageDrawer:
         axis, divisor = rng.choice(self.axes), rng.choice([1, 1, 2, 3])
         period = rng.choice([0, 0, 0, 2, 3, 4, 8])
         return Resample(self.source, axis, scale, shift, divisor, rng.random() < 0.4, period)
+
+    def roll(self):
+        axis = self.rng.choice(self.axes)
+        return Roll(self.source, axis, self.rng.choice([1, -1, 37]), self.rng.choice([None, 0]))
+
+    def resize(self):
+        ratios = [(2, 1), (1, 2), (3, 2), (2, 3), (7, 3), (1, 5)]
+        scales = ((axis, *self.rng.choice(ratios)) for axis in sorted(self.some_axes(3)))
+        return Resize(self.source, tuple(scales))
+
+    def odd_pad(self):
+        mode = self.rng.choice(["reflect", "symmetric"])
+        return OddPad(self.source, self.gradient().widths, mode)
 
     def transpose(self):
         return Transpose(self.source, tuple(self.rng.sample(self.axes, len(self.axes))))
@@ -184,6 +202,7 @@ class _StageDrawer:
             self.pad: 30,
             self.compute: 30,
             self.resample: 7,
+            self.roll: 4,
             self.transpose: 4,
             self.join: 2,
             self.patch: 6,
@@ -191,7 +210,9 @@ class _StageDrawer:
         if self.dtype != "bool":
             weights[self.window] = 26
         if self.dtype in ("float32", "int32") and not self.program.is_wild:
-            weights[self.gradient] = 4
+            weights |= {self.gradient: 4, self.odd_pad: 5}
+        if self.dtype == "float32" and self.program.aliasing != "real":
+            weights[self.resize] = 12
         return (self.pad if must_pad else self.rng.choices(list(weights), weights.values())[0])()
 
 
@@ -221,7 +242,7 @@ def _steps(rng, names, counts):
     return tuple((rng.choice(names), rng.randrange(10**6)) for _ in range(rng.choice(counts)))
 
 
-def _filter(rng, source, rank):
+def _filter(rng, source, rank, modes=_MODES, strides=(*[1] * 7, 2)):
     """A pad and a window over it, often one too large to unroll."""
     tall, wide = rng.choice([(1, 5), (5, 1), (3, 3), (4, 4), (7, 7), (9, 8), (1, 21), (19, 1)])
     taps = [1] * rank
@@ -230,10 +251,10 @@ def _filter(rng, source, rank):
     ):
         taps[max(axis, 0)] = count
     widths = tuple((count // 2, (count - 1) // 2) for count in taps)
-    spans = tuple((count, rng.choice([1] * 7 + [2]), 1) for count in taps)
+    spans = tuple((count, rng.choice(strides), 1) for count in taps)
     reducer = rng.choice(["sum", "sum", "min", "max"])
     return (
-        Pad(source, widths, rng.choice(_MODES)),
+        Pad(source, widths, rng.choice(modes)),
         Window(source + 1, spans, reducer, reducer == "sum" and rng.random() < 0.6),
     )
 
@@ -273,9 +294,10 @@ def _filter_chain(rng, seed, cpus, route):
         return (rng.choice([1, 2, 3]), rows, rng.choice([1, 5, 9, 20, 33, 70]))[-rank:]
 
     stages, is_static = (), rng.random() < 0.5
+    modes = rng.choice([_MODES, _MODES, ["circular"]])
     # TVM's passes take many seconds over several GPU kernels of symbolic size.
     for _ in range(rng.choice([1, 1, 2, 2, 3]) if is_static or route not in _GPUS else 1):
-        stages += _filter(rng, len(stages), rank)
+        stages += _filter(rng, len(stages), rank, modes)
     if rng.random() < 0.3:
         taps = ((len(stages), (0,) * rank), (rng.randrange(len(stages)), (0,) * rank))
         stages += (Compute(taps, ("-", ("tap", 0), ("tap", 1)), dtype),)
@@ -292,6 +314,26 @@ def _filter_chain(rng, seed, cpus, route):
         route=route,
         cpu=rng.choice(cpus),
         llvm_level=rng.choice([0, 3] if is_static else [0, 0, 0, 3]),
+        threads=rng.choice([1, 2]),
+        seed=seed,
+    )
+
+
+def _time_loop(rng, seed, cpus, route):
+    """In types that wrap around, since the values grow with each step."""
+    stages, is_static = (), rng.random() < 0.8
+    for _ in range(rng.choice([1, 1, 2]) if is_static else 1):
+        stages += _filter(rng, len(stages), 2, strides=[1])
+    return Program(
+        rng.choice([(9, 33), (40, 70), (261, 257)]),
+        rng.choice(["uint8", "uint32", "int16"]),
+        stages,
+        symbolic=() if is_static else (0, 1),
+        other_shapes=() if is_static else ((1, 1), (3, 20), (49, 9)),
+        time_steps=rng.choice([2, 3]),
+        route=route,
+        cpu=rng.choice(cpus),
+        llvm_level=rng.choice([0, 3]),
         threads=rng.choice([1, 2]),
         seed=seed,
     )
@@ -368,6 +410,8 @@ def _program(rng: random.Random, seed: int, cpus: Sequence[str], route: str) -> 
     chain_share = {"optimize": 0.045, "relax": 0.1, **dict.fromkeys(_GPUS, 0.08)}.get(route, 0)
     if rng.random() < chain_share:
         return _filter_chain(rng, seed, cpus, route)
+    if route == "optimize" and rng.random() < 0.03:
+        return _time_loop(rng, seed, cpus, route)
     if route in ("cuda", "opencl") and rng.random() < 0.05:
         return _long_rows(rng, seed, route)
     if rng.random() < (0.08 if route == "optimize" else 0.03):

@@ -31,7 +31,28 @@ def _is_zero(pair: Sequence[Any]) -> bool:
     return all(isinstance(width, int) and width == 0 for width in pair)
 
 
-def pad(x: te.Tensor, widths: Sequence[Any], mode: str, fill: Any, name: str) -> te.Tensor:
+def _odd_along(x: te.Tensor, axis: int, pair: Sequence[int], mode: str, name: str) -> te.Tensor:
+    size, (before, after) = x.shape[axis], pair
+
+    def element(*at: Any) -> Any:
+        i = at[axis] - before
+        mirrored, end = (
+            x(*at[:axis], _source(i, size, each), *at[axis + 1 :]) for each in (mode, "replicate")
+        )
+        return tirx.if_then_else(tirx.all(i >= 0, i < size), end, end + end - mirrored)
+
+    shape = [*x.shape[:axis], size + before + after, *x.shape[axis + 1 :]]
+    return te.compute(shape, element, name)
+
+
+def pad(
+    x: te.Tensor, widths: Sequence[Any], mode: str, fill: Any, name: str, reflect_type: str = "even"
+) -> te.Tensor:
+    if reflect_type == "odd":
+        for axis, pair in enumerate(widths):
+            x = _odd_along(x, axis, pair, mode, f"{name}_{axis}")
+        return x
+
     def element(*at: Any) -> Any:
         indices, inside = [], []
         for i, size, (before, after) in zip(at, x.shape, widths, strict=True):

@@ -9,7 +9,9 @@ import padsched
 from tvm import te, tirx
 
 from tests.fuzz import formulas, tolerance
-from tests.fuzz.stages import WEIGHTS_SHAPE, Compute, Pad, Stage, Window, sources_of
+from tests.fuzz.cases import require
+from tests.fuzz.stages import WEIGHTS_SHAPE, Compute, Pad, Roll, Stage, Window, sources_of
+from tests.fuzz.time_steps import copied, under_time_loop
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ def tensors_read_by(stage: Stage) -> list[str]:
     """Which of the weights `w` and the table `t` it reads."""
     if isinstance(stage, Compute):
         return ["t"] * any(leaf[0] == "table" for leaf in formulas.leaves(stage.formula))
+    if isinstance(stage, Roll):
+        return ["t"]
     return ["w"] * (isinstance(stage, Window) and stage.is_weighted)
 
 
@@ -45,6 +49,8 @@ class Program:
     """The axes of the input whose size is a variable."""
     other_shapes: tuple = ()
     also_returned: tuple = ()
+    time_steps: int = 0
+    """If any, the stages run that often, and the last one's tensor is the next step's input."""
     is_wild: bool = False
     """Whether floats include NaN, infinity, -0.0 and values that make sums round."""
     table_shape: tuple = (8, 8)
@@ -81,7 +87,8 @@ class Program:
 
     def function(self, ops: ModuleType = padsched.ops) -> tirx.PrimFunc:
         sizes = [te.var(f"n{a}") if a in self.symbolic else n for a, n in enumerate(self.shape)]
-        tensors = [te.placeholder(sizes, self.dtype, "x")]
+        x = te.placeholder(sizes, self.dtype, "x")
+        tensors = [copied(x, "state") if self.time_steps else x]
         extras = {
             "w": te.placeholder(WEIGHTS_SHAPE, self.dtype, "w"),
             "t": te.placeholder(self.table_shape, self.dtype, "t"),
@@ -91,8 +98,11 @@ class Program:
         }
         for stage in self.stages:
             tensors.append(stage.tensor(tensors, extras, f"t{len(tensors)}"))
-        arguments = [tensors[0], *map(extras.get, self.extras), *(tensors[n] for n in self.outputs)]
-        function = te.create_prim_func(arguments)
+        arguments = [x, *map(extras.get, self.extras), *(tensors[n] for n in self.outputs)]
+        if self.time_steps:
+            function = under_time_loop(arguments, self.time_steps)
+        else:
+            function = te.create_prim_func(arguments)
         return function if self.aliasing == "promised" else function.without_attr("tirx.noalias")
 
     def values(self, shape: tuple[int, ...]) -> Values:
@@ -111,7 +121,11 @@ class Program:
             # None is negative, since a stage may cast a float to an unsigned type.
             "t": rng.integers(0, max(reach, 16), self.table_shape).astype(self.dtype),
         }
-        values = Values([x], [None], extras)
-        for stage in self.stages:
-            values = values.after(stage)
-        return values
+        state = x
+        for _ in range(max(self.time_steps, 1)):
+            values = Values([state], [None], extras)
+            for stage in self.stages:
+                values = values.after(stage)
+            state = values.arrays[-1]
+            require(not self.time_steps or (state.shape, state.dtype) == (x.shape, x.dtype))
+        return Values([x, *values.arrays[1:]], values.errors, extras)

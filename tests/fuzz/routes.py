@@ -75,6 +75,9 @@ def _set_axis_policies(sch, rng):
 
 def _optimize(sch, program, rng):
     _set_policies(sch, rng, rng.choice([0, 0, 0, 0.4]))
+    for block in leaf_blocks(sch):
+        if rng.random() < 0.05:
+            padsched.place(sch, block, rng.choice(["fold", "store"]))
     return padsched.optimize(sch.mod, _GPUS.get(program.route, target_of(program)))
 
 

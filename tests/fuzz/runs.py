@@ -7,6 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+_BRIEFLY = ("--no-shrink", "--no-timing")
 
 
 def python(*arguments: str) -> list[str]:
@@ -23,4 +24,4 @@ def counts_in(line: str) -> Counter[str]:
 
 def generator(*options: str) -> Counter[str]:
     """The count of each verdict. None may be `ours`."""
-    return counts_in(python("-m", "tests.fuzz", "--jobs=1", "--no-shrink", *options)[-1])
+    return counts_in(python("-m", "tests.fuzz", "--jobs=1", *_BRIEFLY, *options)[-1])

@@ -26,6 +26,14 @@ def _simplified(size):
     return size if isinstance(size, int) else tvm.sym.Analyzer().simplify(size)
 
 
+def _clamped(i, least, most):
+    return tirx.max(tirx.min(i, most), least)
+
+
+def _sums_exactly(x):
+    return x.dtype.kind != "f" or ((np.abs(x) < 2**12) & (x * 128 % 1 == 0)).all()
+
+
 def _resolved(widths, extras):
     return [tuple(extras["width"] if w == "width" else w for w in pair) for pair in widths]
 
@@ -66,6 +74,23 @@ class Pad:
 
 
 @dataclass(frozen=True)
+class OddPad:
+    source: int
+    widths: tuple
+    mode: str
+
+    def tensor(self, tensors: Any, extras: dict[str, Any], name: str) -> te.Tensor:
+        x = tensors[self.source]
+        return extras["ops"].pad(x, self.widths, self.mode, 0, name, reflect_type="odd")
+
+    def array(self, arrays: list[np.ndarray], extras: dict[str, Any]) -> np.ndarray:
+        x = arrays[self.source]
+        require(all(max(pair) < n for n, pair in zip(x.shape, self.widths, strict=True)))
+        require(_sums_exactly(x))
+        return np.pad(x, self.widths, self.mode, reflect_type="odd")
+
+
+@dataclass(frozen=True)
 class Gradient:
     source: int
     widths: tuple
@@ -79,7 +104,7 @@ class Gradient:
         shape = [n - sum(pair) for n, pair in zip(dy.shape, self.widths, strict=True)]
         require(min(shape) > 0)
         # The order of the sum is padsched's own, so no term may round.
-        require(dy.dtype.kind != "f" or ((np.abs(dy) < 2**12) & (dy * 128 % 1 == 0)).all())
+        require(_sums_exactly(dy))
         places = np.arange(np.prod(shape)).reshape(shape)
         total = np.full(places.size + 1, -0.0).astype(dy.dtype)
         np.add.at(total, Pad(0, self.widths, self.mode, -1).array([places], extras), dy)
@@ -224,7 +249,7 @@ class Resample:
         x, axis = tensors[self.source], self.axis
 
         def element(*at):
-            i = self._index(at[axis], x.shape[axis], lambda i, a, b: tirx.max(tirx.min(i, b), a))
+            i = self._index(at[axis], x.shape[axis], _clamped)
             return x(*at[:axis], i, *at[axis + 1 :])
 
         return te.compute(x.shape, element, name)
@@ -233,6 +258,65 @@ class Resample:
         x = arrays[self.source]
         size = x.shape[self.axis]
         return x.take(self._index(np.arange(size), size, np.clip), self.axis)
+
+
+@dataclass(frozen=True)
+class Roll:
+    """Along `axis`, by a shift from the table. With `by`, each position of that axis has its own."""
+
+    source: int
+    axis: int
+    scale: int
+    by: int | None = None
+
+    def _indices(self, at, shape, table):
+        row = 0 if self.by is None else at[self.by] % int(table.shape[0])
+        moved = (at[self.axis] + table[row, 1].astype("int32") * self.scale) % shape[self.axis]
+        return (*at[: self.axis], moved, *at[self.axis + 1 :])
+
+    def tensor(self, tensors: Any, extras: dict[str, Any], name: str) -> te.Tensor:
+        x = tensors[self.source]
+        return te.compute(x.shape, lambda *at: x[self._indices(at, x.shape, extras["t"])], name)
+
+    def array(self, arrays: list[np.ndarray], extras: dict[str, Any]) -> np.ndarray:
+        x = arrays[self.source]
+        return x[self._indices(np.indices(x.shape, sparse=True), x.shape, extras["t"])]
+
+
+@dataclass(frozen=True)
+class Resize:
+    """Linear, as TOPI spells it. Each `(axis, times, over)` scales a size, rounding up."""
+
+    source: int
+    scales: tuple
+
+    def _shape(self, shape):
+        sizes = list(shape)
+        for axis, times, over in self.scales:
+            sizes[axis] = _simplified((sizes[axis] * times + over - 1) // over)
+        return sizes
+
+    def _value(self, x, at, axes, real, floor, clamp):
+        if not axes:
+            return x[tuple(at)]
+        axis, *rest = axes
+        old, new = x.shape[axis], self._shape(x.shape)[axis]
+        place = (real(at[axis]) + 0.5) * (real(old) / real(new)) - 0.5
+        first = floor(place).astype("int32")
+        taps = ([*at[:axis], clamp(first + k, 0, old - 1), *at[axis + 1 :]] for k in (0, 1))
+        low, high = (self._value(x, tap, rest, real, floor, clamp) for tap in taps)
+        return low * (1.0 - (place - real(first))) + high * (place - real(first))
+
+    def tensor(self, tensors: Any, extras: dict[str, Any], name: str) -> te.Tensor:
+        x, axes = tensors[self.source], [scale[0] for scale in self.scales]
+        steps = (lambda n: tirx.Cast("float32", n), tirx.floor, _clamped)
+        return te.compute(self._shape(x.shape), lambda *at: self._value(x, at, axes, *steps), name)
+
+    def array(self, arrays: list[np.ndarray], extras: dict[str, Any]) -> np.ndarray:
+        x, axes = arrays[self.source], [scale[0] for scale in self.scales]
+        require(np.isfinite(x).all())
+        at = np.indices(self._shape(x.shape), sparse=True)
+        return self._value(x, at, axes, np.float64, np.floor, np.clip).astype(x.dtype)
 
 
 @dataclass(frozen=True)
@@ -309,7 +393,9 @@ class Patch:
         return x
 
 
-Stage = Pad | Gradient | Window | Compute | Resample | Transpose | Join | Patch
+Stage = (
+    Pad | OddPad | Gradient | Window | Compute | Resample | Roll | Resize | Transpose | Join | Patch
+)
 
 
 def sources_of(stage: Stage) -> list[int]:

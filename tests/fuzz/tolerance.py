@@ -1,5 +1,6 @@
-"""How far a result may be from its oracle's. Only `exp`, what reads it, and an average have leeway.
+"""How far a result may be from its oracle's. Most must be exact.
 
+Elementary functions, resizes, what reads them, and averages have leeway.
 The bound is on the absolute error of each element. It is zero for NaN and infinities.
 """
 
@@ -9,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from tests.fuzz.cases import require
-from tests.fuzz.stages import Compute, Gradient, Pad, Patch, Stage, Window, sources_of
+from tests.fuzz.formulas import FUNCTIONS
+from tests.fuzz.stages import Compute, Gradient, OddPad, Pad, Patch, Resize, Stage, Window, sources_of
 
 
 def _magnitude(array: np.ndarray) -> np.ndarray:
@@ -22,6 +24,18 @@ def of_exp(result: np.ndarray) -> np.ndarray:
     units = 6 + 2 * np.abs(np.log(np.maximum(size, float(limits.tiny))))
     # A device may flush a subnormal number to zero.
     return np.where(np.isfinite(result), units * float(limits.eps) * size + float(limits.tiny), 0)
+
+
+def _of_function(name: str, result: np.ndarray) -> np.ndarray:
+    """Stock TVM's formulas, and a GPU's, bound the absolute error near a zero."""
+    least = 0 if name == "exp" else 8 * float(np.finfo(result.dtype).eps)
+    return np.where(np.isfinite(result), of_exp(result) + least, 0)
+
+
+def _of_resize(x: np.ndarray, result: np.ndarray) -> np.ndarray:
+    """A coordinate is off by a few units of its axis's size, along a slope between two elements."""
+    units = 8 * (sum(x.shape) + 4)
+    return np.full(result.shape, units * float(np.finfo(x.dtype).eps) * _magnitude(x).max())
 
 
 def _of_window(
@@ -44,9 +58,11 @@ def of_stage(
     """`arrays` ends with the stage's result. Raises `UnfitError` where no bound is known."""
     result = arrays[-1]
     if all(errors[source] is None for source in sources_of(stage)):
-        return of_exp(result) if isinstance(stage, Compute) and stage.formula[0] == "exp" else None
+        if isinstance(stage, Compute) and stage.formula[0] in FUNCTIONS:
+            return _of_function(stage.formula[0], result)
+        return _of_resize(arrays[stage.source], result) if isinstance(stage, Resize) else None
     # A formula may compare, and a gradient's order is its own.
-    require(not isinstance(stage, Compute | Gradient))
+    require(not isinstance(stage, Compute | Gradient | OddPad | Resize))
     if isinstance(stage, Window):
         bound = _of_window(stage, arrays[stage.source], errors[stage.source], extras, result.dtype)
     elif isinstance(stage, Pad):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-KINDS = ("right", "refused", "skipped", "slow", "excused", "ours")
+KINDS = ("right", "refused", "skipped", "slow", "slower", "excused", "ours")
 SLOW = "its build passed its budget"
 UNCHECKED = "it cannot be checked here"
 REFUSED = "a refusal"

@@ -96,6 +96,10 @@ branchless_padding_pass: Callable[[], Pass] = _function("branchless_padding_pass
 # kernel/. Each takes a function, some of its blocks and a shape, and may return a `Refused`.
 check_cpu_kernel = _function("check_cpu_kernel")
 build_cpu_kernel = _function("build_cpu_kernel")
+check_shifts = _function("check_shifts")
+build_shifts = _function("build_shifts")
+check_resize = _function("check_resize")
+build_resize = _function("build_resize")
 check_strips = _function("check_strips")
 build_strips = _function("build_strips")
 check_convolution = _function("check_convolution")

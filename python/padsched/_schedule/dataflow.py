@@ -25,6 +25,7 @@ class Input:
     reuse: int
     stride: int
     is_gathered: bool
+    is_elementwise: bool
     has_channels_last: bool
     is_transposed: bool
     row_axis: int
@@ -63,6 +64,8 @@ class Stage:
     is_independent: bool
     is_move: bool
     is_identity: bool
+    is_resize: bool
+    has_loaded_shifts: bool
     rounds_each_operation: bool
     has_slow_math: bool
     divides_by_sizes: bool
@@ -147,6 +150,11 @@ class Dataflow:
     @property
     def pads(self) -> list[Stage]:
         return [stage for stage in self.stages if stage.is_pad]
+
+    @property
+    def gathers(self) -> list[Stage]:
+        """The resizes and rolls that have a boundary, but no plain arithmetic to cut it by."""
+        return [s for s in self.stages if s.is_unscheduled and (s.is_resize or s.has_loaded_shifts)]
 
     @property
     def copies(self) -> list[Stage]:

@@ -49,7 +49,9 @@ def optimize_function(function: PrimFunc, target: Target, choices: Choices | Non
     flow = Dataflow(function)
     planned = plan_function(flow, target, choices)
     parts = [section.written for section in planned.sections]
-    if planned.scope is Scope.CUTS or any(part.pads or part.size_assertions for part in parts):
+    has_gathers = backend_of(target).is_host and any(part.gathers for part in parts)
+    has_pads = any(part.pads or part.size_assertions for part in parts)
+    if planned.scope is Scope.CUTS or has_pads or has_gathers:
         return build(planned)
     scheduled = backend_of(target).schedule_unpadded(flow, planned.machine)
     return Built(function if scheduled is None else scheduled)

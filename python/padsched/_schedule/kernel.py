@@ -17,6 +17,7 @@ StagePart = native("StagePart")
 RowShape = native("RowShape")
 CpuShape = native("CpuShape")
 StripShape = native("StripShape")
+ResizeShape = native("ResizeShape")
 ConvolutionShape = native("ConvolutionShape")
 GpuShape = native("GpuShape")
 
@@ -49,6 +50,10 @@ def build_cpu_kernel(flow: Dataflow, stages: Sequence[Stage], shape: Object) -> 
 build_cpu_part: Callable[..., Kernel | Refused] = _on_stages(ffi_api.build_cpu_kernel)
 
 check_cpu_kernel: Query = _on_stages(ffi_api.check_cpu_kernel)
+check_shifts: Query = _on_stages(ffi_api.check_shifts)
+build_shifts: Builder = _on_stages(ffi_api.build_shifts)
+check_resize: Query = _on_stages(ffi_api.check_resize)
+build_resize: Builder = _on_stages(ffi_api.build_resize)
 check_strips: Query = _on_stages(ffi_api.check_strips)
 build_strips: Builder = _on_stages(ffi_api.build_strips)
 check_convolution: Query = _on_stages(ffi_api.check_convolution)

@@ -38,7 +38,7 @@ def schedule_padded(function: PrimFunc, target: Target) -> Built:
         return Built(function)  # TVM turns a reshape into a view.
     flow = Dataflow(function)
     is_ours = backend_of(target).is_host and is_schedulable(function) and flow.can_schedule_pads()
-    if not (flow.pads or (is_ours and (flow.copies or flow.size_assertions))):
+    if not (flow.pads or (is_ours and (flow.copies or flow.gathers or flow.size_assertions))):
         return Built(function)
     return build(plan_function(flow, target, scope=Scope.KERNELS if is_ours else Scope.PADS))
 

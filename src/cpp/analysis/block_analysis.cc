@@ -8,6 +8,7 @@
 #include "lift/directives.h"
 #include "lift/refusal.h"
 #include "lift/resolver.h"
+#include "lift/rolls.h"
 #include "lift/sum_loops.h"
 
 namespace padsched {
@@ -111,10 +112,12 @@ tir::Stmt BlockAnalysis::ReadSurroundings(bool sees_periods) {
   if (!collapsed.SameAs(written)) RefuseIfTooLarge(collapsed);
   const core::Facts inside = facts.With(InDomain());
   around.may_have_phases = sees_periods;
-  const tir::Stmt restated =
-      sees_periods ? WithIntegerCoordinates(collapsed, inside, *translator) : collapsed;
-  has_restated_coordinates = !restated.SameAs(collapsed);
-  return Resolver(*translator, inside)(restated);
+  if (!sees_periods) return Resolver(*translator, inside)(collapsed);
+  const tir::Stmt whole = WithIntegerCoordinates(collapsed, inside, *translator);
+  const tir::Stmt resolved = Resolver(*translator, inside)(whole);
+  tir::Stmt rolled = WithRollsInTwoPieces(resolved, axes, inside, *translator);
+  has_restated_coordinates = !whole.SameAs(collapsed) || !rolled.SameAs(resolved);
+  return rolled;
 }
 
 core::Nest BlockAnalysis::Iterators() const {

@@ -33,7 +33,7 @@ BlockSite SiteOf(const tir::Function& function, const tir::Block& block);
 // Of a block's iterators (its axes), in terms of sizes and of the iterators of enclosing blocks.
 struct BlockAnalysis {
   // Refuses a block whose iterators are no plain integer ranges. Without `sees_periods`, it knows
-  // neither phases nor the coordinates of a resize.
+  // no phases, coordinates of a resize or pieces of a roll.
   BlockAnalysis(BlockSite block_site, Translator& block_translator, bool sees_periods = true);
 
   bool HasBoundary() const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/convolution.h"
+#include "analysis/gathers.h"
 #include "analysis/independence.h"
 #include "analysis/sliding_window.h"
 #include "analysis/window.h"
@@ -81,6 +82,9 @@ void CountLoads(const BlockAnalysis& analysis, InputSummary& input) {
   }
   input.taps = static_cast<int64_t>(loads.size());
   input.interior_taps = std::max<int64_t>(static_cast<int64_t>(interior_loads.size()), 1);
+  const auto& first = analysis.survey.nest.accesses;
+  input.is_elementwise = loads.size() == 1 && loads[0].guard.IsTrue() && first[0].is_store &&
+                         loads[0].indices == first[0].indices;
   input.has_channels_last = std::all_of(loads.begin(), loads.end(), [&](const core::Access& load) {
     return !load.indices.empty() && !analysis.axes.empty() &&
            load.indices.back() == analysis.axes.back().Value();
@@ -165,6 +169,8 @@ void Describe(const BlockAnalysis& analysis, BlockSummary& summary) {
   CheckPlainBody(analysis);
   CheckIndependentIterations(analysis);
   summary.is_single_store = true;
+  summary.is_resize = !ResizedAxes(analysis).empty();
+  summary.has_loaded_shifts = !LoadedShifts(analysis).empty();
   summary.has_slow_math = HasSlowMath(store->value());
   summary.is_move = IsMove(store->value(), translator);
   const auto& accesses = analysis.survey.nest.accesses;

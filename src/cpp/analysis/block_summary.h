@@ -17,6 +17,7 @@ struct InputSummary {
   int64_t reuse = 1;   // The outputs that make the very same loads, as a convolution's filters do.
   int64_t stride = 1;  // Of its last index, along a row of the output.
   bool is_gathered = false;        // At an index that depends on data.
+  bool is_elementwise = false;  // Each output reads the element in its own place, and no other.
   bool has_channels_last = false;  // All of its taps have the same last index, the output's.
   bool is_transposed = false;      // A row of the output walks an axis of it other than the last.
   int row_axis = 0;                // The first axis of it that such a row walks.
@@ -49,6 +50,8 @@ struct BlockSummary {
   bool is_independent = false;   // Its spatial iterations may run in any order.
   bool is_move = false;          // That value is a load or a constant, picked by position.
   bool is_identity = false;
+  bool is_resize = false;         // See ResizedAxes,
+  bool has_loaded_shifts = false;  // and LoadedShifts.
   bool rounds_each_operation = true;
   bool has_slow_math = false;     // It divides data, or calls a function such as `exp`.
   bool divides_by_sizes = false;  // As a reshape of symbolic size does, to find each element.

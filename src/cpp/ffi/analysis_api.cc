@@ -75,6 +75,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def_ro("reuse", &InputSummary::reuse)
       .def_ro("stride", &InputSummary::stride)
       .def_ro("is_gathered", &InputSummary::is_gathered)
+      .def_ro("is_elementwise", &InputSummary::is_elementwise)
       .def_ro("has_channels_last", &InputSummary::has_channels_last)
       .def_ro("is_transposed", &InputSummary::is_transposed)
       .def_ro("row_axis", &InputSummary::row_axis);
@@ -109,6 +110,8 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def_ro("spatial_extents", &BlockSummary::spatial_extents)
       .def_ro("window_extents", &BlockSummary::window_extents)
       .def_ro("leading_axes", &BlockSummary::leading_axes)
+      .def_ro("is_resize", &BlockSummary::is_resize)
+      .def_ro("has_loaded_shifts", &BlockSummary::has_loaded_shifts)
       .def_ro("divides_by_sizes", &BlockSummary::divides_by_sizes)
       .def_ro("cut_axes", &BlockSummary::cut_axes)
       .def_ro("element_bits", &BlockSummary::element_bits)

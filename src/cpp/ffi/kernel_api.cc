@@ -2,6 +2,8 @@
 #include "ffi/boundary.h"
 #include "kernel/cpu/convolution_kernel.h"
 #include "kernel/cpu/cpu_kernel.h"
+#include "kernel/cpu/resize_kernel.h"
+#include "kernel/cpu/shift_kernel.h"
 #include "kernel/cpu/strip_kernel.h"
 #include "kernel/cpu/vector_math.h"
 #include "kernel/gpu/gpu_kernel.h"
@@ -20,6 +22,8 @@ template <>
 inline constexpr const char* kTypeKey<CpuShape> = "padsched.CpuShape";
 template <>
 inline constexpr const char* kTypeKey<StripShape> = "padsched.StripShape";
+template <>
+inline constexpr const char* kTypeKey<ResizeShape> = "padsched.ResizeShape";
 template <>
 inline constexpr const char* kTypeKey<ConvolutionShape> = "padsched.ConvolutionShape";
 template <>
@@ -53,6 +57,22 @@ BlockAnalysis CheckCpu(const Stages& stages, const CpuShape&) { return Restrict(
 
 Kernel BuildCpu(const Stages& stages, const CpuShape& shape, const StagePart& part) {
   return BuildCpuKernel(stages.at(0), part, shape);
+}
+
+size_t CheckShifts(const Stages& stages, const CpuShape& shape) {
+  return CheckShiftKernel(stages.at(0), shape);
+}
+
+Kernel BuildShifts(const Stages& stages, const CpuShape& shape) {
+  return BuildShiftKernel(stages.at(0), shape);
+}
+
+std::vector<size_t> CheckResize(const Stages& stages, const ResizeShape&) {
+  return CheckResizeKernel(stages.at(0));
+}
+
+Kernel BuildResize(const Stages& stages, const ResizeShape& shape) {
+  return BuildResizeKernel(stages.at(0), shape);
 }
 
 Kernel BuildGpu(const Stages& stages, const GpuShape& shape) {
@@ -94,6 +114,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def_ro("row", &CpuShape::row)
       .def_ro("interleaved", &CpuShape::interleaved);
   Fields<StripShape>().def_ro("stages", &StripShape::stages).def_ro("bytes", &StripShape::bytes);
+  Fields<ResizeShape>().def_ro("task_elements", &ResizeShape::task_elements).def_ro("lanes", &ResizeShape::lanes);
   Fields<ConvolutionShape>()
       .def_ro("lanes", &ConvolutionShape::lanes)
       .def_ro("tile_filters", &ConvolutionShape::tile_filters)
@@ -120,6 +141,10 @@ TVM_FFI_STATIC_INIT_BLOCK() {
   Functions()
       .def("padsched.check_cpu_kernel", OnStages(CheckCpu))
       .def("padsched.build_cpu_kernel", OnStages(BuildCpu))
+      .def("padsched.check_shifts", OnStages(CheckShifts))
+      .def("padsched.build_shifts", OnStages(BuildShifts))
+      .def("padsched.check_resize", OnStages(CheckResize))
+      .def("padsched.build_resize", OnStages(BuildResize))
       .def("padsched.check_strips", OnStages(CheckStripKernel))
       .def("padsched.build_strips", OnStages(BuildStripKernel))
       .def("padsched.check_convolution", OnStages(CheckConvolutionKernel))

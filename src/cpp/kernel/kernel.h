@@ -15,6 +15,8 @@ struct StagePart {
   std::vector<tir::Range> ranges;
   // The loops that the caller puts around the kernel. The ranges may mention their variables.
   std::vector<tir::IterVar> outer_loops;
+  // Integers that the caller defines around the kernel, and of which nothing is known.
+  std::vector<tir::Var> named_values;
   // If there are ranges, this may move each load and store to a buffer of the caller's.
   std::function<tir::Node(const tir::Node&)> relocate;
 };

@@ -110,10 +110,14 @@ class CoordinateRewriter {
 
 }  // namespace
 
+bool RoundsDown(const tir::Node& code) {
+  const std::vector<tir::Call> calls = tir::Collect<tir::Call>(code);
+  return std::any_of(calls.begin(), calls.end(), IsFloor);
+}
+
 tir::Stmt WithIntegerCoordinates(const tir::Stmt& code, const core::Facts& facts,
                                  Translator& translator) {
-  const std::vector<tir::Call> calls = tir::Collect<tir::Call>(code);
-  if (std::none_of(calls.begin(), calls.end(), IsFloor)) return code;
+  if (!RoundsDown(code)) return code;
   return CoordinateRewriter(facts, translator).Rewrite(code).To<tir::Stmt>();
 }
 

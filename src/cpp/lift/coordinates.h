@@ -7,6 +7,9 @@
 
 namespace padsched {
 
+// Whether it holds a call of `floor`.
+bool RoundsDown(const tir::Node& code);
+
 // Restates each such index, and the fraction that is left beside it, in integers. The values stay
 // the same, bit for bit, wherever `facts` hold.
 tir::Stmt WithIntegerCoordinates(const tir::Stmt& code, const core::Facts& facts,

@@ -44,9 +44,30 @@ def test_a_separable_blur_of_any_size(mode):
     x, a, b = arguments((2, te.var("h"), te.var("w")))
     function = te.create_prim_func([x, a, b, blurred(x, a, b, mode, "out")])
     mod = padsched.optimize(function, HOST)
-    # The first rows of a circular pad need the last, which lie in another strip.
-    assert whole_buffers(mod) == ({"out_rows"} if mode == "circular" else set())
+    assert not whole_buffers(mod)
     assert_equivalent(function, mod, cases(), HOST, whole_values)
+
+
+@pytest.mark.parametrize("shape", [(1, 301, 257), (1, 130, 3011), (2, te.var("h"), 9)], ids=str)
+def test_two_blurs_on_a_torus(shape):
+    x, a, b = arguments(shape)
+    twice = blurred(blurred(x, a, b, "circular", "once"), a, b, "circular", "out")
+    function = te.create_prim_func([x, a, b, twice])
+    mod = padsched.optimize(function, "llvm")
+    assert not whole_buffers(mod)
+    heights = [[(2, h, 9), (1, 5), (5, 1), (2, h, 9)] for h, _ in SIZES]
+    assert_equivalent(function, mod, None if isinstance(shape[1], int) else heights)
+
+
+def test_rows_that_are_both_wrapped_and_reflected_stay_whole():
+    x, a, b = arguments((1, 301, 257))
+    rows = correlate(same_pad(x, (1, 5), "reflect"), a, name="rows")
+    wrapped, mirrored = (same_pad(rows, (5, 1), mode, name=mode) for mode in ("circular", "reflect"))
+    out = te.compute(x.shape, lambda c, h, w: wrapped[c, h, w] - mirrored[c, h + 4, w], "out")
+    function = te.create_prim_func([x, a, out])
+    mod = padsched.optimize(function, "llvm")
+    assert whole_buffers(mod) == {"rows"}
+    assert_equivalent(function, mod)
 
 
 def test_a_blur_that_halves_the_image():

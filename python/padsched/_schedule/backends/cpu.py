@@ -17,6 +17,7 @@ from padsched._schedule.choices import Choices
 from padsched._schedule.dataflow import Dataflow, Stage
 from padsched._schedule.machine import CPU_KINDS, Machine, machine_of
 from padsched._schedule.rules.cpu.convolution import CONVOLUTION
+from padsched._schedule.rules.cpu.gathers import RESIZE, ROLL
 from padsched._schedule.rules.cpu.stock_primitives import LARGE_REDUCTION, OUTER_LOOPS
 from padsched._schedule.rules.cpu.strips import STRIPS
 from padsched._schedule.rules.cpu.vectors import VECTORS
@@ -30,7 +31,7 @@ _TILE_CHOICES = {"rows": (0, 1, 2, 3, 4), "interleave": (0, 1, 2, 3, 4), "tasks"
 class Cpu(Backend):
     label = "CPUs"
     target_kinds = CPU_KINDS
-    rules = (CONVOLUTION, STRIPS, VECTORS, WINDOW, LARGE_REDUCTION)
+    rules = (CONVOLUTION, RESIZE, ROLL, STRIPS, VECTORS, WINDOW, LARGE_REDUCTION)
     thread_rules = (OUTER_LOOPS,)
     relax_pipeline = pipeline
     is_host = True

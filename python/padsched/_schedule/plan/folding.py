@@ -57,6 +57,8 @@ def _reason_to_store(flow: Dataflow, stage: Stage, pads: set[str], budget: Budge
             return "TVM's uint64 arithmetic wraps around only on values that it cannot see"
         if stage.is_move and flow.insists_on_cuts(consumer):
             continue
+        if stage in flow.gathers and budget.loads_rows and not use.is_elementwise and not is_forced:
+            return f"`{consumer.name}` would have to gather it element by element"
         if stage.is_pad and consumer.divides_by_sizes:
             # TVM would take minutes to simplify the pad's tests of those quotients.
             return f"`{consumer.name}` divides by a symbolic size"

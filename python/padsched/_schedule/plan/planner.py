@@ -107,7 +107,7 @@ def _sections(base: Plan, flow: Dataflow) -> tuple[Section, ...]:
     """A long function is planned in parts, in linear time. So is one with a time loop."""
     parts = ffi_api.split_into_sections(flow.function)
     flows = [Dataflow(function, shared=shared) for function, shared in parts]
-    if not any(flow.pads for flow in flows):
+    if not any(flow.pads or flow.gathers for flow in flows):
         return ()
     if any(not f.can_schedule_pads() or any(map(f.insists_on_cuts, f.stages)) for f in flows):
         return ()

@@ -11,7 +11,7 @@ class Scope(enum.Enum):
     """How much of a function its caller hands over."""
 
     PADS = enum.auto()
-    """The pads, and the light stages that feed them or are fed by them, directly or not."""
+    """The pads, resizes and rolls, and the light stages that feed them or are fed by them."""
     KERNELS = enum.auto()
     """In a model: every light stage, each convolution, and whatever reads a pad or a copy."""
     THREADS = enum.auto()
@@ -23,7 +23,7 @@ class Scope(enum.Enum):
 
 
 def _connected_to_pads(flow: Dataflow) -> set[str]:
-    reached = flow.pads
+    reached = flow.pads + flow.gathers
     for stage in reached:
         if stage.is_light or stage.convolution:
             neighbours = flow.producers(stage) + flow.consumers(stage)

@@ -172,10 +172,15 @@ Kernel BuildCpuKernel(const BlockAnalysis& stage, const StagePart& part, const C
           {shape.row.lanes, shape.row.rows_per_step, shape.row.wide_pixels, shape.interleaved}) < 1)
     throw Refusal("its shape needs positive lanes, rows_per_step, wide_pixels and interleaved");
   Translator& translator = *analysis.translator;
-  const core::Cond ordinary =
+  core::Cond ordinary =
       core::OrdinarySizes(stage.survey.nest, stage.axes, stage.cuts, stage.interior, stage.facts);
+  if (analysis.has_restated_coordinates || stage.has_restated_coordinates) {
+    // The place of a roll's cut divides by the size of its axis.
+    for (const core::Iterator& axis : stage.axes) ordinary = ordinary && core::Less(0, axis.range.end);
+  }
   Scope scope = Scope::AtTopOf(analysis.site.function, translator).Assuming(ordinary);
   for (const core::Iterator& outer : analysis.around.iterators) scope = scope.Inside(outer);
+  for (const tir::Var& value : part.named_values) scope.symbols.insert(translator.SymbolOf(value));
   const bool is_in_strip = part.relocate != nullptr;
   Kernel kernel = CpuBuilder(analysis, shape, scope, is_in_strip).Build();
   if (!ordinary.IsTrue()) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/checked.h"
+#include "core/residue.h"
 #include "core/simplify.h"
 #include "lift/refusal.h"
 
@@ -17,12 +18,6 @@ constexpr int64_t kRowGroup = 4;
 // Planes of symbolic size are taken to be large if there are this few, and else to be small.
 constexpr int64_t kShortAxis = 64;
 
-struct StageRead {
-  size_t producer;
-  size_t consumer;
-  std::vector<core::Expr> indices;
-};
-
 core::Facts Inside(const BlockAnalysis& stage) { return stage.facts.With(stage.InDomain()); }
 
 size_t RankOf(const BlockAnalysis& stage) { return OutputOf(stage).shape().size(); }
@@ -34,7 +29,7 @@ std::vector<StageRead> ReadsBetween(const std::vector<BlockAnalysis>& stages) {
     for (size_t i = 0; i < survey.buffers.size(); ++i) {
       for (size_t producer = 0; producer < consumer; ++producer) {
         if (!survey.buffers[i].SameAs(OutputOf(stages[producer]))) continue;
-        StageRead& read = reads.emplace_back(StageRead{producer, consumer, {}});
+        StageRead& read = reads.emplace_back(StageRead{producer, consumer, {}, 0});
         for (const auto& index : survey.nest.accesses[i].indices) {
           if (!index) throw Refusal("it gathers");
           read.indices.push_back(*index);
@@ -59,9 +54,17 @@ class StripPlanner {
     if (is_single(plan_.strip) &&
         std::all_of(planes, planes + static_cast<std::ptrdiff_t>(plan_.axis), is_single))
       throw Refusal("one strip would hold all of its rows");
+    // Consumers come first, so it is known of each whether it is a ring itself.
     for (const StageRead& read : reads_) {
-      if (!LiesInStrip(read)) throw Refusal("a read may leave its strip");
+      Reach& reach = plan_.reaches[read.producer];
+      reach.is_ring = reach.is_ring || plan_.reaches[read.consumer].is_ring || !LiesInStrip(read);
     }
+    for (const StageRead& read : reads_) {
+      if (plan_.reaches[read.producer].is_ring && !GoesRound(read))
+        throw Refusal("a read may leave its strip");
+    }
+    FindEnds();
+    plan_.reads = reads_;
     return plan_;
   }
 
@@ -101,13 +104,14 @@ class StripPlanner {
   void FindReaches() {
     std::vector<std::optional<Reach>> reaches(stages_->size());
     reaches.back() = Reach{};
-    for (const StageRead& read : reads_) {
+    for (StageRead& read : reads_) {
       const BlockAnalysis& consumer = Stage(read.consumer);
       core::Facts interior = Inside(consumer);
       for (const core::Expr& constraint : consumer.interior.constraints())
         interior = interior.With(core::Cond::NonNegative(constraint));
       const core::Iterator& row = consumer.axes[plan_.axis];
       const core::Expr index = core::Simplify(read.indices[plan_.axis], interior);
+      read.interior_row = index;
       const int64_t slope = index.Slope(row.symbol).value_or(0);
       const auto [least, most] = Inside(consumer).Bounds(index - row.Value() * slope);
       const std::optional<Reach>& own = reaches[read.consumer];
@@ -166,6 +170,30 @@ class StripPlanner {
     return holds(is_long) && holds(!is_long);
   }
 
+  void FindEnds() {
+    for (size_t i = stages_->size(); i-- > 0;) {
+      Reach& own = plan_.reaches[i];
+      std::optional<core::Expr> end;
+      for (const StageRead& read : reads_) {
+        if (read.producer != i || !own.is_ring) continue;
+        const Reach& later = plan_.reaches[read.consumer];
+        const core::Expr needed =
+            (later.end - 1 - later.last) * (own.scale / later.scale) + own.last + 1;
+        end = core::Max(end.value_or(needed), needed);
+      }
+      own.end = end.value_or(Stage(i).axes[plan_.axis].range.end);
+    }
+  }
+
+  // Whether it reads the same row of a ring as the interior's index does, on any lap.
+  bool GoesRound(const StageRead& read) const {
+    const core::Expr& period = Stage(read.producer).axes[plan_.axis].range.end;
+    const core::Iterator& row = Stage(read.consumer).axes[plan_.axis];
+    const core::Expr lap = row.range.end * read.interior_row.Coefficient(row.symbol);
+    return core::AreCongruent(read.indices[plan_.axis], read.interior_row, period) &&
+           (!plan_.reaches[read.consumer].is_ring || core::AreCongruent(lap, 0, period));
+  }
+
   const std::vector<BlockAnalysis>* stages_;
   const BlockAnalysis* last_;
   std::vector<StageRead> reads_;
@@ -181,11 +209,12 @@ core::Interval StripPlan::BufferRows(size_t stage) const {
   return {begin * reach.scale + reach.first, (begin + rows - 1) * reach.scale + reach.last + 1};
 }
 
-core::Interval StripPlan::RowsOf(size_t stage, const BlockAnalysis& analysis) const {
+core::Interval StripPlan::RowsOf(size_t stage, const BlockAnalysis& analysis, const core::Expr& lap) const {
   const core::Facts facts = analysis.facts.With(strip.InRange());
-  const core::Interval buffer_rows = BufferRows(stage);
+  const core::Interval buffer_rows{BufferRows(stage).begin - lap, BufferRows(stage).end - lap};
   const core::Expr begin = core::Simplify(core::Max(buffer_rows.begin, 0), facts);
-  const core::Expr end = core::Min(buffer_rows.end, analysis.axes[axis].range.end);
+  core::Expr end = core::Min(buffer_rows.end, analysis.axes[axis].range.end);
+  if (reaches[stage].is_ring) end = core::Min(end, reaches[stage].end - lap);
   return {begin, core::Simplify(core::Max(end, begin), facts)};
 }
 
