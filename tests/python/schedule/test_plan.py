@@ -38,6 +38,13 @@ def blurs(size, count=1, taps=3, mode="reflect"):
     return te.create_prim_func([x, y])
 
 
+def blur_upside_down(size):
+    x = te.placeholder((size, size), "float32", "x")
+    y = blur(padsched.ops.pad(x, 1, "reflect"), 3, "blur")
+    flipped = te.compute((size - 1, size), lambda i, j: y[size - 1 - i, j] - y[size - 2 - i, j])
+    return te.create_prim_func([x, flipped])
+
+
 def convolution(dtype, channels=32):
     x = te.placeholder((1, channels, 20, 20), dtype, "x")
     w = te.placeholder((8, channels, 3, 3), dtype, "w")
@@ -120,7 +127,7 @@ def test_a_model_is_merged_without_building_a_kernel(no_builders):
     [
         (blurs(64, 2), CHOICES, Cause.NO_GAIN, "`blur0` stays in the cache"),
         (blurs(1024, 2), Choices(rows=2), Cause.CHOICE, "the tuner"),
-        (blurs(1024, 2, mode="circular"), CHOICES, Cause.REFUSAL, "may leave its strip"),
+        (blur_upside_down(1024), CHOICES, Cause.REFUSAL, "reads no window of rows"),
     ],
 )
 def test_a_rule_declines_with_a_cause(function, choices, cause, reason):

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "kernel/cpu/vector_math.h"
 #include "tir/sum.h"
@@ -173,8 +174,14 @@ class Vectorizer {
       return Blend(choice, taken, sources);
     };
     if (!shared) return blend(true);
-    return tir::Choice::Make(translator_->Emit(*shared, true), Widen(blend(true)),
-                             Widen(blend(false)), /*lazy=*/true);
+    const auto branch = [&, test = *shared](bool outcome) {
+      const core::Cond outer = std::exchange(guard_, guard_ && (outcome ? test : !test));
+      tir::Expr value = Widen(blend(outcome));
+      guard_ = outer;
+      return value;
+    };
+    return tir::Choice::Make(translator_->Emit(*shared, true), branch(true), branch(false),
+                             /*lazy=*/true);
   }
 
   // Under `(h + w) % 2`, lanes hang on different tests, but one outcome decides the others.
@@ -191,6 +198,7 @@ class Vectorizer {
       Vectorizer decided(*lanes_, simplify_.facts(), *views_, *translator_);
       decided.phase_.emplace(*phase, value);
       decided.may_load_idle_lanes_ = may_load_idle_lanes_;
+      decided.is_speculating_ = is_speculating_;
       return std::pair(translator_->Emit(is_at, true), Widen(decided.Choose(choice, sources)));
     };
     tir::Expr result = at(0).second;
@@ -224,26 +232,17 @@ class Vectorizer {
 
   tir::Expr ChooseByData(const tir::Choice& choice, const Sources& sources) {
     // Both branches will run in every lane, so they may do nothing that the condition protects.
-    const std::vector<tir::Load> tested = tir::Collect<tir::Load>(choice.condition());
-    const bool tests_lazily = !tir::Collect<tir::Choice>(choice.condition()).empty();
-    const auto is_safe = [&](const tir::Node& node) {
-      if (node.kind() == Kind::kLoad) {
-        const auto same = [&node](const tir::Load& load) {
-          return tir::StructurallyEqual(load, node);
-        };
-        if (tests_lazily || std::none_of(tested.begin(), tested.end(), same))
+    for (const tir::Expr& branch : {choice.if_true(), choice.if_false()}) {
+      for (const tir::Binary& part : tir::Collect<tir::Binary>(branch)) {
+        if (tir::IsDivision(part.kind()) && part.dtype().IsInteger() && part.b().AsInt() < 1)
           throw NotVectorizable();
-        return false;
       }
-      if (tir::IsDivision(node.kind()) && node.To<tir::Expr>().dtype().IsInteger())
-        throw NotVectorizable();
-      return true;
-    };
-    tir::Walk(choice.if_true(), is_safe);
-    tir::Walk(choice.if_false(), is_safe);
+    }
     const tir::Expr test = Value(choice.condition(), sources);
+    const bool was_speculating = std::exchange(is_speculating_, true);
     const tir::Expr a = Value(choice.if_true(), sources);
     const tir::Expr b = Value(choice.if_false(), sources);
+    is_speculating_ = was_speculating;
     // TVM throws when it can decide a comparison of vectors, as it may for broadcasts alone.
     if (test.dtype().lanes() == 1 && a.dtype().lanes() == 1 && b.dtype().lanes() == 1)
       return tir::Choice::Make(test, a, b, /*lazy=*/false);
@@ -333,9 +332,31 @@ class Vectorizer {
     return simplify_.facts().Proves(starts.Contains(first)) ? all : sources;
   }
 
+  void CheckInBounds(const std::vector<tir::Expr>& indices, const std::vector<core::Expr>& shape,
+                     const Sources& sources) {
+    const core::Facts facts = simplify_.facts().With(guard_);
+    for (size_t axis = 0; axis < indices.size(); ++axis) {
+      // Of those that differ by a constant, the two ends stand for all.
+      std::map<core::Expr, std::pair<int64_t, int64_t>, core::StructuralOrder> ends;
+      for (const int lane : sources) {
+        const core::Expr& index = IndexInLanes(indices[axis])[lane];
+        const int64_t offset = index.constant();
+        auto& [least, most] = ends.try_emplace(index - offset, offset, offset).first->second;
+        least = std::min(least, offset);
+        most = std::max(most, offset);
+      }
+      for (const auto& [start, range] : ends) {
+        if (!facts.Proves(core::GreaterEqual(start + range.first, 0) &&
+                          core::Less(start + range.second, shape[axis])))
+          throw NotVectorizable();
+      }
+    }
+  }
+
   tir::Expr Load(const tir::Load& load, const Sources& needed) {
     const std::vector<tir::Expr> indices = load.indices();
     const std::vector<core::Expr> shape = ShapeOf(load.buffer());
+    if (is_speculating_) CheckInBounds(indices, shape, needed);
     const Sources sources = WithIdleLanes(indices, shape, needed);
     const tir::Buffer view = views_->ViewOf(load.buffer(), shape);
     const std::vector<core::Expr> offsets = Offsets(indices, shape, sources);
@@ -385,6 +406,8 @@ class Vectorizer {
   int width_;
   std::optional<std::pair<core::Atom, int64_t>> phase_;  // A remainder whose value is known.
   bool may_load_idle_lanes_ = false;                     // Not if one could become a divisor.
+  bool is_speculating_ = false;  // Whether the scalar code may skip this value, by a test of data.
+  core::Cond guard_;             // What the lazy choices around this value have tested.
   core::Simplifier simplify_;
   FlatViews* views_;
   Translator* translator_;
