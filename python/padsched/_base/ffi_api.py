@@ -96,6 +96,7 @@ branchless_padding_pass: Callable[[], Pass] = _function("branchless_padding_pass
 # kernel/. Each takes a function, some of its blocks and a shape, and may return a `Refused`.
 check_cpu_kernel = _function("check_cpu_kernel")
 build_cpu_kernel = _function("build_cpu_kernel")
+count_row_work = _function("count_row_work")
 check_shifts = _function("check_shifts")
 build_shifts = _function("build_shifts")
 check_resize = _function("check_resize")

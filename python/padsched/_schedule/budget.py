@@ -24,6 +24,8 @@ class Budget:
     """Whether a rule takes a dense convolution as it is, along with its pad."""
     loads_rows: bool = False
     """Whether a tap is one vector load, so long as it reads consecutive elements."""
+    vector_bits: int = 0
+    """For the estimate of a fold's time. 0 for a target that has no such estimate."""
     untiled_taps: int | None = None
     """The most of a sliding window that does not go through shared memory. None for no limit."""
 

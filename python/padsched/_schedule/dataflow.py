@@ -28,6 +28,7 @@ class Input:
     is_elementwise: bool
     has_channels_last: bool
     is_transposed: bool
+    is_summed_along_rows: bool
     row_axis: int
 
 

@@ -31,6 +31,14 @@ class Kernel:
     nests: tuple[NestReport, ...] = ()
 
 
+@mirrors("RowWork")
+@dataclass(frozen=True)
+class RowWork:
+    operations: int
+    logic: int
+    scalar_share: float
+
+
 Query = Callable[[Dataflow, Sequence[Stage], Object], Refused | None]
 Builder = Callable[[Dataflow, Sequence[Stage], Object], Kernel | Refused]
 
@@ -49,6 +57,7 @@ def build_cpu_kernel(flow: Dataflow, stages: Sequence[Stage], shape: Object) -> 
 # It takes a `StagePart` after the shape, for a rule that puts loops of its own around the kernel.
 build_cpu_part: Callable[..., Kernel | Refused] = _on_stages(ffi_api.build_cpu_kernel)
 
+count_row_work: Callable[..., RowWork | Refused] = _on_stages(ffi_api.count_row_work)
 check_cpu_kernel: Query = _on_stages(ffi_api.check_cpu_kernel)
 check_shifts: Query = _on_stages(ffi_api.check_shifts)
 build_shifts: Builder = _on_stages(ffi_api.build_shifts)

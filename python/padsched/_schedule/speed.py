@@ -17,6 +17,12 @@ MOST_DENSE_TAPS = 16
 # Each pad multiplies the pieces of a model's kernel, and with them the time to compile it.
 MOST_PADS_IN_KERNEL = 4
 
+# Estimates
+# They are rough, so a choice must lose by this factor to be given up.
+CLEAR_LOSS = 1.25
+# What a core stores and loads again, through its second-level cache, in the time of an operation.
+BITS_PER_OPERATION = 32
+
 # Caches
 # The second-level cache of a core that cannot be asked, and the most that is counted on. Larger
 # ones are often shared by two hardware threads.

@@ -20,6 +20,7 @@ struct InputSummary {
   bool is_elementwise = false;  // Each output reads the element in its own place, and no other.
   bool has_channels_last = false;  // All of its taps have the same last index, the output's.
   bool is_transposed = false;      // A row of the output walks an axis of it other than the last.
+  bool is_summed_along_rows = false;  // Its last index steps by one with the innermost loop.
   int row_axis = 0;                // The first axis of it that such a row walks.
 };
 

@@ -102,7 +102,8 @@ Cond OrdinarySizes(const Nest& nest, const std::vector<Iterator>& axes,
       const int64_t middle = too_small + ((enough - too_small) / 2);
       (logic(middle) > simplest ? too_small : enough) = middle;
     }
-    if (enough > 0) ordinary = ordinary && at_least(enough);
+    // A width that is a parameter is seldom large.
+    if (enough > 0 && interior.Holds(at_least(enough))) ordinary = ordinary && at_least(enough);
   }
   return Simplify(ordinary, facts);
 }

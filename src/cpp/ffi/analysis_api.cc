@@ -75,6 +75,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def_ro("reuse", &InputSummary::reuse)
       .def_ro("stride", &InputSummary::stride)
       .def_ro("is_gathered", &InputSummary::is_gathered)
+      .def_ro("is_summed_along_rows", &InputSummary::is_summed_along_rows)
       .def_ro("is_elementwise", &InputSummary::is_elementwise)
       .def_ro("has_channels_last", &InputSummary::has_channels_last)
       .def_ro("is_transposed", &InputSummary::is_transposed)

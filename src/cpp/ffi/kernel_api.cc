@@ -3,6 +3,7 @@
 #include "kernel/cpu/convolution_kernel.h"
 #include "kernel/cpu/cpu_kernel.h"
 #include "kernel/cpu/resize_kernel.h"
+#include "kernel/cpu/row_work.h"
 #include "kernel/cpu/shift_kernel.h"
 #include "kernel/cpu/strip_kernel.h"
 #include "kernel/cpu/vector_math.h"
@@ -16,6 +17,8 @@ template <>
 inline constexpr const char* kTypeKey<StagePart> = "padsched.StagePart";
 template <>
 inline constexpr const char* kTypeKey<Kernel> = "padsched.Kernel";
+template <>
+inline constexpr const char* kTypeKey<RowWork> = "padsched.RowWork";
 template <>
 inline constexpr const char* kTypeKey<RowShape> = "padsched.RowShape";
 template <>
@@ -36,7 +39,7 @@ namespace {
 using Stages = std::vector<BlockAnalysis>;
 
 // A global function that takes a function, some of its blocks, and the rest of `action`'s
-// arguments. It returns a Refused, or else the kernel if `action` builds one.
+// arguments. It returns a Refused, or else the kernel or the counts that `action` makes.
 template <typename Result, typename... Rest>
 auto OnStages(Result (*action)(const Stages&, const Rest&...)) {
   return [action](const tir::Function& function, const std::vector<tir::Block>& blocks,
@@ -47,7 +50,7 @@ auto OnStages(Result (*action)(const Stages&, const Rest&...)) {
       for (const tir::Block& block : blocks)
         stages.emplace_back(SiteOf(function, block), translator);
       [[maybe_unused]] Result result = action(stages, rest...);
-      if constexpr (std::is_same_v<Result, Kernel>) return result;
+      if constexpr (std::is_same_v<Result, Kernel> || std::is_same_v<Result, RowWork>) return result;
       return nullptr;
     });
   };
@@ -58,6 +61,8 @@ BlockAnalysis CheckCpu(const Stages& stages, const CpuShape&) { return Restrict(
 Kernel BuildCpu(const Stages& stages, const CpuShape& shape, const StagePart& part) {
   return BuildCpuKernel(stages.at(0), part, shape);
 }
+
+RowWork Count(const Stages& stages, const int& lanes) { return CountRowWork(stages.at(0), lanes); }
 
 size_t CheckShifts(const Stages& stages, const CpuShape& shape) {
   return CheckShiftKernel(stages.at(0), shape);
@@ -102,6 +107,10 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def_ro("outer_loops", &StagePart::outer_loops);
   Fields<Refused>().def_ro("reason", &Refused::reason).def_ro("is_overflow", &Refused::is_overflow);
   Fields<Kernel>().def_ro("code", &Kernel::code).def_ro("nests", &Kernel::nests);
+  Fields<RowWork>()
+      .def_ro("operations", &RowWork::operations)
+      .def_ro("logic", &RowWork::logic)
+      .def_ro("scalar_share", &RowWork::scalar_share);
   Fields<RowShape>()
       .def_ro("lanes", &RowShape::lanes)
       .def_ro("rows_per_step", &RowShape::rows_per_step)
@@ -141,6 +150,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
   Functions()
       .def("padsched.check_cpu_kernel", OnStages(CheckCpu))
       .def("padsched.build_cpu_kernel", OnStages(BuildCpu))
+      .def("padsched.count_row_work", OnStages(Count))
       .def("padsched.check_shifts", OnStages(CheckShifts))
       .def("padsched.build_shifts", OnStages(BuildShifts))
       .def("padsched.check_resize", OnStages(CheckResize))

@@ -46,6 +46,7 @@ class Cpu(Backend):
             has_window_loops=True,
             has_convolutions=True,
             loads_rows=True,
+            vector_bits=machine.vector_bits,
         )
 
     def check_types(self, stages: Iterable[Stage], target: Target) -> None:

@@ -5,6 +5,7 @@ from padsched._base.decisions import Placement, Refused
 from padsched._base.records import received
 from padsched._schedule.budget import Budget
 from padsched._schedule.choices import Storage, storage_of
+from padsched._schedule.cost import loss_of_fold
 from padsched._schedule.dataflow import Dataflow, Input, Stage
 from padsched._schedule.speed import HEAVY_REUSE, LONG_ROW, MOST_LIGHT_TERMS
 
@@ -94,7 +95,14 @@ def _fold(flow: Dataflow, name: str, pads: set[str], budget: Budget) -> tuple[Da
     folded = received(ffi_api.fold_block(flow.function, stage.block))
     if isinstance(folded, Refused):
         return flow, Placement(name, False, folded.reason)
-    return Dataflow(folded, flow), folded_into(flow, stage)
+    after = Dataflow(folded, flow)
+    is_asked_for = storage_of(stage.block) == Storage.FOLD or any(
+        map(flow.insists_on_cuts, flow.consumers(stage))
+    )
+    is_estimated = budget.vector_bits and not (is_asked_for or stage.is_identity)
+    if is_estimated and (loss := loss_of_fold(flow, after, stage, budget.vector_bits)):
+        return flow, Placement(name, False, f"a fold would take about {loss:.1f} times as long")
+    return after, folded_into(flow, stage)
 
 
 def folded_into(flow: Dataflow, stage: Stage, *, is_in_pieces: bool = False) -> Placement:

@@ -2,19 +2,15 @@
 
 from collections.abc import Set
 from functools import partial
-from math import prod
 
 from tvm.s_tir import Schedule
 from tvm.tirx import IndexMap
 
 from padsched._base.decisions import Decline
 from padsched._schedule import speed
+from padsched._schedule.cost import iterations
 from padsched._schedule.dataflow import Dataflow, Stage
 from padsched._schedule.rules.rule import with_primitives
-
-
-def _iterations(stage: Stage) -> int:
-    return prod(speed.TYPICAL_SIZE if extent is None else extent for extent in stage.extents)
 
 
 def _axis_to_put_last(flow: Dataflow, stage: Stage) -> int | None:
@@ -27,7 +23,7 @@ def _axis_to_put_last(flow: Dataflow, stage: Stage) -> int | None:
     if window.terms is None or window.convolution or use.is_gathered or not is_only_gather:
         return None
     # The transpose gathers each element once.
-    pays = _iterations(window) >= speed.HEAVY_REUSE * _iterations(stage)
+    pays = iterations(window) >= speed.HEAVY_REUSE * iterations(stage)
     is_in_order = use.row_axis < len(stage.extents) == len(use.buffer.shape)
     return use.row_axis if pays and is_in_order else None
 

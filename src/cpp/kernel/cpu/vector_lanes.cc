@@ -198,7 +198,7 @@ class Vectorizer {
       Vectorizer decided(*lanes_, simplify_.facts(), *views_, *translator_);
       decided.phase_.emplace(*phase, value);
       decided.may_load_idle_lanes_ = may_load_idle_lanes_;
-      decided.is_speculating_ = is_speculating_;
+      decided.tested_ = tested_;
       return std::pair(translator_->Emit(is_at, true), Widen(decided.Choose(choice, sources)));
     };
     tir::Expr result = at(0).second;
@@ -239,10 +239,13 @@ class Vectorizer {
       }
     }
     const tir::Expr test = Value(choice.condition(), sources);
-    const bool was_speculating = std::exchange(is_speculating_, true);
+    std::vector<tir::Load> tested;
+    if (tir::Collect<tir::Choice>(choice.condition()).empty())
+      tested = tir::Collect<tir::Load>(choice.condition());
+    const auto outer = std::exchange(tested_, tested);
     const tir::Expr a = Value(choice.if_true(), sources);
     const tir::Expr b = Value(choice.if_false(), sources);
-    is_speculating_ = was_speculating;
+    tested_ = outer;
     // TVM throws when it can decide a comparison of vectors, as it may for broadcasts alone.
     if (test.dtype().lanes() == 1 && a.dtype().lanes() == 1 && b.dtype().lanes() == 1)
       return tir::Choice::Make(test, a, b, /*lazy=*/false);
@@ -356,7 +359,9 @@ class Vectorizer {
   tir::Expr Load(const tir::Load& load, const Sources& needed) {
     const std::vector<tir::Expr> indices = load.indices();
     const std::vector<core::Expr> shape = ShapeOf(load.buffer());
-    if (is_speculating_) CheckInBounds(indices, shape, needed);
+    const auto is_it = [&load](const tir::Load& other) { return tir::StructurallyEqual(other, load); };
+    if (tested_ && std::none_of(tested_->begin(), tested_->end(), is_it))
+      CheckInBounds(indices, shape, needed);
     const Sources sources = WithIdleLanes(indices, shape, needed);
     const tir::Buffer view = views_->ViewOf(load.buffer(), shape);
     const std::vector<core::Expr> offsets = Offsets(indices, shape, sources);
@@ -406,7 +411,8 @@ class Vectorizer {
   int width_;
   std::optional<std::pair<core::Atom, int64_t>> phase_;  // A remainder whose value is known.
   bool may_load_idle_lanes_ = false;                     // Not if one could become a divisor.
-  bool is_speculating_ = false;  // Whether the scalar code may skip this value, by a test of data.
+  // Under a test of data, which the scalar code may fail, the loads that the test itself makes.
+  std::optional<std::vector<tir::Load>> tested_;
   core::Cond guard_;             // What the lazy choices around this value have tested.
   core::Simplifier simplify_;
   FlatViews* views_;

@@ -2,7 +2,9 @@
 
 from math import ceil, prod
 
+from padsched._base.decisions import Cause, Decline
 from padsched._schedule import speed
+from padsched._schedule.cost import loss_of_row_vectors
 from padsched._schedule.rules.rule import Request
 
 
@@ -17,6 +19,13 @@ def vector_lanes(request: Request) -> int:
     lanes = bits // stage.widest_bits
     # Narrow data that is widened for arithmetic takes two registers, so that its stores fill more.
     return max(lanes * 2 if stage.widest_bits > stage.element_bits else lanes, 1)
+
+
+def short_row_decline(request: Request) -> Decline | None:
+    """For a reduction whose rows are much shorter than its window's."""
+    if loss := loss_of_row_vectors(request.stage, vector_lanes(request)):
+        return Decline(Cause.NO_GAIN, f"its short rows would take about {loss:.1f} times as long")
+    return None
 
 
 def spread_over_threads(request: Request, row_loop: int, unit: int) -> tuple[int, int]:

@@ -7,6 +7,7 @@ from tvm.tirx import IntImm
 from padsched._base.decisions import Cause, Decline
 from padsched._schedule import speed
 from padsched._schedule.dataflow import Stage
+from padsched._schedule.rules.cpu.sharing import short_row_decline
 from padsched._schedule.rules.rule import LoopRule, Match, Request
 
 _DEPENDENT = Decline(Cause.REFUSAL, "its iterations may depend on each other")
@@ -28,7 +29,7 @@ def _match_reduction(request: Request) -> Match | Decline:
     stage = request.stage
     if len(stage.spatial_extents) < 2 or not stage.window_extents:
         return Decline(Cause.OTHER_KIND, "it is no reduction with two spatial axes")
-    return Match((stage,)) if stage.is_independent else _DEPENDENT
+    return (short_row_decline(request) or Match((stage,))) if stage.is_independent else _DEPENDENT
 
 
 def _schedule_reduction(stage: Stage, _: None, sch: Schedule) -> None:

@@ -3,7 +3,7 @@
 from padsched._base.decisions import Cause, Decline
 from padsched._schedule import speed
 from padsched._schedule.kernel import CpuShape, RowShape, build_cpu_kernel, check_cpu_kernel
-from padsched._schedule.rules.cpu.sharing import spread_over_threads, vector_lanes
+from padsched._schedule.rules.cpu.sharing import short_row_decline, spread_over_threads, vector_lanes
 from padsched._schedule.rules.rule import KernelRule, Match, Request, first_accepted
 
 
@@ -23,6 +23,8 @@ def _match(request: Request) -> Match | Decline:
         return Decline(Cause.NO_GAIN, "each vector would gather across the rows of an input")
     if (lanes := vector_lanes(request)) == 1:
         return Decline(Cause.NO_GAIN, "the target has no vectors of its type")
+    if decline := short_row_decline(request):
+        return decline
     row_loop = _row_loop(stage.spatial_extents, lanes)
     # Adjacent rows also fill the accumulators where a row is short.
     rows = choices.rows or speed.SHARING_ROWS
