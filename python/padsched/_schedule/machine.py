@@ -15,7 +15,7 @@ from padsched._schedule import speed
 CPU_KINDS = ("llvm", "c")
 GpuLimits = native("GpuLimits")
 
-_HOST_CACHE = Path("/sys/devices/system/cpu/cpu0/cache/index2/size")
+_HOST_CACHES = Path("/sys/devices/system/cpu/cpu0/cache")
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class Machine:
     cores: int = 1
     cache_bytes: int = speed.CACHE_BYTES
     """Of one core's second-level cache."""
+    streamed_bytes: int = 0
+    """From this much output on, a copy writes past the caches. 0 where it never does."""
     gpu: Any = None
     """A `GpuLimits`."""
 
@@ -82,21 +84,26 @@ def _gpu(target: Target) -> Machine:
     return Machine(target, gpu=limits)
 
 
-def _cache_bytes(target: Target) -> int:
-    if target.attrs.get("mcpu") == codegen.llvm_get_system_cpu() and _HOST_CACHE.exists():
-        return int(_HOST_CACHE.read_text().strip().removesuffix("K")) * 1024
-    return speed.CACHE_BYTES
+def _cache_bytes(target: Target, level: int, otherwise: int) -> int:
+    size = _HOST_CACHES / f"index{level}" / "size"
+    if target.attrs.get("mcpu") == codegen.llvm_get_system_cpu() and size.exists():
+        return int(size.read_text().strip().removesuffix("K")) * 1024
+    return otherwise
 
 
 def _cpu(target: Target) -> Machine:
     bits = ffi_api.vector_bits(target)
     is_risc = triple_of(target).startswith(("aarch64", "arm64", "riscv"))
+    last_cache = min(_cache_bytes(target, 3, speed.LAST_CACHE_BYTES), speed.LAST_CACHE_BYTES)
+    streams = target.kind.name == "llvm" and triple_of(target).startswith("x86_64")
     return Machine(
         target,
         vector_bits=bits,
         vector_registers=32 if is_risc or bits >= 512 else 16,
         cores=max(int(target.attrs.get("num-cores", 0)), 0) or os.cpu_count() or 1,
-        cache_bytes=_cache_bytes(target),
+        cache_bytes=_cache_bytes(target, 2, speed.CACHE_BYTES),
+        # The input takes the other half.
+        streamed_bytes=last_cache // 2 if streams else 0,
     )
 
 

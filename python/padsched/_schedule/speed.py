@@ -27,6 +27,8 @@ BITS_PER_OPERATION = 32
 # The second-level cache of a core that cannot be asked, and the most that is counted on. Larger
 # ones are often shared by two hardware threads.
 CACHE_BYTES = 512 * 1024
+# The same for the last cache, of which a server's many cores each get a small share.
+LAST_CACHE_BYTES = 32 * 1024 * 1024
 CACHE_LINE_BITS = 512
 # Shares of that cache. A buffer of half its size stays there beside its input. A convolution's
 # patch leaves space for the weights and sums, and a strip for the rows that stream through it.

@@ -121,7 +121,8 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def_ro("chunk", &CpuShape::chunk)
       .def_ro("row_loop", &CpuShape::row_loop)
       .def_ro("row", &CpuShape::row)
-      .def_ro("interleaved", &CpuShape::interleaved);
+      .def_ro("interleaved", &CpuShape::interleaved)
+      .def_ro("streamed_bytes", &CpuShape::streamed_bytes);
   Fields<StripShape>().def_ro("stages", &StripShape::stages).def_ro("bytes", &StripShape::bytes);
   Fields<ResizeShape>().def_ro("task_elements", &ResizeShape::task_elements).def_ro("lanes", &ResizeShape::lanes);
   Fields<ConvolutionShape>()

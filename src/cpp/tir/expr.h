@@ -210,6 +210,7 @@ Expr Or(const Expr& a, const Expr& b);
 // The vector `base, base + 1, ...`.
 Expr Ramp(const Expr& base, int lanes);
 bool IsUnitRamp(const Expr& expr);
+inline Expr RampBase(const Expr& ramp) { return detail::Field<Expr>(ramp, "base"); }
 Expr Broadcast(const Expr& value, int lanes);
 Expr BroadcastValue(const Expr& broadcast);
 // Picks lanes out of the concatenation of `vectors`.

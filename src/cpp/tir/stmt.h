@@ -215,6 +215,7 @@ bool IsNoOp(const Stmt& stmt);
 Stmt AssertValue(const Expr& condition, const std::string& message);
 // Declares `view` over the memory of `buffer` for the rest of its sequence.
 Stmt DeclareView(const Buffer& view, const Buffer& buffer);
+Expr PointerTo(const Buffer& buffer);
 // The int64 address of each buffer's memory, which may be read after `setup` has run.
 struct Addresses {
   Stmt setup;

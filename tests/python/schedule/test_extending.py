@@ -23,7 +23,7 @@ from tvm import te, tirx
 from tvm.ir import Range
 
 ROW = RowShape(lanes=4, rows_per_step=1, straight_steps=1, wide_pixels=1)
-SERIAL = CpuShape(parallel_loops=0, chunk=0, row_loop=1, row=ROW, interleaved=1)
+SERIAL = CpuShape(parallel_loops=0, chunk=0, row_loop=1, row=ROW, interleaved=1, streamed_bytes=0)
 
 
 def rule_of(build, match=lambda request: Match((request.stage,), SERIAL)):
@@ -85,7 +85,7 @@ def whole_axes(*extents):
     ],
 )
 def test_a_mistake_in_a_rule_is_named(part, row_loop, message, monkeypatch):
-    shape = CpuShape(parallel_loops=0, chunk=0, row_loop=row_loop, row=ROW, interleaved=1)
+    shape = CpuShape(parallel_loops=0, chunk=0, row_loop=row_loop, row=ROW, interleaved=1, streamed_bytes=0)
 
     rule = rule_of(lambda flow, stages, _: build_cpu_part(flow, stages, shape, part))
     monkeypatch.setattr(Cpu, "rules", (rule,))

@@ -154,8 +154,9 @@ def test_a_kernel_that_cannot_be_built_is_planned_again(monkeypatch):
 
 
 def test_the_host_gives_the_cache_of_its_own_cpu_alone(monkeypatch, tmp_path):
-    (tmp_path / "size").write_text("128K\n")
-    monkeypatch.setattr(machine, "_HOST_CACHE", tmp_path / "size")
+    (tmp_path / "index2").mkdir()
+    (tmp_path / "index2" / "size").write_text("128K\n")
+    monkeypatch.setattr(machine, "_HOST_CACHES", tmp_path)
     other = tvm.target.Target({"kind": "llvm", "mcpu": "nehalem"})
     assert (machine_of(HOST).cache_bytes, machine_of(other).cache_bytes) == (128 * 1024, 512 * 1024)
     assert list(rules(planned(blurs(200, 2), HOST)).values()) == ["strips"]

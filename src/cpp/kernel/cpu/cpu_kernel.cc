@@ -7,6 +7,7 @@
 #include "kernel/cpu/interleave.h"
 #include "kernel/cpu/named_indices.h"
 #include "kernel/cpu/parallel_band.h"
+#include "kernel/cpu/streaming.h"
 #include "lift/directives.h"
 #include "lift/resolver.h"
 #include "lift/sum_loops.h"
@@ -102,6 +103,12 @@ class CpuBuilder {
 
   bool HasVectors() const { return shape_.row.lanes > 1; }
 
+  core::Cond IsLarge() const {
+    core::Expr bytes = analysis_->survey.buffers.at(0).element_type().bits() / 8;
+    for (const core::Iterator& axis : analysis_->axes) bytes = bytes * axis.range.Extent();
+    return core::GreaterEqual(bytes, shape_.streamed_bytes);
+  }
+
   // Whether each task would be one plane of a copy, with no boundary between the planes.
   bool HasManyPlanes() const {
     const size_t depth = shape_.parallel_loops;
@@ -137,6 +144,8 @@ class CpuBuilder {
     rows = WithoutPolicies(InterleaveVectors(rows, shape_.interleaved, *translator_));
     tir::Stmt version =
         tir::Duplicate(FuseParallelBand(tir::WithZeroBasedLoops(rows), *translator_));
+    if (i == 0 && shape_.streamed_bytes > 0 && !is_in_strip_)
+      version = StreamLongCopies(version, IsLarge(), *translator_);
     if (test.IsTrue()) return version;
     return tir::If::Make(translator_->Emit(test), version,
                          Versions(classes, nests, i + 1, rest.Assuming(!test)));

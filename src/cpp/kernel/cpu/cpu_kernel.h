@@ -14,6 +14,7 @@ struct CpuShape {
   size_t row_loop = 0;        // The loop that is covered with vectors, along with those inside it.
   RowShape row;
   int interleaved = 1;  // The vectors that are computed tap by tap.
+  int64_t streamed_bytes = 0;  // A copy with this much output goes past the caches. 0 for never.
 };
 
 Kernel BuildCpuKernel(const BlockAnalysis& stage, const StagePart& part, const CpuShape& shape);

@@ -89,6 +89,7 @@ def _match(request: Request) -> Match | Decline:
         row_loop=row_loop,
         row=row,
         interleaved=_interleaved(stage, lanes, rows_per_step, choices),
+        streamed_bytes=machine.streamed_bytes if stage.is_move else 0,
     )
     return Match((stage,), shape)
 

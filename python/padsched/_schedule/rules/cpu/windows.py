@@ -35,6 +35,7 @@ def _match(request: Request) -> Match | Decline:
         row_loop=row_loop,
         row=RowShape(lanes=lanes, rows_per_step=rows, straight_steps=0, wide_pixels=1),
         interleaved=choices.interleave or speed.ACCUMULATORS,
+        streamed_bytes=0,
     )
     return first_accepted(check_cpu_kernel, request.flow, [Match((stage,), shape)])
 
