@@ -262,7 +262,7 @@ class Resample:
 
 @dataclass(frozen=True)
 class Roll:
-    """Along `axis`, by a shift from the table. With `by`, each position of that axis has its own."""
+    """Along `axis`, by a shift from the table. With `by`, that axis picks the shift."""
 
     source: int
     axis: int

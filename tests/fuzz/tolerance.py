@@ -11,7 +11,17 @@ import numpy as np
 
 from tests.fuzz.cases import require
 from tests.fuzz.formulas import FUNCTIONS
-from tests.fuzz.stages import Compute, Gradient, OddPad, Pad, Patch, Resize, Stage, Window, sources_of
+from tests.fuzz.stages import (
+    Compute,
+    Gradient,
+    OddPad,
+    Pad,
+    Patch,
+    Resize,
+    Stage,
+    Window,
+    sources_of,
+)
 
 
 def _magnitude(array: np.ndarray) -> np.ndarray:

@@ -39,7 +39,7 @@ def loss_of_fold(before: Dataflow, after: Dataflow, stage: Stage, vector_bits: i
 
 
 def loss_of_row_vectors(stage: Stage, lanes: int) -> float | None:
-    """Over a reduction's loops as written, where LLVM fills its vectors from a window of integers."""
+    """Over the loops as written, in which LLVM fills its vectors from a window of integers."""
     is_integer = "int" in str(stage.outputs[0].ty.dtype)
     if not (is_integer and stage.window_extents) or stage.cut_axes:
         return None

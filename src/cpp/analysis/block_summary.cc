@@ -89,7 +89,8 @@ void CountLoads(const BlockAnalysis& analysis, InputSummary& input) {
     return !load.indices.empty() && !analysis.axes.empty() &&
            load.indices.back() == analysis.axes.back().Value();
   });
-  input.is_summed_along_rows = !analysis.axes.empty() && !IsTransposed(loads, analysis.axes.back()) &&
+  input.is_summed_along_rows = !analysis.axes.empty() &&
+                               !IsTransposed(loads, analysis.axes.back()) &&
                                StrideOf(loads, analysis.axes.back(), analysis.interior) == 1;
   const std::vector<tir::IterVar> iterators = analysis.site.block().iterators();
   for (size_t i = 0; i < iterators.size(); ++i) {

@@ -17,11 +17,11 @@ struct InputSummary {
   int64_t reuse = 1;   // The outputs that make the very same loads, as a convolution's filters do.
   int64_t stride = 1;  // Of its last index, along a row of the output.
   bool is_gathered = false;        // At an index that depends on data.
-  bool is_elementwise = false;  // Each output reads the element in its own place, and no other.
+  bool is_elementwise = false;     // Each output reads the element in its own place, and no other.
   bool has_channels_last = false;  // All of its taps have the same last index, the output's.
   bool is_transposed = false;      // A row of the output walks an axis of it other than the last.
   bool is_summed_along_rows = false;  // Its last index steps by one with the innermost loop.
-  int row_axis = 0;                // The first axis of it that such a row walks.
+  int row_axis = 0;                   // The first axis of it that such a row walks.
 };
 
 // See convolution.h for the terms.
@@ -51,7 +51,7 @@ struct BlockSummary {
   bool is_independent = false;   // Its spatial iterations may run in any order.
   bool is_move = false;          // That value is a load or a constant, picked by position.
   bool is_identity = false;
-  bool is_resize = false;         // See ResizedAxes,
+  bool is_resize = false;          // See ResizedAxes,
   bool has_loaded_shifts = false;  // and LoadedShifts.
   bool rounds_each_operation = true;
   bool has_slow_math = false;     // It divides data, or calls a function such as `exp`.

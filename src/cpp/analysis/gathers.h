@@ -18,8 +18,8 @@ bool IsOfOneCoordinate(const tir::Expr& expr, const BlockAnalysis& stage);
 // LLVM rounds another way would then give another element.
 std::vector<size_t> ResizedAxes(const BlockAnalysis& stage);
 
-// The loads of a roll's shifts, such as `shift[n]` in `x[n, (i - shift[n]) % 64]`, with their casts.
-// Each is in bounds at every iteration, and is the same along the axis that it moves.
+// The loads of a roll's shifts, such as `shift[n]` in `x[n, (i - shift[n]) % 64]`, with their
+// casts. Each is in bounds at every iteration, and is the same along the axis that it moves.
 std::vector<tir::Expr> LoadedShifts(const BlockAnalysis& stage);
 
 }  // namespace padsched

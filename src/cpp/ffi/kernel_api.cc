@@ -50,7 +50,8 @@ auto OnStages(Result (*action)(const Stages&, const Rest&...)) {
       for (const tir::Block& block : blocks)
         stages.emplace_back(SiteOf(function, block), translator);
       [[maybe_unused]] Result result = action(stages, rest...);
-      if constexpr (std::is_same_v<Result, Kernel> || std::is_same_v<Result, RowWork>) return result;
+      if constexpr (std::is_same_v<Result, Kernel> || std::is_same_v<Result, RowWork>)
+        return result;
       return nullptr;
     });
   };
@@ -124,7 +125,9 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def_ro("interleaved", &CpuShape::interleaved)
       .def_ro("streamed_bytes", &CpuShape::streamed_bytes);
   Fields<StripShape>().def_ro("stages", &StripShape::stages).def_ro("bytes", &StripShape::bytes);
-  Fields<ResizeShape>().def_ro("task_elements", &ResizeShape::task_elements).def_ro("lanes", &ResizeShape::lanes);
+  Fields<ResizeShape>()
+      .def_ro("task_elements", &ResizeShape::task_elements)
+      .def_ro("lanes", &ResizeShape::lanes);
   Fields<ConvolutionShape>()
       .def_ro("lanes", &ConvolutionShape::lanes)
       .def_ro("tile_filters", &ConvolutionShape::tile_filters)

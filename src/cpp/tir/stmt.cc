@@ -196,7 +196,9 @@ Stmt DeclareView(const Buffer& view, const Buffer& buffer) {
 }
 
 // Through the union in a TVMFFIAny, as BF16StorageLegalize throws on a `reinterpret` of a pointer.
-Expr PointerTo(const Buffer& buffer) { return FromAny<Expr>(CallGlobal("tirx.BufferData", buffer)); }
+Expr PointerTo(const Buffer& buffer) {
+  return FromAny<Expr>(CallGlobal("tirx.BufferData", buffer));
+}
 
 Addresses AddressesOf(const std::vector<Buffer>& buffers) {
   constexpr int64_t kUnionValue = 15;  // TVM's TVMStructFieldKind.
@@ -208,8 +210,9 @@ Addresses AddressesOf(const std::vector<Buffer>& buffers) {
   std::vector<Stmt> setup{Bind::Make(slots, stack)};
   std::vector<Expr> values;
   for (size_t i = 0; i < buffers.size(); ++i) {
-    setup.push_back(Evaluate(CallOp("tirx.tvm_struct_set", number(0),
-                                    {slots, number(i), number(kUnionValue), PointerTo(buffers[i])})));
+    setup.push_back(
+        Evaluate(CallOp("tirx.tvm_struct_set", number(0),
+                        {slots, number(i), number(kUnionValue), PointerTo(buffers[i])})));
     values.push_back(CallOp("tirx.tvm_struct_get", IntConstant(DataType::Int(64), 0),
                             {slots, number(i), number(kUnionValue)}));
   }

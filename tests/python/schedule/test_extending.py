@@ -85,7 +85,9 @@ def whole_axes(*extents):
     ],
 )
 def test_a_mistake_in_a_rule_is_named(part, row_loop, message, monkeypatch):
-    shape = CpuShape(parallel_loops=0, chunk=0, row_loop=row_loop, row=ROW, interleaved=1, streamed_bytes=0)
+    shape = CpuShape(
+        parallel_loops=0, chunk=0, row_loop=row_loop, row=ROW, interleaved=1, streamed_bytes=0
+    )
 
     rule = rule_of(lambda flow, stages, _: build_cpu_part(flow, stages, shape, part))
     monkeypatch.setattr(Cpu, "rules", (rule,))

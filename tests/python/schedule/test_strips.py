@@ -60,9 +60,11 @@ def test_two_blurs_on_a_torus(shape):
 
 
 def test_rows_that_are_both_wrapped_and_reflected_stay_whole():
-    x, a, b = arguments((1, 301, 257))
+    x, a, _ = arguments((1, 301, 257))
     rows = correlate(same_pad(x, (1, 5), "reflect"), a, name="rows")
-    wrapped, mirrored = (same_pad(rows, (5, 1), mode, name=mode) for mode in ("circular", "reflect"))
+    wrapped, mirrored = (
+        same_pad(rows, (5, 1), mode, name=mode) for mode in ("circular", "reflect")
+    )
     out = te.compute(x.shape, lambda c, h, w: wrapped[c, h, w] - mirrored[c, h + 4, w], "out")
     function = te.create_prim_func([x, a, out])
     mod = padsched.optimize(function, "llvm")

@@ -13,7 +13,8 @@ from tests.fuzz.formulas import leaves
 from tests.fuzz.generate import ROUTES, generate
 from tests.fuzz.program import Program
 from tests.fuzz.runs import ROOT, counts_in, generator, python
-from tests.fuzz.stages import Compute, Pad, Window
+from tests.fuzz.stages import Compute, OddPad, Pad, Resize, Roll, Window
+from tests.fuzz.timing import verdict_on
 from tests.fuzz.verdicts import REFUSED, SLOW, Expected, Failure, Trial, judge
 
 
@@ -139,7 +140,17 @@ def test_the_default_mix_draws_every_route_and_feature() -> None:
     assert {each.is_misaligned for each in drawn} == {False, True}
     formulas = [s.formula for each in drawn for s in each.stages if isinstance(s, Compute)]
     assert {leaf[0] for each in formulas for leaf in leaves(each)} >= {"table", "phase"}
-    assert "exp" in {each[0] for each in formulas}
+    assert {each[0] for each in formulas} >= {"exp", "erf", "pow"}
+    assert {type(stage) for each in drawn for stage in each.stages} >= {OddPad, Resize, Roll}
+    assert any(isinstance(each, Program) and each.time_steps for each in drawn)
+
+
+@pytest.mark.parametrize(
+    ("ours", "stock", "kind"),
+    [(21e-6, 1e-5, "slower"), (19e-6, 1e-5, "right"), (9e-7, 1e-7, "right")],
+)
+def test_a_program_that_takes_over_twice_as_long_is_reported(ours, stock, kind) -> None:
+    assert verdict_on(ours, stock).kind == kind
 
 
 def test_planted_faults_are_found_and_made_small() -> None:

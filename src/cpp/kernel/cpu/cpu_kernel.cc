@@ -185,7 +185,8 @@ Kernel BuildCpuKernel(const BlockAnalysis& stage, const StagePart& part, const C
       core::OrdinarySizes(stage.survey.nest, stage.axes, stage.cuts, stage.interior, stage.facts);
   if (analysis.has_restated_coordinates || stage.has_restated_coordinates) {
     // The place of a roll's cut divides by the size of its axis.
-    for (const core::Iterator& axis : stage.axes) ordinary = ordinary && core::Less(0, axis.range.end);
+    for (const core::Iterator& axis : stage.axes)
+      ordinary = ordinary && core::Less(0, axis.range.end);
   }
   Scope scope = Scope::AtTopOf(analysis.site.function, translator).Assuming(ordinary);
   for (const core::Iterator& outer : analysis.around.iterators) scope = scope.Inside(outer);

@@ -13,7 +13,7 @@ struct CpuShape {
   int64_t chunk = 0;          // and how many iterations of the next one make a task, if any.
   size_t row_loop = 0;        // The loop that is covered with vectors, along with those inside it.
   RowShape row;
-  int interleaved = 1;  // The vectors that are computed tap by tap.
+  int interleaved = 1;         // The vectors that are computed tap by tap.
   int64_t streamed_bytes = 0;  // A copy with this much output goes past the caches. 0 for never.
 };
 

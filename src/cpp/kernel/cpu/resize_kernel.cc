@@ -142,9 +142,9 @@ class ResizeBuilder {
       names.emplace(load.id(), name);
     }
     FlatViews views(translator);
-    const tir::Stmt rows =
-        VectorizeRows(tir::Replace(channels, names), 1,
-                      Scope::AtTopOf(stage_->site.function, translator), {shape_.lanes}, views, translator);
+    const tir::Stmt rows = VectorizeRows(tir::Replace(channels, names), 1,
+                                         Scope::AtTopOf(stage_->site.function, translator),
+                                         {shape_.lanes}, views, translator);
     code.push_back(views.Declare(rows));
     return hidden.Declare(tir::Seq::Make(code));
   }
@@ -194,7 +194,8 @@ class ResizeBuilder {
       return;
     }
     if (!line_) line_ = AtAnyRow(value, *row);
-    if (tir::StructurallyEqual(*line_, AtAnyRow(value, *row))) rows_needed_.push_back({value, *row});
+    if (tir::StructurallyEqual(*line_, AtAnyRow(value, *row)))
+      rows_needed_.push_back({value, *row});
   }
 
   // There is a slot for each line that a row needs. A new line takes one that the row can spare.
@@ -241,8 +242,9 @@ class ResizeBuilder {
         tir::Seq::Make({tir::Store::Make(held, holder.indices(), row),
                         AlongLine(tir::Store::Make(lines, {place(tap.Value())}, fresh))});
     in_row.push_back(write_.Loops(
-        {tap}, tir::Seq::Make({tir::Store::Make(slots, {write_(tap.Value())}, slot),
-                               tir::If::Make(tir::Binary::Make(Kind::kNotEqual, holder, row), fill)})));
+        {tap},
+        tir::Seq::Make({tir::Store::Make(slots, {write_(tap.Value())}, slot),
+                        tir::If::Make(tir::Binary::Make(Kind::kNotEqual, holder, row), fill)})));
     in_row.push_back(AlongLine(tir::Replace(store_, kept)));
     start.push_back(rows.WithBody(tir::Seq::Make(in_row)));
     return WithOwnBuffers({lines, wanted, held, slots}, tir::Seq::Make(start));
@@ -258,7 +260,7 @@ class ResizeBuilder {
   core::Expr line_place_ = 0;
   core::Expr line_size_ = 1;
   tir::Var any_row_ = tir::Var::Make("row", tir::kInt64);
-  std::optional<tir::Expr> line_;  // At `any_row_`.
+  std::optional<tir::Expr> line_;                             // At `any_row_`.
   std::vector<std::pair<tir::Expr, tir::Load>> rows_needed_;  // Each use of it, and its row.
 };
 

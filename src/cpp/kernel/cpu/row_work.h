@@ -8,8 +8,8 @@
 namespace padsched {
 
 struct RowWork {
-  int64_t operations = 0;  // On data, for each iteration. Loads count, and slow ones count more.
-  int64_t logic = 0;       // The choices and divisions in its indices that move along the row.
+  int64_t operations = 0;   // On data, for each iteration. Loads count, and slow ones count more.
+  int64_t logic = 0;        // The choices and divisions in its indices that move along the row.
   double scalar_share = 0;  // Of the row's elements at typical sizes, those that get no vectors.
 };
 

@@ -27,8 +27,8 @@ Kernel BuildShiftKernel(const BlockAnalysis& stage, const CpuShape& shape) {
   Translator& translator = *stage.translator;
   const LoopWriter write(translator);
   // Threads share out the loops around the shifts if that gives them enough tasks.
-  const bool shares_outer_loops = depth > 0 && depth >= shape.parallel_loops &&
-                                  (shape.parallel_loops > 0 || shape.chunk != 0);
+  const bool shares_outer_loops =
+      depth > 0 && depth >= shape.parallel_loops && (shape.parallel_loops > 0 || shape.chunk != 0);
   CpuShape inner = shape;
   if (shares_outer_loops) inner.parallel_loops = inner.chunk = 0;
 

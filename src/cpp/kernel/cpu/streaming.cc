@@ -13,8 +13,8 @@ namespace {
 constexpr int64_t kShortestRunBytes = 3072;
 constexpr int64_t kLineBytes = 64;
 
-// A margin at the end is left to plain stores, since the edge's step may overlap it. The text is on one
-// line, as TVMScript cannot parse a string of several back.
+// A margin at the end is left to plain stores, since the edge's step may overlap it. The text is on
+// one line, as TVMScript cannot parse a string of several back.
 constexpr const char* kStreamingHelpers =
     "declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1) "
     "define i32 @padsched_stream(ptr %out, i64 %out_at, ptr %in, i64 %in_at, i64 %bytes, "

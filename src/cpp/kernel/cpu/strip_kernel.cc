@@ -111,7 +111,8 @@ class StripBuilder {
           tir::IterVar::Spatial(translator_->VarOf(loop.symbol), Emit(loop.range)));
     }
     for (size_t axis = 0; axis < OutputOf(stage).shape().size(); ++axis) {
-      core::Interval range = axis == plan_.axis ? plan_.RowsOf(i, stage, lap) : stage.axes[axis].range;
+      core::Interval range =
+          axis == plan_.axis ? plan_.RowsOf(i, stage, lap) : stage.axes[axis].range;
       if (axis < plan_.axis) range = {tasks_[axis].Value(), tasks_[axis].Value() + 1};
       part.ranges.push_back(Emit(range));
     }
@@ -132,12 +133,14 @@ class StripBuilder {
     return node;
   }
 
-  std::vector<tir::Expr> InStrip(const std::vector<tir::Expr>& indices, size_t stage, const core::Expr& lap) const {
+  std::vector<tir::Expr> InStrip(const std::vector<tir::Expr>& indices, size_t stage,
+                                 const core::Expr& lap) const {
     std::vector<tir::Expr> own;
     for (size_t axis = plan_.axis; axis < indices.size(); ++axis) {
       const auto index = translator_->Lift(indices[axis]);
       if (!index) throw Refusal("it gathers");
-      own.push_back(Emit(axis == plan_.axis ? *index + lap - plan_.BufferRows(stage).begin : *index));
+      own.push_back(
+          Emit(axis == plan_.axis ? *index + lap - plan_.BufferRows(stage).begin : *index));
     }
     return own;
   }

@@ -209,7 +209,8 @@ core::Interval StripPlan::BufferRows(size_t stage) const {
   return {begin * reach.scale + reach.first, (begin + rows - 1) * reach.scale + reach.last + 1};
 }
 
-core::Interval StripPlan::RowsOf(size_t stage, const BlockAnalysis& analysis, const core::Expr& lap) const {
+core::Interval StripPlan::RowsOf(size_t stage, const BlockAnalysis& analysis,
+                                 const core::Expr& lap) const {
   const core::Facts facts = analysis.facts.With(strip.InRange());
   const core::Interval buffer_rows{BufferRows(stage).begin - lap, BufferRows(stage).end - lap};
   const core::Expr begin = core::Simplify(core::Max(buffer_rows.begin, 0), facts);

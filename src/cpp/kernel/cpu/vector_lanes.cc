@@ -359,7 +359,9 @@ class Vectorizer {
   tir::Expr Load(const tir::Load& load, const Sources& needed) {
     const std::vector<tir::Expr> indices = load.indices();
     const std::vector<core::Expr> shape = ShapeOf(load.buffer());
-    const auto is_it = [&load](const tir::Load& other) { return tir::StructurallyEqual(other, load); };
+    const auto is_it = [&load](const tir::Load& other) {
+      return tir::StructurallyEqual(other, load);
+    };
     if (tested_ && std::none_of(tested_->begin(), tested_->end(), is_it))
       CheckInBounds(indices, shape, needed);
     const Sources sources = WithIdleLanes(indices, shape, needed);
@@ -413,7 +415,7 @@ class Vectorizer {
   bool may_load_idle_lanes_ = false;                     // Not if one could become a divisor.
   // Under a test of data, which the scalar code may fail, the loads that the test itself makes.
   std::optional<std::vector<tir::Load>> tested_;
-  core::Cond guard_;             // What the lazy choices around this value have tested.
+  core::Cond guard_;  // What the lazy choices around this value have tested.
   core::Simplifier simplify_;
   FlatViews* views_;
   Translator* translator_;

@@ -3,7 +3,11 @@
 from padsched._base.decisions import Cause, Decline
 from padsched._schedule import speed
 from padsched._schedule.kernel import CpuShape, RowShape, build_cpu_kernel, check_cpu_kernel
-from padsched._schedule.rules.cpu.sharing import short_row_decline, spread_over_threads, vector_lanes
+from padsched._schedule.rules.cpu.sharing import (
+    short_row_decline,
+    spread_over_threads,
+    vector_lanes,
+)
 from padsched._schedule.rules.rule import KernelRule, Match, Request, first_accepted
 
 
