@@ -61,6 +61,33 @@ def test_an_upwind_difference_has_whole_vectors(mode):
     assert_equivalent(function, mod)
 
 
+@pytest.mark.parametrize("target", ["llvm", HOST], ids=["4 lanes", "host"])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("limit", [-9.0, -2.0, 0.0, 2.0, 9.0])
+def test_a_costly_branch_runs_only_where_a_lane_takes_it(limit, dtype, target):
+    x = te.placeholder((9, 70), dtype, "x")
+    p = padsched.ops.pad(x, {1: 1}, "reflect")
+
+    def element(h, w):
+        at = p[h, w]
+        return tirx.if_then_else(
+            at > limit, tirx.sqrt(tirx.abs(at)) / p[h, w + 2], 1 / at / p[h, w + 1]
+        )
+
+    function = te.create_prim_func([x, te.compute(x.shape, element)])
+    mod = padsched.optimize(function, target)
+    assert "T.reinterpret" in mod.script()
+    assert_equivalent(function, mod, target=target)
+
+
+def test_a_branch_that_calls_the_c_library_stays_scalar():
+    x = te.placeholder((9, 70), "float64", "x")
+    p = padsched.ops.pad(x, {1: 1}, "reflect")
+    y = te.compute(x.shape, lambda h, w: tirx.if_then_else(p[h, w] > 5, tirx.sin(p[h, w]), 0.0))
+    mod = padsched.optimize(te.create_prim_func([x, y]), AVX2)
+    assert {store.value.ty.dtype for store in collect(mod, tirx.BufferStore)} == {"float64"}
+
+
 def test_a_load_that_only_its_data_keeps_in_bounds_stays_behind_the_test():
     u, f = (te.placeholder((9, 70), name=name) for name in "uf")
     p = padsched.ops.pad(u, {1: 1}, "reflect")

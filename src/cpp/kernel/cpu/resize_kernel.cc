@@ -19,6 +19,7 @@ using tir::Kind;
 // A task starts with no lines, so it takes enough rows to pay for the first ones.
 constexpr int64_t kFewestTaskRows = 16;
 constexpr int64_t kFewestLanes = 4;
+constexpr int kFewestUses = 3;
 
 bool CanBeStored(const tir::Expr& value) {
   const tir::DataType dtype = value.dtype();
@@ -276,6 +277,12 @@ std::vector<size_t> CheckResizeKernel(const BlockAnalysis& stage) {
   }
   std::vector<size_t> axes = ResizedAxes(stage);
   if (axes.empty()) throw Refusal("it is no resize");
+  double uses = 1;
+  for (size_t i = 0; i < stage.axes.size(); ++i) {
+    if (i != axes.back())
+      uses *= static_cast<double>(stage.interior.Sample(stage.axes[i].range.end));
+  }
+  if (uses < kFewestUses) throw Refusal("too few outputs would share each entry of a table");
   return axes;
 }
 

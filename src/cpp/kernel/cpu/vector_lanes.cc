@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
+#include <string>
 #include <utility>
 
 #include "kernel/cpu/vector_math.h"
@@ -22,6 +24,46 @@ int64_t FloorPowerOfTwo(int64_t value) {
   int64_t power = 1;
   while (power * 2 <= value) power *= 2;
   return power;
+}
+
+// Whether some lane of `test` has this outcome. Its lanes are looked at eight at a time, as bytes.
+tir::Expr AnyLane(const tir::Expr& test, bool outcome) {
+  const int lanes = test.dtype().lanes();
+  if (lanes == 1) return outcome ? test : tir::Not(test);
+  const tir::DataType word = tir::DataType::Int(8 * std::min(lanes, 8));
+  const int count = std::max(lanes / 8, 1);
+  const tir::Expr words = tir::ReinterpretAs(
+      word.WithLanes(count), tir::Cast(tir::DataType::Int(8).WithLanes(lanes), test));
+  const int64_t otherwise = outcome ? 0 : int64_t{0x0101010101010101} >> (64 - word.bits());
+  tir::Expr any = tir::BoolConstant(false);
+  for (int i = 0; i < count; ++i) {
+    const tir::Expr own = count == 1 ? words : tir::Shuffle({words}, {i});
+    any = tir::Or(any, tir::Binary::Make(Kind::kNotEqual, own, tir::IntConstant(word, otherwise)));
+  }
+  return any;
+}
+
+// The scalar code skips a branch that is not taken, so a costly one runs only if a lane takes it.
+tir::Expr WhereNeeded(const tir::Expr& branch, const tir::Expr& test, bool outcome) {
+  static const std::set<std::string> kCheap{"fabs", "floor", "ceil", "trunc", "round", "nearbyint"};
+  int slow = 0;
+  for (const tir::Expr& part : tir::Collect<tir::Expr>(branch)) {
+    if (!part.dtype().IsFloat() || tir::Choice::Matches(part)) continue;
+    const auto call = part.As<tir::Call>();
+    if (part.kind() == Kind::kDiv || (call && call->short_name() == "sqrt")) {
+      ++slow;
+    } else if (call && kCheap.count(call->short_name()) == 0) {
+      // The C library would be called for the idle lanes too.
+      if (!HasVectorFormula(*call)) throw NotVectorizable();
+      slow += 2;
+    }
+  }
+  if (slow < 2 || branch.dtype().lanes() == 1) return branch;
+  const tir::DataType element = branch.dtype().WithLanes(1);
+  const tir::Expr unused =
+      element.IsFloat() ? tir::FloatConstant(element, 1) : tir::IntConstant(element, 1);
+  return tir::Choice::Make(AnyLane(test, outcome), branch,
+                           tir::Broadcast(unused, branch.dtype().lanes()), /*lazy=*/true);
 }
 
 // A run of adjacent elements, loaded as one vector.
@@ -243,8 +285,12 @@ class Vectorizer {
     if (tir::Collect<tir::Choice>(choice.condition()).empty())
       tested = tir::Collect<tir::Load>(choice.condition());
     const auto outer = std::exchange(tested_, tested);
-    const tir::Expr a = Value(choice.if_true(), sources);
-    const tir::Expr b = Value(choice.if_false(), sources);
+    const auto branch = [&](const tir::Expr& written, bool outcome) {
+      const tir::Expr value = Value(written, sources);
+      return choice.is_lazy() ? WhereNeeded(value, test, outcome) : value;
+    };
+    const tir::Expr a = branch(choice.if_true(), true);
+    const tir::Expr b = branch(choice.if_false(), false);
     tested_ = outer;
     // TVM throws when it can decide a comparison of vectors, as it may for broadcasts alone.
     if (test.dtype().lanes() == 1 && a.dtype().lanes() == 1 && b.dtype().lanes() == 1)
