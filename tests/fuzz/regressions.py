@@ -365,6 +365,17 @@ PROGRAMS = {
         ),
         seed=8004599,
     ),
+    "a sum too deep for OpenCL's compiler": Program(
+        shape=(261, 257),
+        dtype="uint32",
+        stages=(
+            Pad(source=0, widths=((3, 3), (3, 3)), mode="replicate"),
+            Window(source=1, spans=((7, 1, 1), (7, 1, 1)), is_weighted=True),
+            Compute(((2, (0, 0)), (1, (0, 0))), ("-", ("tap", 0), ("tap", 1)), "uint32"),
+        ),
+        route="opencl",
+        llvm_level=0,
+    ),
 }
 
 if __name__ == "__main__":

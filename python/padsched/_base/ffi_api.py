@@ -55,6 +55,7 @@ keep_values_exact: Callable[[PrimFunc], PrimFunc] = _function("keep_values_exact
 pin_reversed_divisions: Callable[[PrimFunc], PrimFunc] = _function("pin_reversed_divisions")
 with_exact_literals: Callable[[PrimFunc], PrimFunc] = _function("with_exact_literals")
 with_narrow_unsigned: Callable[[PrimFunc], PrimFunc] = _function("with_narrow_unsigned")
+with_shallow_sums: Callable[[PrimFunc], PrimFunc] = _function("with_shallow_sums")
 with_opencl_selects: Callable[[PrimFunc], PrimFunc] = _function("with_opencl_selects")
 with_unaligned_arguments: Callable[[PrimFunc], PrimFunc] = _function("with_unaligned_arguments")
 alignment_checks: Callable[[PrimFunc], Sequence[Stmt]] = _function("alignment_checks")

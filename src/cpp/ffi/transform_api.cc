@@ -51,6 +51,8 @@ TVM_FFI_STATIC_INIT_BLOCK() {
            [](const tir::Function& f) { return f.WithBody(WithExactLiterals(f.body())); })
       .def("padsched.with_narrow_unsigned",
            [](const tir::Function& f) { return f.WithBody(WithNarrowUnsigned(f.body())); })
+      .def("padsched.with_shallow_sums",
+           [](const tir::Function& f) { return f.WithBody(WithShallowSums(f.body())); })
       .def("padsched.with_opencl_selects",
            [](const tir::Function& f) {
              return f.WithBody(WithoutVectorSelects(WithWideSelects(f.body())));

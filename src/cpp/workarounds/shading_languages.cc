@@ -137,6 +137,24 @@ tir::Stmt WithoutVectorSelects(const tir::Stmt& code) {
   return tir::RewriteUpwards(code, respell).To<tir::Stmt>();
 }
 
+tir::Stmt WithShallowSums(const tir::Stmt& code) {
+  constexpr int kDeepest = 64;
+  // Not by RewriteUpwards, so that each use of a shared part gets a name of its own.
+  const std::function<tir::Node(const tir::Node&, int)> visit = [&](const tir::Node& node,
+                                                                    int depth) -> tir::Node {
+    const auto part = node.As<tir::Binary>();
+    const bool is_named = part && depth >= kDeepest && !part->dtype().IsBool() &&
+                          !tir::Collect<tir::Load>(node).empty();
+    const int inner = tir::IsExpr(node) && !is_named ? depth + 1 : 0;
+    tir::Node rebuilt =
+        tir::MapChildren(node, [&](const tir::Node& child) { return visit(child, inner); });
+    if (!is_named) return rebuilt;
+    const tir::Var name = tir::Var::Make("part", rebuilt.To<Expr>().dtype());
+    return tir::Let::Make(name, rebuilt.To<Expr>(), name);
+  };
+  return visit(code, 0).To<tir::Stmt>();
+}
+
 tir::Stmt WithNarrowUnsigned(const tir::Stmt& code) {
   const auto narrow = [](const tir::Node& node) -> tir::Node {
     if (node.kind() != Kind::kCast) return node;

@@ -21,6 +21,9 @@ tir::Stmt WithWideSelects(const tir::Stmt& code);
 // lanes share the test. This branches instead, in each vectorized loop.
 tir::Stmt WithoutVectorSelects(const tir::Stmt& code);
 
+// Clang takes 256 nested brackets, which a long sum exceeds. This names a part of it now and then.
+tir::Stmt WithShallowSums(const tir::Stmt& code);
+
 // KeepValuesExact does uint32 arithmetic in 64 bits. This does it in int32, which wraps in WGSL.
 tir::Stmt WithNarrowUnsigned(const tir::Stmt& code);
 

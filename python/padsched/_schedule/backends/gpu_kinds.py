@@ -42,7 +42,8 @@ class OpenCl(Gpu):
         return _fills_bytes(dtype)
 
     def finish(self, function: PrimFunc, target: Target) -> PrimFunc:
-        return super().finish(ffi_api.with_opencl_selects(function), target)
+        function = ffi_api.with_shallow_sums(ffi_api.with_opencl_selects(function))
+        return super().finish(function, target)
 
 
 class Metal(Gpu):
@@ -51,6 +52,9 @@ class Metal(Gpu):
 
     def has_type(self, dtype: str) -> bool:
         return _fills_bytes(dtype) and dtype != "float64"
+
+    def finish(self, function: PrimFunc, target: Target) -> PrimFunc:
+        return super().finish(ffi_api.with_shallow_sums(function), target)
 
 
 class WebGpu(Gpu):
