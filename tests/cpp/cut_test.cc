@@ -7,6 +7,7 @@
 #include "core/ordinary_sizes.h"
 #include "core/read_bounds.h"
 #include "core/regions.h"
+#include "core/residue.h"
 #include "core/simplify.h"
 
 namespace padsched::core {
@@ -39,6 +40,19 @@ TEST(Interior, IsTheCopyInEveryMode) {
         }
       }
     }
+  }
+}
+
+TEST(Residue, TellsAWrapFromOtherBoundaries) {
+  for (const Expr& size : {Expr(9), N(), N() * 2 + 1}) {
+    const Expr i = I() - 2;
+    const Expr wrapped = Select(Less(i, 0), i + size, Select(Less(i, size), i, i - size));
+    for (const Expr& index : {i, FloorMod(i, size), TruncMod(i + size, size), wrapped}) {
+      EXPECT_TRUE(AreCongruent(index, i, size)) << Show(index);
+      EXPECT_FALSE(AreCongruent(index, i + 1, size)) << Show(index);
+    }
+    for (const Expr& index : {Max(i, 0), Max(i, -i), FloorMod(i, size + 1), i + N() * 3 + 1})
+      EXPECT_FALSE(AreCongruent(index, i, size)) << Show(index);
   }
 }
 

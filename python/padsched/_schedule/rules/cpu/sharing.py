@@ -23,7 +23,8 @@ def vector_lanes(request: Request) -> int:
 
 def short_row_decline(request: Request) -> Decline | None:
     """For a reduction whose rows are much shorter than its window's."""
-    if loss := loss_of_row_vectors(request.stage, vector_lanes(request)):
+    has_one_result = request.stage.element_bits > 0
+    if has_one_result and (loss := loss_of_row_vectors(request.stage, vector_lanes(request))):
         return Decline(Cause.NO_GAIN, f"its short rows would take about {loss:.1f} times as long")
     return None
 
