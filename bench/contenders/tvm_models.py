@@ -79,11 +79,12 @@ def _census(lowered: tvm.IRModule, built: Any, sizes: dict[str, int], shape: tup
     launched, storages, rows = [], [], []
 
     def watch(_function: Any, name: str, before: bool, _result: Any, *args: Any) -> int:
+        tensors = [each for each in args if isinstance(each, tvm.runtime.Tensor)]
         if before and name == "vm.builtin.alloc_storage":
             storages.append(next(a for a in args if isinstance(a, tvm_ffi.Shape))[0])
-        elif before and name in functions and not name.startswith("shape_func"):
+        elif before and name in functions and tensors and not name.startswith("shape_func"):
             launched.append(str(name))
-            rows.append([a for a in args if isinstance(a, tvm.runtime.Tensor)][-1].shape[-1])
+            rows.append(tensors[-1].shape[-1])
             return relax.VMInstrumentReturnKind.SKIP_RUN  # Stock TVM's may take minutes.
         return relax.VMInstrumentReturnKind.NO_OP
 

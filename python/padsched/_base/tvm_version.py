@@ -41,6 +41,7 @@ def require(needs: dict[str, str]) -> None:
 require(NEEDS)
 
 IS_SCHEDULED = "tirx.is_scheduled"
+IS_HOST_FUNCTION = "tirx.is_host_func"
 NO_ALIAS = "tirx.noalias"
 # Asks TVM to work out the regions that a block reads and writes.
 DETECT_REGIONS = {"tirx.script_parsing_detect_access": tirx.const(3, "int32")}

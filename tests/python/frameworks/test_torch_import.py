@@ -254,6 +254,11 @@ def test_sizes_at_which_the_model_takes_another_path_are_refused():
     assert_same(mod, function, *images((9,), (5,)))
     with pytest.raises(AssertionError, match=r"exported only for sizes with `Ne\(Mod"):
         runner(mod)(np.ones((1, 2, 8), "float32"))
+    # TVM registers its `relax.run` functions from Python, which a deployment may lack.
+    assert "relax.run" not in tvm.compile(mod, "llvm").as_text()
+    with pytest.raises(AssertionError, match="exported only for sizes with"):
+        stock = tvm.relax.VirtualMachine(tvm.compile(mod, "llvm"), tvm.cpu())
+        stock["main"](tvm.runtime.tensor(np.ones((1, 2, 8), "float32")))
 
 
 @pytest.mark.parametrize(

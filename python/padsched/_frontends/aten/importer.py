@@ -1,13 +1,14 @@
 """TVM's importer of exported programs, with torch's own sizes and every shape checked."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
 import torch
-from tvm import IRModule, relax
+from tvm import IRModule, relax, tirx
+from tvm.ir import StringImm
 
-from padsched._base.tvm_version import begin_block, end_block
+from padsched._base.tvm_version import IS_HOST_FUNCTION, IS_SCHEDULED, begin_block, end_block
 from padsched._frontends.aten.converter import CONVERSIONS, Converter
 from padsched._frontends.aten.nodes import RELIED_ON, SYMBOLIC, calls_in, example_of, name_of
 from padsched._frontends.aten.pads import PAD_MODES
@@ -16,6 +17,7 @@ from padsched._frontends.shapes import naming_node
 from padsched.relax._graph import relax_functions
 from padsched.relax._layers.nan import KEEPS_NAN
 
+_CHECKER = "padsched_check_sizes"
 _KEPT_WHOLE = (*PAD_MODES, "im2col.default", "isfinite.default", "unfold.default")
 
 
@@ -34,17 +36,33 @@ def _is_size(node: Any) -> bool:
     return type(example_of(node)) in SYMBOLIC
 
 
-def _asserting(function: relax.Function, tests: dict[str, Any]) -> relax.Function:
-    builder = relax.BlockBuilder()
+def _checker(texts: Iterable[str]) -> tirx.PrimFunc:
+    """It takes the outcome of each test. `relax.op.assert_op` would need Python at run time."""
+    outcomes = {text: tirx.Var("holds", "bool") for text in texts}
+    message = "the program was exported only for sizes with `{}`"
+    checks = [
+        tirx.AssertStmt(holds, StringImm("AssertionError"), [StringImm(message.format(text))])
+        for text, holds in outcomes.items()
+    ]
+    body = tirx.SeqStmt([*checks, tirx.Evaluate(0)])
+    attributes = {"global_symbol": _CHECKER, IS_HOST_FUNCTION: True, IS_SCHEDULED: True}
+    return tirx.PrimFunc([*outcomes.values()], body).with_attr(attributes)
+
+
+def _asserting(mod: IRModule, tests: dict[str, Any]) -> IRModule:
+    builder, function = relax.BlockBuilder(mod), mod["main"]
+    builder.add_func(_checker(tests), _CHECKER)
     begin_block(builder, is_dataflow=False)
-    for text, test in tests.items():
-        message = f"the program was exported only for sizes with `{text}`"
-        builder.emit(relax.op.assert_op(relax.prim_value(test), format=message))
+    # By its symbol, since TVM takes a function that stores nothing for pure, and drops its call.
+    outcomes = list(map(relax.prim_value, tests.values()))
+    builder.emit(relax.Call(relax.ExternFunc(_CHECKER), outcomes))
     body = relax.SeqExpr([end_block(builder), *function.body.blocks], function.body.body)
     checked = relax.Function(
         function.params, body, function.ret_ty, function.is_pure, function.attrs
     )
-    return builder.normalize(checked.with_attr("relax.force_pure", function.is_pure))
+    checked = builder.normalize(checked.with_attr("relax.force_pure", function.is_pure))
+    builder.update_func(mod.get_global_var("main"), checked)
+    return builder.get()
 
 
 class Importer(Converter):
@@ -79,7 +97,7 @@ class Importer(Converter):
         mod = self.from_exported_program(program, *options, None)
         relied_on = [test for node in calls for test in node.meta.pop(RELIED_ON, ())]
         if tests := self._sizes.get(program.graph, Sizes()).assumptions(relied_on):
-            mod["main"] = _asserting(mod["main"], tests)
+            mod = _asserting(mod, tests)
         for name, function in relax_functions(mod):
             mod[name] = function.with_attr(KEEPS_NAN, True)
         return mod
