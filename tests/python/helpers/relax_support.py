@@ -43,7 +43,8 @@ def stock_runner(mod):
 
 def calls(mod):
     values = (binding.value for block in mod["main"].body.blocks for binding in block.bindings)
-    return [value for value in values if isinstance(value, relax.Call)]
+    found = (value for value in values if isinstance(value, relax.Call))
+    return [call for call in found if not isinstance(call.op, relax.ExternFunc)]
 
 
 def operators(mod):
