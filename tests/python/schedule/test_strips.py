@@ -65,10 +65,11 @@ def test_rows_that_are_both_wrapped_and_reflected_stay_whole():
     wrapped, mirrored = (
         same_pad(rows, (5, 1), mode, name=mode) for mode in ("circular", "reflect")
     )
-    out = te.compute(x.shape, lambda c, h, w: wrapped[c, h, w] - mirrored[c, h + 4, w], "out")
+    out = te.compute(x.shape, lambda c, h, w: wrapped[c, h, w] - mirrored[c, h, w], "out")
     function = te.create_prim_func([x, a, out])
     mod = padsched.optimize(function, "llvm")
     assert whole_buffers(mod) == {"rows"}
+    assert "may leave its strip" in str(padsched.explain(function))
     assert_equivalent(function, mod)
 
 
