@@ -82,9 +82,9 @@ void CountLoads(const BlockAnalysis& analysis, InputSummary& input) {
   }
   input.taps = static_cast<int64_t>(loads.size());
   input.interior_taps = std::max<int64_t>(static_cast<int64_t>(interior_loads.size()), 1);
-  const auto& first = analysis.survey.nest.accesses;
-  input.is_elementwise = loads.size() == 1 && loads[0].guard.IsTrue() && first[0].is_store &&
-                         loads[0].indices == first[0].indices;
+  const auto& accesses = analysis.survey.nest.accesses;
+  input.is_elementwise = loads.size() == 1 && loads[0].guard.IsTrue() && accesses[0].is_store &&
+                         loads[0].indices == accesses[0].indices;
   input.has_channels_last = std::all_of(loads.begin(), loads.end(), [&](const core::Access& load) {
     return !load.indices.empty() && !analysis.axes.empty() &&
            load.indices.back() == analysis.axes.back().Value();

@@ -142,6 +142,17 @@ BlockAnalysis Restrict(const BlockAnalysis& stage, const StagePart& part) {
   return {{stage.site.function, tir::BlockPaths(scope).back()}, translator};
 }
 
+std::vector<tir::For> PlainLoops(const BlockAnalysis& analysis) {
+  std::vector<tir::For> loops = analysis.site.Loops();
+  for (size_t i = 0; i < loops.size(); ++i) {
+    const tir::Var& var = analysis.translator->VarOf(analysis.axes[i].symbol);
+    loops[i] = tir::For::Make(var, tir::IntConstant(var.dtype(), 0),
+                              tir::Cast(var.dtype(), loops[i].extent()), tir::LoopKind::kSerial,
+                              tir::NoOp());
+  }
+  return loops;
+}
+
 tir::Stmt WithoutUnitAxes(const BlockAnalysis& analysis) {
   tir::Replacements zeros;
   for (const core::Iterator& axis : analysis.axes) {

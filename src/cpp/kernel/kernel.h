@@ -30,6 +30,9 @@ struct Kernel {
 // stay, as a tir::Sum.
 BlockAnalysis Restrict(const BlockAnalysis& stage, const StagePart& part);
 
+// Its loops, empty. They take over the iterators' variables, so the body needs no rewriting.
+std::vector<tir::For> PlainLoops(const BlockAnalysis& analysis);
+
 // The body, with zero for each iterator that takes no other value.
 tir::Stmt WithoutUnitAxes(const BlockAnalysis& analysis);
 

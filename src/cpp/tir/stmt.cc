@@ -195,11 +195,11 @@ Stmt DeclareView(const Buffer& view, const Buffer& buffer) {
   return detail::Make<Stmt>("tirx.DeclBuffer", view, CallGlobal("tirx.BufferData", buffer));
 }
 
-// Through the union in a TVMFFIAny, as BF16StorageLegalize throws on a `reinterpret` of a pointer.
 Expr PointerTo(const Buffer& buffer) {
   return FromAny<Expr>(CallGlobal("tirx.BufferData", buffer));
 }
 
+// Through the union in a TVMFFIAny, as BF16StorageLegalize throws on a `reinterpret` of a pointer.
 Addresses AddressesOf(const std::vector<Buffer>& buffers) {
   constexpr int64_t kUnionValue = 15;  // TVM's TVMStructFieldKind.
   const auto number = [](auto value) {

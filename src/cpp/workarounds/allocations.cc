@@ -7,6 +7,7 @@
 #include "lift/refusal.h"
 #include "lift/translator.h"
 #include "tir/schedule.h"
+#include "tir/scratch.h"
 #include "tir/walk.h"
 
 namespace padsched {
@@ -153,6 +154,18 @@ tir::Stmt KeepWhole(const tir::Buffer& buffer) {
   std::vector<tir::Expr> indices(buffer.shape().size(), tir::IntConstant(dtype, 0));
   indices.assign(indices.size(), tir::Cast(dtype, tir::Load::Make(buffer, indices)));
   return tir::Evaluate(tir::Load::Make(buffer, indices));
+}
+
+tir::Stmt WithOwnBuffers(const std::vector<tir::Buffer>& buffers, const tir::Stmt& code) {
+  std::vector<tir::Stmt> allocations;
+  std::vector<tir::Stmt> inside;
+  for (const tir::Buffer& buffer : buffers) {
+    allocations.push_back(tir::Allocate(buffer));
+    inside.push_back(KeepWhole(buffer));
+  }
+  inside.push_back(code);
+  allocations.push_back(tir::ExternScope(tir::Seq::Make(inside)));
+  return tir::Seq::Make(allocations);
 }
 
 tir::Function WithWholeSymbolicBuffers(const tir::Function& function) {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "tir/stmt.h"
 
@@ -39,6 +40,10 @@ bool HidesSymbolicExtent(const tir::Function& function);
 
 // A statement that costs nothing, and keeps TVM from giving `buffer` any shape but its own.
 tir::Stmt KeepWhole(const tir::Buffer& buffer);
+
+// Allocates `buffers` for `code`, each whole and apart. TVM sees no access through a view, and
+// would otherwise give two of them one allocation.
+tir::Stmt WithOwnBuffers(const std::vector<tir::Buffer>& buffers, const tir::Stmt& code);
 
 // The function with each buffer of symbolic size kept whole. TVM's bound on a tile of one overflows
 // with int32 sizes, where with int64 ones it would keep the buffer whole itself.

@@ -87,6 +87,10 @@ def stores(root, name="out"):
     return [store for store in collect(root, tirx.BufferStore) if store.buffer.name == name]
 
 
+def scalar_stores(mod):
+    return [store for store in collect(mod, tirx.BufferStore) if store.value.ty.dtype == "float32"]
+
+
 def bodies(root, name="out"):
     """The stores to `name` that read something, which leaves out a reduction's `init`."""
     return [store for store in stores(root, name) if collect(store.value, tvm.ir.TensorLoad)]

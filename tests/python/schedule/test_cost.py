@@ -4,15 +4,11 @@ import numpy as np
 import padsched
 import pytest
 import tvm
-from stencils import allocated_names, assert_equivalent, collect, random_values
+from stencils import allocated_names, assert_equivalent, collect, random_values, scalar_stores
 from support import HOST, call
 from tvm import te, tirx
 
 AVX2 = {"kind": "llvm", "mcpu": "haswell"}
-
-
-def scalar_stores(mod):
-    return [store for store in collect(mod, tirx.BufferStore) if store.value.ty.dtype == "float32"]
 
 
 def tiles_of_a_pad():

@@ -10,6 +10,7 @@ from stencils import (
     loops_of_kind,
     outcome,
     random_values,
+    scalar_stores,
 )
 from support import HOST, built_as_c, call
 from tvm import te, tirx, topi
@@ -87,10 +88,6 @@ def test_a_resize_of_symbolic_size(index_type, tmp_path):
 def test_a_resize_that_picks_one_element_stays_as_written():
     function = resize((1, 2, 9, 10), (20, 33), method="nearest_neighbor")
     assert padsched.optimize(function, HOST)["main"].body.same_as(function.body)
-
-
-def scalar_stores(mod):
-    return [store for store in collect(mod, tirx.BufferStore) if store.value.ty.dtype == "float32"]
 
 
 @pytest.mark.parametrize("sizes", [(20, 37), (te.var("h"), te.var("w"))], ids=["fixed", "symbolic"])

@@ -7,7 +7,7 @@ import re
 import padsched
 import pytest
 import tvm
-from stencils import assert_equivalent, collect, inlined, random_values
+from stencils import assert_equivalent, inlined, random_values, scalar_stores
 from structure import extents
 from tvm import te, tirx, topi
 
@@ -35,10 +35,6 @@ def function_of(name, mode, rows=20, columns=101):
     p = padsched.ops.pad(x, 1, mode)
     y = te.compute((rows, columns * zoom), lambda h, w: body(p, t, h, w), "out")
     return te.create_prim_func([x, t, y])
-
-
-def scalar_stores(mod):
-    return [store for store in collect(mod, tirx.BufferStore) if store.value.ty.dtype == "float32"]
 
 
 @pytest.mark.parametrize("mode", ["constant", "reflect", "circular"])

@@ -52,11 +52,7 @@ class ConvolutionBuilder {
     work.push_back(patch_.Fill(stage_->facts, shape_.lanes, views_));
     work.push_back(write_.Loops({step}, tir::Seq::Make(in_block)));
     const tir::Stmt named = NameIndices(tir::Seq::Make(work), write_.translator());
-    // TVM sees no access through a view, and would give the two buffers one allocation.
-    const tir::Stmt task = tir::Seq::Make(
-        {tir::Allocate(patch_.buffer()), tir::Allocate(sums_),
-         tir::ExternScope(tir::Seq::Make(
-             {KeepWhole(patch_.buffer()), KeepWhole(sums_), views_.Declare(named)}))});
+    const tir::Stmt task = WithOwnBuffers({patch_.buffer(), sums_}, views_.Declare(named));
     if (shape_.shares == 0) return filters_.Around(write_.Loops(tasks_, task), false);
     const tir::Stmt band = write_.Loops(tasks_, task, tir::LoopKind::kParallel);
     const tir::Stmt fused = FuseParallelBand(band, write_.translator());

@@ -37,18 +37,6 @@ size_t RowLoop(const BlockAnalysis& analysis, size_t wanted) {
   return row_loop;
 }
 
-// The loops take over the iterators' variables, so the body needs no rewriting.
-std::vector<tir::For> PlainLoops(const BlockAnalysis& analysis) {
-  std::vector<tir::For> loops = analysis.site.Loops();
-  for (size_t i = 0; i < loops.size(); ++i) {
-    const tir::Var& var = analysis.translator->VarOf(analysis.axes[i].symbol);
-    loops[i] = tir::For::Make(var, tir::IntConstant(var.dtype(), 0),
-                              tir::Cast(var.dtype(), loops[i].extent()), tir::LoopKind::kSerial,
-                              tir::NoOp());
-  }
-  return loops;
-}
-
 std::vector<tir::For> DirectedLoops(const BlockAnalysis& analysis) {
   std::vector<tir::For> loops = PlainLoops(analysis);
   for (size_t i = 0; i < loops.size(); ++i) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "kernel/cpu/parallel_band.h"
-#include "tir/scratch.h"
 #include "tir/walk.h"
 #include "workarounds/allocations.h"
 
@@ -67,8 +66,7 @@ tir::Stmt FilterBlocks::Around(const tir::Stmt& kernel, bool has_threads) const 
       write_.Loops(tasks, write_.Loops(convolution_->terms, write_.Loops({filter}, copy)),
                    has_threads ? tir::LoopKind::kParallel : tir::LoopKind::kSerial);
   const tir::Stmt first = tir::Duplicate(FuseParallelBand(packing, write_.translator()));
-  return tir::Seq::Make({tir::Allocate(*packed_),
-                         tir::ExternScope(tir::Seq::Make({KeepWhole(*packed_), first, kernel}))});
+  return WithOwnBuffers({*packed_}, tir::Seq::Make({first, kernel}));
 }
 
 }  // namespace padsched

@@ -38,19 +38,6 @@ bool IsOnlyAnIndex(const tir::Load& entry, const tir::Expr& value) {
   return !is_operand && tir::Mentions(value, entry);
 }
 
-// `code`, which TVM may neither shrink nor merge `buffers` for.
-tir::Stmt WithOwnBuffers(const std::vector<tir::Buffer>& buffers, const tir::Stmt& code) {
-  std::vector<tir::Stmt> allocations;
-  std::vector<tir::Stmt> inside;
-  for (const tir::Buffer& buffer : buffers) {
-    allocations.push_back(tir::Allocate(buffer));
-    inside.push_back(KeepWhole(buffer));
-  }
-  inside.push_back(code);
-  allocations.push_back(tir::ExternScope(tir::Seq::Make(inside)));
-  return tir::Seq::Make(allocations);
-}
-
 class ResizeBuilder {
  public:
   ResizeBuilder(const BlockAnalysis& stage, const ResizeShape& shape)
@@ -104,14 +91,9 @@ class ResizeBuilder {
   };
 
   std::vector<tir::For> Loops(size_t first, size_t end) const {
-    std::vector<tir::For> loops;
-    for (size_t axis = first; axis < end; ++axis) {
-      const tir::Var var = write_.translator().VarOf(stage_->axes[axis].symbol);
-      loops.push_back(tir::For::Make(var, tir::IntConstant(var.dtype(), 0),
-                                     tir::Cast(var.dtype(), stage_->site.Loops()[axis].extent()),
-                                     tir::LoopKind::kSerial, tir::NoOp()));
-    }
-    return loops;
+    const std::vector<tir::For> all = PlainLoops(*stage_);
+    return {all.begin() + static_cast<std::ptrdiff_t>(first),
+            all.begin() + static_cast<std::ptrdiff_t>(end)};
   }
 
   // The size of the last axis, if that is fixed and is not resized.
@@ -183,6 +165,8 @@ class ResizeBuilder {
     return tir::Replace(value, {{row.id(), any_row_}});
   }
 
+  tir::Expr Line() const { return AtAnyRow(rows_needed_[0].first, rows_needed_[0].second); }
+
   // What a guard protects stays in its place, and so does a line unlike the first.
   void FindLines(const tir::Expr& value) {
     if (tir::Choice::Matches(value)) return;
@@ -194,15 +178,14 @@ class ResizeBuilder {
       });
       return;
     }
-    if (!line_) line_ = AtAnyRow(value, *row);
-    if (tir::StructurallyEqual(*line_, AtAnyRow(value, *row)))
+    if (rows_needed_.empty() || tir::StructurallyEqual(Line(), AtAnyRow(value, *row)))
       rows_needed_.push_back({value, *row});
   }
 
   // There is a slot for each line that a row needs. A new line takes one that the row can spare.
   tir::Stmt Task(const tir::For& rows) const {
     const auto count = static_cast<int64_t>(rows_needed_.size());
-    const tir::Expr line = line_.value_or(store_.value());
+    const tir::Expr line = Line();
     const tir::Buffer lines = Array("lines", line.dtype(), line_size_ * count + 1);
     const tir::Buffer wanted = Array("wanted", tir::kInt64, count);
     const tir::Buffer held = Array("held", tir::kInt64, count);
@@ -261,8 +244,7 @@ class ResizeBuilder {
   core::Expr line_place_ = 0;
   core::Expr line_size_ = 1;
   tir::Var any_row_ = tir::Var::Make("row", tir::kInt64);
-  std::optional<tir::Expr> line_;                             // At `any_row_`.
-  std::vector<std::pair<tir::Expr, tir::Load>> rows_needed_;  // Each use of it, and its row.
+  std::vector<std::pair<tir::Expr, tir::Load>> rows_needed_;  // Each use of a line, and its row.
 };
 
 }  // namespace

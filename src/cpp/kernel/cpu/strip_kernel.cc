@@ -43,14 +43,7 @@ class StripBuilder {
       parts.push_back(is_ring ? OnEachLap(i, lap, kernel.code) : kernel.code);
       whole.nests.insert(whole.nests.end(), kernel.nests.begin(), kernel.nests.end());
     }
-    std::vector<tir::Stmt> task;
-    for (const tir::Buffer& buffer : buffers_) {
-      task.push_back(tir::Allocate(buffer));
-      parts.insert(parts.begin(), KeepWhole(buffer));
-    }
-    // TVM sees no access through a view, and would give two of the buffers one allocation.
-    task.push_back(tir::ExternScope(tir::Seq::Make(parts)));
-    tir::Stmt code = tir::Seq::Make(task);
+    tir::Stmt code = WithOwnBuffers(buffers_, tir::Seq::Make(parts));
     for (auto loop = tasks_.rbegin(); loop != tasks_.rend(); ++loop) {
       code = tir::For::Make(translator_->VarOf(loop->symbol), Emit(0), Emit(loop->range.end),
                             tir::LoopKind::kParallel, code);

@@ -43,7 +43,9 @@ std::vector<StageRead> ReadsBetween(const std::vector<BlockAnalysis>& stages) {
 class StripPlanner {
  public:
   StripPlanner(const std::vector<BlockAnalysis>& stages, int64_t bytes)
-      : stages_(&stages), last_(&stages.back()), reads_(ReadsBetween(stages)), bytes_(bytes) {}
+      : stages_(&stages), last_(&stages.back()), bytes_(bytes) {
+    plan_.reads = ReadsBetween(stages);
+  }
 
   StripPlan Plan() {
     while (IsPlaneAxis(plan_.axis)) ++plan_.axis;
@@ -55,16 +57,15 @@ class StripPlanner {
         std::all_of(planes, planes + static_cast<std::ptrdiff_t>(plan_.axis), is_single))
       throw Refusal("one strip would hold all of its rows");
     // Consumers come first, so it is known of each whether it is a ring itself.
-    for (const StageRead& read : reads_) {
+    for (const StageRead& read : plan_.reads) {
       Reach& reach = plan_.reaches[read.producer];
       reach.is_ring = reach.is_ring || plan_.reaches[read.consumer].is_ring || !LiesInStrip(read);
     }
-    for (const StageRead& read : reads_) {
+    for (const StageRead& read : plan_.reads) {
       if (plan_.reaches[read.producer].is_ring && !GoesRound(read))
         throw Refusal("a read may leave its strip");
     }
     FindEnds();
-    plan_.reads = reads_;
     return plan_;
   }
 
@@ -93,7 +94,7 @@ class StripPlanner {
       return Inside(consumer).Proves(core::Equal(read.indices[axis], consumer.axes[axis].Value()));
     };
     if (!std::all_of(stages_->begin(), stages_->end(), is_shared) ||
-        !std::all_of(reads_.begin(), reads_.end(), stays))
+        !std::all_of(plan_.reads.begin(), plan_.reads.end(), stays))
       return false;
     const auto extent = last_->axes[axis].range.end.AsConstant();
     if (extent && !OutputOf(*last_).HasFixedShape()) return *extent <= kShortAxis;
@@ -104,7 +105,7 @@ class StripPlanner {
   void FindReaches() {
     std::vector<std::optional<Reach>> reaches(stages_->size());
     reaches.back() = Reach{};
-    for (StageRead& read : reads_) {
+    for (StageRead& read : plan_.reads) {
       const BlockAnalysis& consumer = Stage(read.consumer);
       core::Facts interior = Inside(consumer);
       for (const core::Expr& constraint : consumer.interior.constraints())
@@ -174,7 +175,7 @@ class StripPlanner {
     for (size_t i = stages_->size(); i-- > 0;) {
       Reach& own = plan_.reaches[i];
       std::optional<core::Expr> end;
-      for (const StageRead& read : reads_) {
+      for (const StageRead& read : plan_.reads) {
         if (read.producer != i || !own.is_ring) continue;
         const Reach& later = plan_.reaches[read.consumer];
         const core::Expr needed =
@@ -196,7 +197,6 @@ class StripPlanner {
 
   const std::vector<BlockAnalysis>* stages_;
   const BlockAnalysis* last_;
-  std::vector<StageRead> reads_;
   int64_t bytes_;
   StripPlan plan_;
 };
