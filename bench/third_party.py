@@ -6,6 +6,9 @@ from typing import Any
 import torch
 from torch import nn
 
+from bench import real_models
+from bench.torch_filters import filters
+
 PRETRAINED = "microsoft/resnet-50"
 
 
@@ -16,22 +19,6 @@ class _Calling(nn.Module):
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         return self.call(x, *self.parts)
-
-
-def _kornia(name: str) -> nn.Module:
-    import kornia
-    from kornia import filters
-
-    calls = {
-        "Gaussian blur": lambda x: filters.gaussian_blur2d(x, (5, 5), (1.5, 1.5)),
-        "box blur": lambda x: filters.box_blur(x, (5, 5)),
-        "unsharp mask": lambda x: filters.unsharp_mask(x, (5, 5), (1.5, 1.5)),
-        "Sobel": filters.sobel,
-        "Laplacian": lambda x: filters.laplacian(x, 5),
-        "pyramid": lambda x: kornia.geometry.transform.build_pyramid(x, 4)[-1],
-        "SSIM": lambda x: kornia.metrics.ssim(x[:, :3], x[:, 3:], 11),
-    }
-    return _Calling(calls[name])
 
 
 def _encodec() -> nn.Module:
@@ -66,6 +53,20 @@ def _video_block() -> nn.Module:
     return HunyuanVideoResnetBlockCausal3D(64, 64)
 
 
+def _ltx_block() -> nn.Module:
+    """It repeats the first frame with `cat`."""
+    from diffusers.models.autoencoders.autoencoder_kl_ltx import LTXVideoResnetBlock3d
+
+    return LTXVideoResnetBlock3d(64, 64)
+
+
+def _antialiased_snake() -> nn.Module:
+    """BigVGAN's activation: a transposed filter, a sine, and a strided filter."""
+    from transformers.models.qwen2_5_omni import modeling_qwen2_5_omni as omni
+
+    return omni.Qwen2_5OmniAntiAliasedActivation1d(omni.Qwen2_5OmniSnakeBeta(64))
+
+
 def _log_mel() -> nn.Module:
     """Whisper's filter bank, on an STFT whose frames are centred by a reflect pad."""
     from transformers import WhisperFeatureExtractor
@@ -97,6 +98,10 @@ _OTHERS = {
     "Mimi encoder": _mimi,
     "Swin2SR": _swin2sr,
     "HunyuanVideo block": _video_block,
+    "LTX-Video block": _ltx_block,
+    "BigVGAN activation": _antialiased_snake,
+    "CycleGAN": lambda: real_models.image_generator(32),
+    "MelGAN": lambda: real_models.vocoder(16),
     "log-mel": _log_mel,
     "ResNet-50": _pretrained,
 }
@@ -106,5 +111,5 @@ def create(name: str) -> nn.Module:
     """With the same weights in every process."""
     with torch.random.fork_rng():
         torch.manual_seed(0)
-        model = _OTHERS[name]() if name in _OTHERS else _kornia(name)
+        model = _OTHERS[name]() if name in _OTHERS else _Calling(filters()[name])
         return model.eval().requires_grad_(False)

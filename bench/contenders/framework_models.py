@@ -2,9 +2,8 @@
 
 import io
 import logging
-import os
-import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -19,33 +18,38 @@ from bench.spec import Call, NotApplicableError, Program, python_call
 from bench.suites.models import Model
 from bench.suites.third_party import ThirdParty
 
-_CACHES = tempfile.TemporaryDirectory()
 
+def _program(problem: Model | ThirdParty, module: Callable[[torch.Tensor], Any]) -> Program:
+    step = problem.step(module) if isinstance(problem, ThirdParty) else torch.no_grad()(module)
 
-def _program(module: Callable[[torch.Tensor], torch.Tensor]) -> Program:
     def bind(x: np.ndarray, out: np.ndarray) -> Call:
-        run = partial(module, torch.from_numpy(x))
-        return Call(python_call(run).time, lambda: np.copyto(out, run().numpy()))
+        run = partial(step, _tensor(problem, torch.from_numpy(x)))
+        return Call(python_call(run).time, lambda: np.copyto(out, run().float().numpy()))
 
     return Program(bind)
 
 
-def eager_torch(problem: Model, threads: int) -> dict[str, Program]:
+def _tensor(problem: Model | ThirdParty, x: torch.Tensor) -> torch.Tensor:
+    return problem.converted(x) if isinstance(problem, ThirdParty) else x
+
+
+def eager_torch(problem: Model | ThirdParty, threads: int) -> dict[str, Program]:
     """The module as it is. It allocates its own result."""
     torch.set_num_threads(threads)
-    return {"": _program(problem.module())}
+    return {"": _program(problem, problem.module())}
 
 
 def _compiled(problem: Model | ThirdParty, threads: int, **options: Any) -> Program:
     torch.set_num_threads(threads)
     torch.compiler.reset()
-    compiled = torch.no_grad()(torch.compile(problem.module(), **options))
-    x, start = torch.rand(problem.shape), time.perf_counter()
+    compiled = torch.compile(problem.module(), **options)
+    step = problem.step(compiled) if isinstance(problem, ThirdParty) else torch.no_grad()(compiled)
+    x, start = _tensor(problem, torch.rand(problem.shape)), time.perf_counter()
     if problem.symbolic and not options.get("dynamic"):  # That option frees every axis.
         for axis in models.free_axes(x):
             torch._dynamo.maybe_mark_dynamic(x, axis)
-    compiled(x)
-    return replace(_program(compiled), metrics={"build_s": time.perf_counter() - start})
+    step(x)
+    return replace(_program(problem, compiled), metrics={"build_s": time.perf_counter() - start})
 
 
 def frozen_torch(problem: Model, threads: int) -> dict[str, Program]:
@@ -53,32 +57,21 @@ def frozen_torch(problem: Model, threads: int) -> dict[str, Program]:
     return {"": _compiled(problem, threads, dynamic=problem.symbolic, options={"freezing": True})}
 
 
-def _cold_build(problem: ThirdParty, threads: int, **options: Any) -> Program:
-    os.environ["TORCHINDUCTOR_CACHE_DIR"] = tempfile.mkdtemp(dir=_CACHES.name)
-    return _compiled(problem, threads, **options)
-
-
 def default_backend(problem: ThirdParty, threads: int) -> dict[str, Program]:
-    return {"": _cold_build(problem, threads)}
+    return {"": replace(_compiled(problem, threads), metrics={})}
 
 
 def padsched_backend(problem: ThirdParty, threads: int) -> dict[str, Program]:
-    """Counts the pads of the regions that ran in TVM. The build's time includes that report."""
+    """Counts the pads of the regions that ran in TVM, and those that were left."""
     log, handler = logging.getLogger("padsched.torch"), BufferingHandler(10**6)
     log.setLevel(logging.INFO)
     log.addHandler(handler)
-    program = _cold_build(problem, threads, backend="padsched")
+    program = _compiled(problem, threads, backend="padsched")
     log.removeHandler(handler)
     log.setLevel(logging.NOTSET)
-    is_eager = any(hasattr(record, "is_whole_graph") for record in handler.buffer)
     fates = [pad.fate for record in handler.buffer for pad in getattr(record, "pads", ())]
-    counts = {
-        "folded": fates.count("folded"),
-        "stored": fates.count("stored"),
-        "regions_in_torch": sum(record.getMessage().count("] stays") for record in handler.buffer),
-        "graph_in_torch": int(is_eager),
-    }
-    return {"": replace(program, metrics={**program.metrics, **counts})}
+    left = sum("] stays" in record.getMessage() for record in handler.buffer)
+    return {"": replace(program, metrics={**Counter(fates), "left": left})}
 
 
 def _third_party_graph(module: torch.nn.Module, x: torch.Tensor, is_symbolic: bool) -> bytes:
@@ -102,6 +95,8 @@ def onnx_session(problem: Model | ThirdParty, threads: int) -> dict[str, Program
     """The exported module. onnxruntime is imported here, to keep it out of torch's worker."""
     from bench.contenders.onnxruntime_ops import session_program
 
+    if isinstance(problem, ThirdParty) and problem.mode != "inference":
+        raise NotApplicableError("it is only given float32 inference")
     export = _third_party_graph if isinstance(problem, ThirdParty) else models.to_onnx
     graph = export(problem.module(), torch.rand(problem.shape), problem.symbolic)
     return {"": session_program(graph, "y", threads)}

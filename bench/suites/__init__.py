@@ -27,8 +27,9 @@ _DEFAULT = [
     models.DEEP,
     convolutions.SUITE,
     models.REAL,
-    third_party.KORNIA,
+    third_party.FILTERS,
     third_party.NETWORKS,
+    third_party.FIRST_CALLS,
     gradients.SUITE,
     gradients.SMALL_PLANES,
 ]

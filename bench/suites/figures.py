@@ -41,8 +41,18 @@ FIGURES = {
     "real_models": [_ours("`real_models`: padsched / faster rival", *_FASTER_RIVAL)],
     "model_image": [_ours("`model_image`: padsched / stock TVM", "stock TVM")],
     "models": [_ours("`models`: padsched / zero padding", models.ZEROS)],
-    "kornia": [_ours("`kornia`: padsched / `torch.compile`", "torch.compile")],
-    "third_party": [_ours("`third_party`: padsched / torch", "torch")],
+    **{
+        name: [
+            _ours(f"`{name}`, {group}: padsched / Inductor", "Inductor", groups=(group,))
+            for group in ("inference", "training")
+        ]
+        for name in ("filters", "third_party")
+    },
+    "first_calls": [
+        Goal(f"{cache}: {name}, s", "padsched", metric=f"{name}_{key}_s")
+        for key, cache in (("cold", "Empty cache"), ("warm", "Second process"))
+        for name in ("Inductor", "padsched")
+    ],
     "tuning": [
         _ours(f"padsched's tuner / {title}", name, groups=tuning.MEMORY_BOUND)
         for name, title in (("stock", "stock tuner"), ("optimize", "`optimize`"))
@@ -68,8 +78,8 @@ input padded beforehand |
 | TVM, scheduled but not cut | {TVM parallel+vectorized / copy} | {TVM pad stored / floor} |
 | Halide | {Halide / copy} | {Halide / floor} |
 
-Through `torch.compile`, kornia's filters take **{`kornia`: padsched / `torch.compile`}** the time \
-of torch's default back end.
+Through `torch.compile`, filters and PDE steps take \
+**{`filters`, inference: padsched / Inductor}** the time of torch's default back end.
 Against the faster of torch and onnxruntime, padded dense convolutions take \
 **{`convolutions`: padsched / faster rival}** the time,
 and whole convolutional models {`real_models`: padsched / faster rival}.

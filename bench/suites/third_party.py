@@ -1,18 +1,30 @@
-"""Other libraries' models through `torch.compile(model, backend="padsched")`."""
+"""Other people's programs through `torch.compile(model, backend="padsched")`."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from bench.spec import Contender, Goal, Suite, Task, each_alone
+from bench.spec import Contender, Goal, Suite, Task, at_most, each_alone
 
 _IMAGE = (1, 3, 512, 512)
-_FILTERS = ["Gaussian blur", "box blur", "unsharp mask", "Sobel", "Laplacian", "pyramid"]
+_FILTERS = {
+    **dict.fromkeys(["Gaussian blur", "box blur", "unsharp mask", "Sobel", "Laplacian"], _IMAGE),
+    **dict.fromkeys(["pyramid", "bilateral", "dilation", "max pool", "symmetric box"], _IMAGE),
+    "SSIM": (1, 6, 512, 512),
+    "globe smoothing": (1, 4, 360, 720),
+    **dict.fromkeys(["periodic heat", "insulated heat", "Gray-Scott"], (1, 2, 512, 512)),
+    "BigVGAN activation": (1, 64, 4000),
+}
 _NETWORKS = {
     "EnCodec encoder": (1, 1, 24000),
     "Mimi encoder": (1, 1, 24000),
     "Swin2SR": (1, 3, 61, 45),
     "HunyuanVideo block": (1, 64, 5, 32, 32),
+    "LTX-Video block": (1, 64, 5, 32, 32),
+    "CycleGAN": (1, 3, 128, 128),
+    "MelGAN": (1, 80, 32),
     "log-mel": (1, 1, 160000),
     "ResNet-50": (1, 3, 224, 224),
 }
@@ -22,56 +34,116 @@ _NETWORKS = {
 class ThirdParty:
     network: str
     shape: tuple[int, ...]
-    symbolic: bool
-    mode: str = "its own pads"
+    symbolic: bool = False
+    trains: bool = False
+    dtype: str = "float32"
+    channels_last: bool = False
 
     @property
     def case(self) -> str:
         return f"{self.network} {'x'.join(map(str, self.shape))}"
 
-    def module(self):
+    @property
+    def group(self) -> str:
+        return "training" if self.trains else "inference"
+
+    @property
+    def mode(self) -> str:
+        others = [self.dtype] * (self.dtype != "float32") + ["channels last"] * self.channels_last
+        return ", ".join([self.group, *others])
+
+    def converted(self, each: Any) -> Any:
+        """A tensor or a module, in the problem's type and layout."""
+        import torch
+
+        layouts = {4: torch.channels_last, 5: torch.channels_last_3d}
+        each = each.to(getattr(torch, self.dtype))
+        return each.to(memory_format=layouts[len(self.shape)]) if self.channels_last else each
+
+    def module(self) -> Any:
         from bench import third_party
 
-        return third_party.create(self.network)
+        return self.converted(third_party.create(self.network)).requires_grad_(self.trains)
+
+    def step(self, module: Any) -> Callable[[Any], Any]:
+        """In training it finds every gradient, and returns the input's."""
+        import torch
+
+        def train(x: Any) -> Any:
+            y = module(x.requires_grad_())
+            sources = [x, *module.parameters()]
+            return torch.autograd.grad(y, sources, y.detach(), allow_unused=True)[0]
+
+        return train if self.trains else torch.no_grad()(module)
 
     def tasks(self) -> dict[str, Task]:
         import torch
 
         torch.set_num_threads(1)  # Idle threads would spin while the workers are timed.
         x = np.random.default_rng(0).random(self.shape, np.float32)
-        expected = self.module()(torch.from_numpy(x)).contiguous().numpy()
-        return {"main": Task([x], expected, 1e-3 * max(float(abs(expected).max()), 1))}
+        result = self.step(self.module())(self.converted(torch.from_numpy(x)))
+        expected = result.float().contiguous().numpy()
+        # A gradient jumps wherever rounding flips a ReLU.
+        share = (1e-3 if self.dtype == "float32" else 3e-2) * (20 if self.trains else 1)
+        return {"main": Task([x], expected, share * max(float(abs(expected).max()), 1))}
 
 
-def _suite(name: str, shapes: dict[str, tuple[int, ...]], *goals: Goal) -> Suite:
+def _suite(name: str, problems: list[ThirdParty], *goals: Goal) -> Suite:
     builders = {
         "torch": "eager_torch",
-        "torch.compile": "default_backend",
+        "Inductor": "default_backend",
         "onnxruntime": "onnx_session",
         "padsched": "padsched_backend",
     }
-    first = next(iter(shapes))
     return Suite(
         name=name,
-        problems=[ThirdParty(*case, each) for case in shapes.items() for each in (False, True)],
+        problems=problems,
         contenders=[
             Contender(n, n, f"bench.contenders.framework_models:{b}") for n, b in builders.items()
         ],
-        yardstick_name="torch",
-        yardsticks=("torch",),
+        yardstick_name="Inductor",
+        yardsticks=("Inductor",),
         columns=each_alone(*builders),
         unit="ms",
-        goals=[
-            Goal("At most 10% slower than eager", "padsched", ("torch",), worst=1.1),
-            *goals,
-        ],
-        quick=lambda problem: problem.network == first and not problem.symbolic,
+        goals=[Goal("Never behind Inductor", "padsched", ("Inductor",), worst=1.05), *goals],
+        quick=lambda problem: problem == problems[0],
     )
 
 
-NETWORKS = _suite("third_party", _NETWORKS)
-KORNIA = _suite(
-    "kornia",
-    {**dict.fromkeys(_FILTERS, _IMAGE), "SSIM": (1, 6, 512, 512)},
-    Goal("3x the speed of the default back end", "padsched", ("torch.compile",), 1 / 3),
+def _forms(shapes: dict[str, tuple[int, ...]]) -> list[ThirdParty]:
+    plain = [ThirdParty(*case) for case in shapes.items()]
+    changes = {}, {"symbolic": True}, {"trains": True}
+    return [replace(problem, **change) for problem in plain for change in changes]
+
+
+NETWORKS = _suite("third_party", _forms(_NETWORKS))
+FILTERS = _suite(
+    "filters",
+    [
+        *_forms(_FILTERS),
+        *(
+            ThirdParty(name, _IMAGE, **change)
+            for name in ("Gaussian blur", "Sobel", "max pool", "insulated heat")
+            for change in ({"dtype": "bfloat16"}, {"channels_last": True})
+        ),
+    ],
+    Goal("0.4x Inductor's time", "padsched", ("Inductor",), 0.4),
+)
+FIRST_CALLS = Suite(
+    name="first_calls",
+    problems=[
+        ThirdParty(name, (_FILTERS | _NETWORKS)[name], symbolic)
+        for name, symbolic in (("Gaussian blur", False), ("Sobel", True), ("CycleGAN", False))
+    ],
+    contenders=[Contender("padsched", "torch", "bench.contenders.first_calls:both", timeout=600)],
+    yardstick_name="padsched",
+    yardsticks=("padsched",),
+    columns=each_alone("padsched"),
+    unit="ms",
+    threads=(1,),
+    goals=[
+        at_most("Empty cache: seconds beyond Inductor's, for each region", "cold_excess_s", 2),
+        at_most("Second process: seconds beyond Inductor's", "warm_excess_s", 1),
+    ],
+    quick=lambda problem: False,
 )

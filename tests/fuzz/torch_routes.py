@@ -1,6 +1,5 @@
 """A model through `torch.export` or `torch.compile`. Eager torch is the oracle."""
 
-import os
 import tempfile
 import warnings
 from collections.abc import Callable
@@ -14,6 +13,7 @@ import padsched
 import torch
 import torch._dynamo
 import torch.nn.functional as F
+from padsched_graph.inductor import inductor_version, libraries
 from tvm.relax.frontend import torch as stock_importer
 
 from tests.fuzz import layers
@@ -124,19 +124,19 @@ def cases(model: Model) -> list[Case]:
 def _compiled(model: Model, maker: Maker) -> Kernel:
     torch._dynamo.reset()
     is_ours = maker is Maker.PADSCHED
-    options = {"backend": "padsched", "options": {"measure": False}}
+    options = {"backend": "padsched"}
     function = torch.compile(
         _Module(model),
         dynamic=bool(model.symbolic),
         fullgraph=True,
-        **(options if is_ours else {"backend": "aot_eager"}),
+        **(options if is_ours else {"backend": "inductor"}),
     )
     # An empty cache, so that each region is built, and leaves a library to show it.
     cache = tempfile.TemporaryDirectory()
 
     def kernel(inputs: list[Any], _: list[np.ndarray]) -> list[np.ndarray]:
-        environment = mock.patch.dict(os.environ, TORCHINDUCTOR_CACHE_DIR=cache.name)
-        with environment, warnings.catch_warnings():
+        place = mock.patch.object(libraries, "cache_dir", lambda: cache.name)
+        with place, inductor_version.without_graph_cache(), warnings.catch_warnings():
             # Otherwise torch would run a region that fails to build, and get it right.
             warnings.filterwarnings("error", "padsched leaves")
             outputs = _outputs(function, model, inputs[0])

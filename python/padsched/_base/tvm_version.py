@@ -11,11 +11,10 @@ from typing import Any
 
 import tvm
 import tvm_ffi
+from padsched_graph.probe import missing_names
 from tvm import IRModule, relax, s_tir, tirx
 from tvm.ir.transform import Sequential
 from tvm.s_tir import meta_schedule as ms
-
-from padsched._base.probe import missing_names
 
 NEEDS = {
     "tvm.base": "_LOADED_LIBS",

@@ -9,7 +9,6 @@ import tvm_ffi
 from tvm import relax, tirx
 
 from padsched._frontends.scalars import integer, simplified
-from padsched._frontends.views import emit_slice
 from padsched.relax._graph import as_int, is_tensor, shape_of
 
 # A value for each symbolic size. Two formulas for a size are compared at a few of these, since
@@ -56,15 +55,12 @@ def check_shape(value: Any, expected: Sequence[int | None], sample: Sample, fram
 
 
 def with_common_sizes(
-    builder: relax.BlockBuilder,
-    operands: Sequence[Any],
-    joined_axis: int | None,
-    checks: bool = True,
+    builder: relax.BlockBuilder, operands: Sequence[Any], joined_axis: int | None
 ) -> list[Any]:
     """The operands of a broadcast or a concatenation, with one formula for each common size.
 
-    TVM gives no shape to the result of sizes that it cannot prove equal. With `checks`, those
-    are compared at run time. Without, a slice of the whole axis stands in, and fuses away.
+    TVM gives no shape to the result of sizes that it cannot prove equal. Those are compared at run
+    time.
     """
     shapes = [shape_of(x) if isinstance(x, relax.Expr) else None for x in operands]
     common: dict[int, Any] = {}
@@ -80,8 +76,5 @@ def with_common_sizes(
             is_open = axis in common and as_int(wanted[axis]) is None
             if is_open and as_int(wanted[axis] - common[axis]) is None:
                 wanted[axis], x = common[axis], results[place]
-                if checks:
-                    results[place] = builder.match_cast(x, relax.TensorType(wanted, x.ty.dtype))
-                else:
-                    results[place] = emit_slice(builder, x, axis, 0, common[axis])
+                results[place] = builder.match_cast(x, relax.TensorType(wanted, x.ty.dtype))
     return results

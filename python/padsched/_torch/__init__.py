@@ -1,1 +1,1 @@
-"""The back end of `torch.compile`. Only torch imports it, through an entry point."""
+"""Builds the regions that the back end of `torch.compile` describes."""

@@ -13,6 +13,8 @@ from padsched.relax._graph import calls_in, is_reshape, op_name, relax_functions
 _IN_PLACE = ("relax.call_tir_inplace", "relax.call_inplace_packed")
 # Stands for all memory that comes from outside, as a caller may pass one tensor twice.
 _OUTSIDE = "outside"
+# The importer's test of sizes, which is given no tensor.
+SIZE_CHECKER = "padsched_check_sizes"
 
 
 class Memory:
@@ -44,7 +46,8 @@ class Memory:
         for call in calls_in(expr):
             callee = self._mod[call.op] if isinstance(call.op, tvm.ir.GlobalVar) else None
             if not isinstance(callee, relax.Function):
-                if op_name(call) in (None, *_IN_PLACE):
+                is_check = getattr(call.op, "global_symbol", None) == SIZE_CHECKER
+                if op_name(call) in (None, *_IN_PLACE) and not is_check:
                     return True
             elif call.op not in seen and self._may_write(callee, seen | {call.op}):
                 return True

@@ -21,6 +21,7 @@ from padsched.relax._kernels import apply_database, has_pad, schedule_each, sche
 from padsched.relax._layers.nan import keep_nan
 from padsched.relax._layers.restate import restate_layers
 from padsched.relax._outcomes import Outcomes
+from padsched.relax._pads.find import find_pads
 from padsched.relax._pads.pad import PAD
 from padsched.relax._pads.simplify import simplify_pads
 from padsched.relax._passes import as_pass, check_arguments, checked_target
@@ -57,7 +58,8 @@ def fuse_model(mod: IRModule, target: Target, outcomes: Outcomes) -> tuple[IRMod
     """The model with its kernels settled but not yet scheduled, and whether it has a pad."""
     fusion, _ = _split_after_fusion(target)
     with target:
-        mod = Sequential([*_stock(target).library_dispatch_passes(target), _passes.FindPads()])(mod)
+        finding = as_pass("FindPads", lambda mod: find_pads(mod, lowers_others=True))
+        mod = Sequential([*_stock(target).library_dispatch_passes(target), finding])(mod)
         mod = keep_nan(mod)
         has_pads = _pads_anything(mod)
         if has_pads:

@@ -32,15 +32,16 @@ def test_kornia_folds_every_pad_through_the_importer(name, pads):
         ("box blur", (1, 3, 20, 24), 2),
         ("Sobel", (1, 3, 20, 24), 1),
         ("Laplacian", (1, 3, 20, 24), 1),
-        ("Swin2SR", (1, 3, 13, 11), 1),
-        ("HunyuanVideo block", (1, 64, 3, 6, 6), 2),
-        ("log-mel", (1, 1, 1600), 0),
+        ("SSIM", (1, 6, 20, 24), 10),
+        ("BigVGAN activation", (1, 64, 40), 3),
+        ("Gray-Scott", (1, 2, 20, 24), 8),
+        ("log-mel", (1, 1, 1600), 1),
     ],
 )
 def test_a_model_runs_through_torch_compile(backend, name, shape, pads):
     model, x = third_party.create(name), torch.rand(shape)
     assert_close(backend.compile(model)(x), model(x), atol=1e-4, rtol=1e-4)
-    assert backend.subgraphs
+    assert backend.regions
     assert backend.fates.count("folded") == pads
 
 
@@ -48,12 +49,16 @@ def test_a_filter_of_dynamic_size_trains(backend):
     def blur(x):
         return kornia.filters.gaussian_blur2d(x, (3, 3), (1.0, 1.0))
 
-    compiled = backend.compile(blur, dynamic=True)
-    for shape in [(2, 3, 12, 14), (4, 3, 9, 20)]:
-        x, dy = torch.rand(shape, requires_grad=True), torch.rand(shape)
-        assert_close(*[(y := f(x), *torch.autograd.grad(y, x, dy)) for f in (compiled, blur)])
-    # The backward pass reads each padded tensor.
-    assert backend.fates == ["stored", "stored"]
+    backend.check_training(blur, (2, 3, 12, 14), (4, 3, 9, 20), dynamic=True)
+    assert backend.fates[:2] == ["folded", "folded"]
+
+
+@pytest.mark.parametrize("trains", [False, True])
+def test_a_bilateral_filter_folds(backend, trains):
+    """kornia sums shifted slices without a gradient, and unfolds windows with one."""
+    x = torch.rand(1, 3, 12, 20, requires_grad=trains)
+    backend.check(third_party.create("bilateral"), x, atol=1e-4, rtol=1e-4)
+    assert "folded" in backend.fates
 
 
 def test_widths_that_are_tensors_stay_in_torch(backend):
@@ -61,3 +66,4 @@ def test_widths_that_are_tensors_stay_in_torch(backend):
 
     layer, x = MimiConv1d(MimiConfig(), 2, 4, 4, stride=2, pad_mode="reflect"), torch.rand(1, 2, 21)
     assert_close(backend.compile(layer)(x), layer(x))
+    assert "has a tensor for a width" in backend.text

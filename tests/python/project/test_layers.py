@@ -39,14 +39,16 @@ def includes():
 
 def imports():
     """Those inside functions too."""
-    for path in (PYTHON / "padsched").rglob("*.py"):
+    for path in PYTHON.rglob("*.py"):
         module = ".".join(path.relative_to(PYTHON).with_suffix("").parts).removesuffix(".__init__")
         for node in ast.walk(ast.parse(path.read_text())):
             names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
             if isinstance(node, ast.ImportFrom):
                 assert node.level == 0, f"{module} has a relative import"
                 names = [f"{node.module}.{alias.name}" for alias in node.names]
-            for name in (name for name in names if name.startswith("padsched.")):
+            for name in (
+                name for name in names if name.startswith(("padsched.", "padsched_graph."))
+            ):
                 place = PYTHON / name.replace(".", "/")
                 is_module = place.is_dir() or place.with_suffix(".py").exists()
                 yield module, name if is_module else name.rpartition(".")[0]
@@ -74,8 +76,14 @@ def test_no_cpp_modules_include_each_other():
 
 
 def test_python_packages_import_only_those_below():
-    uses = {(a.split(".")[1], b.split(".")[1]) for a, b in imports() if a not in FACADES}
+    inner = [(a, b) for a, b in imports() if "padsched_graph" not in a + b and a not in FACADES]
+    uses = {(a.split(".")[1], b.split(".")[1]) for a, b in inner}
     assert not against_the_layers(uses, PYTHON_LAYERS)
+
+
+def test_the_graph_package_needs_tvm_only_to_build():
+    uses = {(a, b) for a, b in imports() if a.startswith("padsched_graph") and "_graph" not in b}
+    assert uses == {("padsched_graph.inductor.libraries", "padsched._torch.build")}
 
 
 def test_no_python_modules_import_each_other():

@@ -12,12 +12,16 @@ import onnx.parser
 import padsched
 import pytest
 import torch
-from padsched._base import torch_version, tvm_version
+from padsched._base import tvm_version
+from padsched_graph.aten import torch_version
+from padsched_graph.inductor import inductor_version
 from tvm.relax.frontend.onnx.onnx_frontend import ONNXGraphImporter
 
-PACKAGE = Path(__file__).parents[3] / "python" / "padsched"
-TORCH, TVM = PACKAGE / "_base" / "torch_version.py", PACKAGE / "_base" / "tvm_version.py"
-OTHERS = sorted({*PACKAGE.rglob("*.py")} - {TORCH, TVM})
+SOURCE = Path(__file__).parents[3] / "python"
+TORCH, INDUCTOR, TVM = (
+    next(SOURCE.rglob(f"{name}_version.py")) for name in ("torch", "inductor", "tvm")
+)
+OTHERS = sorted({*SOURCE.rglob("*.py")} - {TORCH, INDUCTOR, TVM})
 # These have no underscore, and are no more stable for that.
 UNDOCUMENTED = {"experimental", "fw_metadata", "py_kernels", "shape_env"}
 # TVM asks every rule, mutator and strategy that is written in Python to define it.
@@ -52,12 +56,12 @@ def private_names(source):
 
 def test_no_other_module_spells_a_private_name():
     found = {path.name: names for path in OTHERS if (names := [*private_names(path.read_text())])}
-    assert not found, "move these to _base/tvm_version.py or _base/torch_version.py"
+    assert not found, "move these to tvm_version.py, torch_version.py or inductor_version.py"
 
 
 def test_no_other_module_overrides_a_private_method():
     for path in (path for path in OTHERS if not path.name.startswith("__")):
-        name = ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
+        name = ".".join(path.relative_to(SOURCE).with_suffix("").parts)
         for _, own in inspect.getmembers(importlib.import_module(name), inspect.isclass):
             bases = [base for base in own.__mro__ if re.match(r"tvm\.|torch\.", base.__module__)]
             methods = (key for key, value in vars(own).items() if inspect.isfunction(value))
@@ -87,6 +91,7 @@ def words_of(table):
 def test_each_private_name_is_probed():
     # The one is an ATen operator that is only compared with, and the other is ctypes'.
     assert {*private_names(TORCH.read_text())} - words_of(torch_version.NEEDS) == {"_unsafe_view"}
+    assert {*private_names(INDUCTOR.read_text())} <= words_of(inductor_version.NEEDS)
     names = {name for name in private_names(TVM.read_text()) if is_private(name)}
     assert names - words_of([tvm_version.NEEDS, tvm_version.ONNX_NEEDS]) == {"_name"}
 

@@ -1,13 +1,13 @@
-"""Converts one ATen call to Relax, for the importer and for the back end of `torch.compile`."""
+"""Converts one ATen call to Relax."""
 
 from typing import Any
 
 import torch
+from padsched_graph.aten.nodes import Conversions, name_of
+from padsched_graph.aten.torch_version import all_arguments
 from tvm.relax.frontend.torch.exported_program_translator import ExportedProgramImporter
 
-from padsched._base.torch_version import all_arguments
 from padsched._frontends.aten import elementwise, extremes, pads, views, windows
-from padsched._frontends.aten.nodes import Conversions, name_of
 from padsched._frontends.shapes import with_common_sizes
 
 CONVERSIONS: Conversions = {
@@ -21,9 +21,6 @@ CONVERSIONS: Conversions = {
 
 class Converter(ExportedProgramImporter):  # type: ignore[misc]
     """TVM's importer, with `conversions` tried before its own. `env` has each node's value."""
-
-    checks_sizes = True
-    """Whether sizes that torch takes to be equal are compared at run time."""
 
     def __init__(self, conversions: Conversions) -> None:
         super().__init__()
@@ -49,4 +46,4 @@ class Converter(ExportedProgramImporter):  # type: ignore[misc]
             joined_axis = all_arguments(node)[1]
         else:
             return operands
-        return with_common_sizes(builder, operands, joined_axis, self.checks_sizes)
+        return with_common_sizes(builder, operands, joined_axis)

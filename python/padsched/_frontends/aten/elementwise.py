@@ -10,10 +10,10 @@ from typing import Any
 
 import torch
 import tvm
+from padsched_graph.aten import nodes
 from tvm import relax, tirx
 from tvm.relax import op
 
-from padsched._frontends.aten import nodes
 from padsched._frontends.scalars import typed
 from padsched.relax._graph import is_tensor
 from padsched.relax._layers.extremes import elementwise, is_nan

@@ -4,9 +4,9 @@ from functools import partial
 from math import isfinite
 from typing import Any
 
+from padsched_graph.aten.nodes import Conversions
 from tvm import relax
 
-from padsched._frontends.aten.nodes import Conversions
 from padsched.relax._layers import extremes
 
 

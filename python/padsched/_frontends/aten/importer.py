@@ -5,20 +5,20 @@ from functools import partial
 from typing import Any
 
 import torch
+from padsched_graph.aten.nodes import RELIED_ON, SYMBOLIC, calls_in, example_of, name_of
 from tvm import IRModule, relax, tirx
 from tvm.ir import StringImm
 
 from padsched._base.tvm_version import IS_HOST_FUNCTION, IS_SCHEDULED, begin_block, end_block
 from padsched._frontends.aten.converter import CONVERSIONS, Converter
-from padsched._frontends.aten.nodes import RELIED_ON, SYMBOLIC, calls_in, example_of, name_of
 from padsched._frontends.aten.pads import PAD_MODES
 from padsched._frontends.aten.sizes import Sizes
 from padsched._frontends.shapes import naming_node
 from padsched.relax._graph import relax_functions
 from padsched.relax._layers.nan import KEEPS_NAN
+from padsched.relax._memory import SIZE_CHECKER
 
-_CHECKER = "padsched_check_sizes"
-_KEPT_WHOLE = (*PAD_MODES, "im2col.default", "isfinite.default", "unfold.default")
+_KEPT_WHOLE = (*PAD_MODES, "im2col.default", "isfinite.default", "roll.default", "unfold.default")
 
 
 def decomposed(program: Any) -> Any:
@@ -45,17 +45,17 @@ def _checker(texts: Iterable[str]) -> tirx.PrimFunc:
         for text, holds in outcomes.items()
     ]
     body = tirx.SeqStmt([*checks, tirx.Evaluate(0)])
-    attributes = {"global_symbol": _CHECKER, IS_HOST_FUNCTION: True, IS_SCHEDULED: True}
+    attributes = {"global_symbol": SIZE_CHECKER, IS_HOST_FUNCTION: True, IS_SCHEDULED: True}
     return tirx.PrimFunc([*outcomes.values()], body).with_attr(attributes)
 
 
 def _asserting(mod: IRModule, tests: dict[str, Any]) -> IRModule:
     builder, function = relax.BlockBuilder(mod), mod["main"]
-    builder.add_func(_checker(tests), _CHECKER)
+    builder.add_func(_checker(tests), SIZE_CHECKER)
     begin_block(builder, is_dataflow=False)
     # By its symbol, since TVM takes a function that stores nothing for pure, and drops its call.
     outcomes = list(map(relax.prim_value, tests.values()))
-    builder.emit(relax.Call(relax.ExternFunc(_CHECKER), outcomes))
+    builder.emit(relax.Call(relax.ExternFunc(SIZE_CHECKER), outcomes))
     body = relax.SeqExpr([end_block(builder), *function.body.blocks], function.body.body)
     checked = relax.Function(
         function.params, body, function.ret_ty, function.is_pure, function.attrs

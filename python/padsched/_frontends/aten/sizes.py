@@ -7,11 +7,11 @@ from typing import Any
 
 import sympy  # type: ignore[import-untyped]
 import torch
+from padsched_graph.aten.nodes import SYMBOLIC
+from padsched_graph.aten.torch_version import Guards, formula_of
 from tvm import tirx
 
-from padsched._base.torch_version import Guards, formula_of
 from padsched._frontends import scalars
-from padsched._frontends.aten.nodes import SYMBOLIC
 from padsched._frontends.shapes import check_shape
 from padsched.relax._graph import is_tensor, shape_of
 

@@ -4,13 +4,13 @@ from math import isfinite
 from typing import Any
 
 import tvm
+from padsched_graph.aten.nodes import RELIED_ON, Conversions, dtype_of, example_of, relies_on
+from padsched_graph.aten.torch_version import all_arguments, is_known
 from tvm import relax
 
-from padsched._base.torch_version import all_arguments, is_known
 from padsched._frontends import views
-from padsched._frontends.aten.nodes import RELIED_ON, Conversions, dtype_of, example_of, relies_on
 from padsched._frontends.scalars import integer, maximum, simplified, typed
-from padsched.relax._graph import as_int, is_tensor, shape_of
+from padsched.relax._graph import are_equal, as_int, is_tensor, shape_of
 
 
 def _bound(node: Any, given: Any, size: Any, theirs: Any, their_size: Any) -> tuple[Any, Any]:
@@ -50,6 +50,25 @@ def _select(builder: relax.BlockBuilder, node: Any, x: Any, axis: int, index: An
     return builder.emit(relax.op.take(x, index, axis))
 
 
+def _roll(builder: relax.BlockBuilder, node: Any, x: Any, shifts: Any, axes: Any) -> Any:
+    """As two slices, in which a pad across a globe's poles is found."""
+    shape = shape_of(x)
+    if not axes:
+        flat = _roll(builder, node, builder.emit(relax.op.flatten(x)), shifts, [0])
+        return builder.emit(relax.op.reshape(flat, shape))
+    for shift, axis in zip(shifts, axes, strict=True):
+        size = x.ty.shape.values[axis]
+        cut = simplified(size - integer(shift) % maximum(size, 1))
+        parts = [views.emit_slice(builder, x, axis, *ends) for ends in ((cut, size), (0, cut))]
+        joined = builder.emit(relax.op.concat(parts, axis))
+        x = (
+            joined
+            if are_equal(shape_of(joined) or [], shape or [])
+            else builder.match_cast(joined, x.ty)
+        )
+    return x
+
+
 def _squeeze(builder: relax.BlockBuilder, node: Any, x: Any, axes: Any = None) -> Any:
     """TVM would take a symbolic size to be 1."""
     if (example := example_of(node.args[0])) is None or not example.ndim:
@@ -75,6 +94,7 @@ def _full(builder: relax.BlockBuilder, node: Any, like: Any, fill: Any, *_: Any)
 CONVERSIONS: Conversions = {
     "full.default": _full,
     "full_like.default": _full,
+    "roll.default": _roll,
     "scalar_tensor.default": _scalar,
     "select.int": _select,
     "slice.Tensor": _slice,

@@ -3,19 +3,14 @@
 from functools import partial
 from typing import Any
 
+from padsched_graph.aten.nodes import Conversions, example_of, name_of, per_axis
 from tvm import relax, te, tirx
 
-from padsched._frontends.aten.nodes import Conversions, example_of, name_of
 from padsched._frontends.pads import emit_pad
 from padsched._frontends.scalars import integer, typed
 from padsched.relax._graph import as_int, shape_of
 from padsched.relax._layers import extremes
 from padsched.relax._layers.extremes import Window
-
-
-def _per_axis(rank: int, *lists: Any) -> list[list[Any]]:
-    """In torch, one value stands for all axes."""
-    return [list(values) * (rank // len(values)) for values in lists]
 
 
 def _convolution(
@@ -25,9 +20,9 @@ def _convolution(
     *steps, is_transposed, output_padding, groups = options
     rank, dtype = x.ty.ndim - 2, str(x.ty.dtype)
     total = "float32" if dtype in ("float16", "bfloat16") else dtype
-    named = dict(zip(("strides", "padding", "dilation"), _per_axis(rank, *steps), strict=True))
+    named = dict(zip(("strides", "padding", "dilation"), per_axis(rank, *steps), strict=True))
     if is_transposed:
-        (named["output_padding"],) = _per_axis(rank, output_padding)
+        (named["output_padding"],) = per_axis(rank, output_padding)
     operator = getattr(relax.op.nn, f"conv{rank}d" + "_transpose" * is_transposed)
     y = builder.emit(operator(x, weight, groups=groups, out_dtype=total, **named))
     if bias is not None:
@@ -43,7 +38,7 @@ def _average_pool(
         raise NotImplementedError("TVM has no `divisor_override`")
     if x.ty.ndim != rank + 2:
         return None
-    taps, stride, padding = _per_axis(rank, taps, stride or taps, padding)
+    taps, stride, padding = per_axis(rank, taps, stride or taps, padding)
     pool = getattr(relax.op.nn, f"avg_pool{rank}d")
     options = {"ceil_mode": rounds_up, "count_include_pad": counts_pads}
     return builder.emit(pool(x, taps, stride, padding, **options))
@@ -53,7 +48,7 @@ def _max_pool(
     rank: int, builder: relax.BlockBuilder, node: Any, x: Any, taps: Any, stride: Any, *rest: Any
 ) -> Any:
     """With a batch it stays TVM's operator, which has a gradient, for `relax/_layers/nan`."""
-    taps, stride, padding, dilation = _per_axis(rank, taps, stride or taps, *rest[:2])
+    taps, stride, padding, dilation = per_axis(rank, taps, stride or taps, *rest[:2])
     windows = list(map(Window, taps, stride, dilation))
     widths = [
         (n, w.rounding_up(n) if rest[2] else n) for n, w in zip(padding, windows, strict=True)
@@ -86,7 +81,7 @@ def _unfold(builder: relax.BlockBuilder, node: Any, x: Any, axis: int, size: Any
 
 def _patches(builder: relax.BlockBuilder, node: Any, x: Any, *options: Any) -> Any:
     """`im2col`, which is `F.unfold`."""
-    taps, dilation, padding, stride = _per_axis(2, *options)
+    taps, dilation, padding, stride = per_axis(2, *options)
     windows = list(map(Window, taps, stride, dilation))
 
     def compute(data: te.Tensor) -> te.Tensor:

@@ -27,7 +27,9 @@ from padsched.relax._pads.lowering import with_named_sizes
 _TAKING_SIZES: dict[str, tuple[Callable[..., Any], tuple[int, ...]]] = {
     "ConstantOfShape": (views.filled, (0,)),
     "Expand": (views.expanded, (1,)),
+    "Gather": (views.gathered, ()),
     "Pad": (pads.pad, (1, 3)),
+    "Range": (views.counted, (0, 1, 2)),
     "Reshape": (views.reshaped, (1,)),
     "Slice": (views.sliced, (1, 2, 3, 4)),
 }

@@ -3,9 +3,11 @@
 from typing import Any
 
 import numpy as np
+import tvm
 from onnx import numpy_helper
 from tvm import relax
 
+from padsched._frontends.onnx.sizes import dtype_of, is_symbolic
 from padsched._frontends.scalars import integer, maximum, simplified
 from padsched._frontends.views import clamped_bound, emit_reshape, emit_slice
 from padsched.relax._graph import as_int, shape_of
@@ -60,6 +62,34 @@ def expanded(builder: relax.BlockBuilder, inputs: Any, attributes: dict[str, Any
         if as_int(sizes[axis]) in (1, -1):
             sizes[axis] = own[axis]
     return relax.op.broadcast_to(x, relax.ShapeExpr(sizes))
+
+
+def gathered(builder: relax.BlockBuilder, inputs: Any, attributes: dict[str, Any]) -> Any:
+    """TVM turns negative indices around with tensors of sizes, in which no pad would show."""
+    x, indices, axis = inputs[0], inputs[1], attributes.get("axis", 0)
+    if (shape := shape_of(x)) is None or indices.ty.dtype != "int64":
+        return None
+    known = as_int(shape[axis])
+    if isinstance(indices, tvm.ir.GenericConst) and known:
+        table = indices.value.numpy()
+        if table.size and not -known <= table.min() <= table.max() < known:
+            raise ValueError(f"an index is outside axis {axis}, which has {known} elements")
+        return relax.op.take(x, relax.const(table % known, str(table.dtype)), axis)
+    return relax.op.take(x, indices, axis, mode="wrap")
+
+
+def counted(builder: relax.BlockBuilder, inputs: Any, attributes: dict[str, Any]) -> Any:
+    """`Range`. TVM would work out a symbolic length from tensors, and lose its formula."""
+    if not all(isinstance(each, np.ndarray) for each in inputs) or not any(
+        map(is_symbolic, inputs)
+    ):
+        return None
+    start, stop, step = (each.item() for each in inputs)
+    if as_int(step) != 1 or {dtype_of(each) for each in inputs} != {"int64"}:
+        return None
+    return relax.op.arange(
+        integer(start), simplified(maximum(integer(start), stop)), integer(1), "int64"
+    )
 
 
 def filled(builder: relax.BlockBuilder, inputs: Any, attributes: dict[str, Any]) -> Any:

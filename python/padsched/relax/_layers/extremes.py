@@ -76,6 +76,15 @@ def extreme(a: Any, b: Any, is_max: bool) -> Any:
     return tirx.Select(tirx.any(b > a if is_max else b < a, is_nan(b)), b, a)
 
 
+def extreme_of(values: Sequence[Any], is_max: bool) -> Any:
+    found = reduce(tirx.max if is_max else tirx.min, values)
+    if "float" not in str(found.ty.dtype):
+        return found
+    # It is NaN only if a value is, and costs less than a test of each.
+    total = reduce(tirx.Add, map(tirx.abs, values))
+    return tirx.Select(total >= 0, found, total)
+
+
 def identity(dtype: str, is_max: bool) -> Any:
     if "float" in dtype:
         return -inf if is_max else inf
@@ -155,12 +164,7 @@ def _pooled(data: te.Tensor, windows: dict[int, Window]) -> te.Tensor:
         if prod(counts) > _MOST_UNROLLED_TAPS:
             taps = [te.reduce_axis((0, count)) for count in counts]
             return _reducer(is_max=True)(tap(at, taps), axis=taps)
-        values = [tap(at, taps) for taps in product(*map(range, counts))]
-        if "float" not in str(data.dtype):
-            return reduce(tirx.max, values)
-        # It is NaN only if a value is, and costs less than a test of each.
-        total = reduce(tirx.Add, map(tirx.abs, values))
-        return tirx.Select(total >= 0, reduce(tirx.max, values), total)
+        return extreme_of([tap(at, taps) for taps in product(*map(range, counts))], is_max=True)
 
     return te.compute(shape, element, name="pool_max")
 

@@ -3,13 +3,15 @@
 from typing import Any
 
 import tvm
-from tvm import IRModule, relax
+import tvm_ffi
+from tvm import IRModule, relax, tirx
 from tvm.relax.expr_functor import mutator
 
 from padsched._base import ffi_api
 from padsched._base.lookup import prim_funcs, refuse_stray_reads
 from padsched.relax._graph import as_int, op_name, shape_of
 from padsched.relax._kernels import is_schedulable
+from padsched.relax._pads.joins import lower_boundary, match_join
 from padsched.relax._pads.pad import AxisPad, Pad, build_pad, crop, match_pad
 from padsched.relax._pads.scatters import ScatterChains
 from padsched.relax._pads.takes import match_take
@@ -31,8 +33,9 @@ def _axis_of_lost_widths(sizes: list[Any], pad: Pad) -> int | None:
 
 @mutator
 class _Finder(ValueRewriter):
-    def __init__(self, mod: IRModule) -> None:
+    def __init__(self, mod: IRModule, lowers_others: bool) -> None:
         super().__init__(mod)
+        self._lowers_others = lowers_others
         self._scatters = ScatterChains()
         self._functions: dict[str, Pad | None] = {}
         for name, function in prim_funcs(mod):
@@ -52,11 +55,25 @@ class _Finder(ValueRewriter):
             return self._from_take(var, value)
         if not self.builder_.current_block_is_dataflow():
             return None
+        if op_name(value) == "relax.concat":
+            return self._from_join(value)
         found = self._scatters.follow(var, value)
         if found is None:
             return None
         cropped = crop(self.builder_, found.source, found.crops)
         return build_pad(self.builder_, cropped, Pad(found.axes))
+
+    def _from_join(self, call: relax.Call) -> Any:
+        found = match_join(call, self.definition)
+        if found is None or self.memory.is_overwritten(found.source):
+            return None
+        widths = [as_int(width) for width in found.pad[1:]] if found.pad else [None]
+        if found.pad is None or widths[0] is None or widths[1] is None:
+            shape = list(call.ty.shape.values)
+            return lower_boundary(self.builder_, found, shape) if self._lowers_others else None
+        axes, fill = [AxisPad()] * call.ty.ndim, float(0 if found.fill is None else found.fill)
+        axes[found.axis] = AxisPad(found.pad.mode, widths[0], widths[1])
+        return build_pad(self.builder_, found.source, Pad(tuple(axes), fill))
 
     def _from_function(self, call: relax.Call) -> Any:
         callee, arguments = call.args[:2]
@@ -92,9 +109,26 @@ class _Finder(ValueRewriter):
         uncropped = Pad(tuple(axis.uncropped() for axis in pad.axes), pad.fill)
         return build_pad(self.builder_, crop(self.builder_, x, pad.axes), uncropped)
 
+    def _value(self, expr: Any) -> Any:
+        """Its definition, but the formula of a size that an importer has put in a tensor."""
+        call = self.definition(expr)
+        if op_name(call) != "relax.call_tir" or shape_of(call) != []:
+            return call
+        callee, arguments = call.args[:2]
+        if not isinstance(callee, tvm.ir.GlobalVar) or not isinstance(arguments, relax.Tuple):
+            return call
+        function, sizes = self.mod[callee], list(arguments.fields)
+        if not all(map(tvm.ir.is_prim_expr, sizes)) or len(blocks := ffi_api.blocks(function)) > 2:
+            return call
+        if not blocks or blocks[-1].reads or not isinstance(blocks[-1].body, tirx.BufferStore):
+            return call
+        given = dict(zip(function.params, sizes, strict=False))
+        named = (tvm.ir.Var, lambda var: given.get(var, var))
+        return tvm_ffi.structural_map(blocks[-1].body.value, named, order="post")
+
     def _from_take(self, var: relax.Var, call: relax.Call) -> Any:
         """torch takes along every axis that it is given widths for, even if they are zero."""
-        found = match_take(call, self.definition)
+        found = match_take(call, self._value)
         if found is None:
             return None
         x, number = call.args[0], int(call.attrs.axis)
@@ -109,5 +143,6 @@ class _Finder(ValueRewriter):
         return build_pad(self.builder_, x, pad) if pad.grows else None
 
 
-def find_pads(mod: IRModule) -> IRModule:
-    return _Finder(mod).run()
+def find_pads(mod: IRModule, lowers_others: bool = False) -> IRModule:
+    """`lowers_others` makes a function of a boundary that `relax.nn.pad` cannot hold."""
+    return _Finder(mod, lowers_others).run()

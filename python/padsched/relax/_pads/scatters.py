@@ -9,11 +9,11 @@ from math import prod
 from typing import Any
 
 import numpy as np
+from padsched_graph.runs import match_table
 from tvm import relax
 
 from padsched.relax._graph import as_int, op_name, slice_starts, static_shape_of
 from padsched.relax._pads.pad import AxisPad
-from padsched.relax._pads.takes import match_table
 
 # A pad of four axes has 81. A longer chain of updates is something else.
 _MOST_BOXES = 243
@@ -151,5 +151,5 @@ def _as_pad(boxes: list[_Box], shape: list[int]) -> ScatteredPad | None:
         if pad is None:
             return None
         crops.append(AxisPad(before=-first, after=end - size))
-        axes.append(pad)
+        axes.append(AxisPad(*pad))
     return ScatteredPad(source, tuple(crops), tuple(axes)) if any(a.grows for a in axes) else None

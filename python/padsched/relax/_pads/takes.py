@@ -4,8 +4,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import tvm
+from padsched_graph.runs import match_table
 from tvm import relax, te, tirx
 
 from padsched.relax._graph import as_int, op_name, shape_of
@@ -14,41 +14,17 @@ from padsched.relax._pads.pad import AxisPad, match_pad
 # Looks up what a variable is bound to.
 Lookup = Callable[[Any], Any]
 
-_NUMPY_MODES: dict[str, Any] = {
-    "replicate": "edge",
-    "reflect": "reflect",
-    "symmetric": "symmetric",
-    "circular": "wrap",
-}
 _ELEMENTWISE: dict[str | None, Callable[..., Any]] = {
     "relax.abs": lambda x: tirx.max(x, -x),
     "relax.add": operator.add,
     "relax.clip": lambda x, low, high: tirx.max(tirx.min(x, high), low),
+    "relax.floor_mod": tirx.floormod,
     "relax.maximum": tirx.max,
     "relax.minimum": tirx.min,
     "relax.negative": operator.neg,
     "relax.subtract": operator.sub,
 }
 _MOST_OPERATIONS = 24
-_MOST_PERIODS = 64
-
-
-def match_table(table: np.ndarray, size: int, preferred: str = "replicate") -> AxisPad | None:
-    """The pad of a whole axis of `size` elements that reads them in the order of `table`.
-
-    On a short axis several modes may give one table, and then it is the `preferred` one.
-    """
-    if size == 0 or len(table) < size:
-        return None
-    whole = np.arange(size)
-    growth = len(table) - size
-    starts = np.flatnonzero((table[: growth + 1] == 0) & (table[size - 1 :] == size - 1))
-    # Replication repeats the first element, and its interior starts at the last of those.
-    for before in map(int, [*starts[-1:], *starts[:_MOST_PERIODS]]):
-        for mode in dict.fromkeys([preferred, *_NUMPY_MODES]):
-            if np.array_equal(table, np.pad(whole, (before, growth - before), _NUMPY_MODES[mode])):
-                return AxisPad(mode, before, growth - before)
-    return None
 
 
 class _NoFormulaError(Exception):
@@ -88,7 +64,8 @@ def match_take(call: relax.Call, lookup: Lookup) -> AxisPad | None:
     indices = lookup(call.args[1])
     if isinstance(indices, tvm.ir.GenericConst):
         known = as_int(size)
-        return None if known is None else match_table(indices.value.numpy(), known)
+        pad = None if known is None else match_table(indices.value.numpy(), known)
+        return AxisPad(*pad) if pad else None
     if mode not in ("fast", "clip", "wrap") or as_int(length - size) is None:
         return None
 

@@ -59,6 +59,10 @@ def _interleaved(stage: Stage, lanes: int, rows: int, choices: Choices) -> int:
     if taps < speed.LONG_SUM or not stage.rounds_each_operation:
         return 1
     is_latency_bound = taps > speed.VERY_LONG_SUM or (row is not None and row <= 2 * lanes)
+    if row and row < lanes and lanes % row and _wide_pixels(stage) > 1:
+        is_latency_bound = (
+            False  # A step of whole pixels, such as of RGB, has several sums already.
+        )
     most = 2 * speed.MOST_INTERLEAVED if rows == 2 else speed.MOST_INTERLEAVED
     return choices.interleave or (most if is_latency_bound else speed.FEW_INTERLEAVED)
 

@@ -5,32 +5,23 @@ Importing this module probes them all. No other spells one, and `import padsched
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from padsched._base.probe import missing_names
+from padsched_graph.probe import missing_names
 
 _SHAPES = "torch.fx.experimental.symbolic_shapes"
 NEEDS = {
-    "torch._C": "DispatchKey",
-    "torch._C._nn": "pad",
-    "torch._decomp.decompositions": "upsample_compute_output_size",
-    "torch._dynamo.backends.common": "aot_autograd",
-    "torch._functorch.aot_autograd": "make_boxed_func",
-    "torch._functorch._aot_autograd.schemas:InputAliasInfo": "mutates_data mutates_metadata",
-    "torch._functorch._aot_autograd.schemas:ViewAndMutationMeta": "input_info",
+    "torch._guards": "tracing",
     "torch._guards:SLoc": "framework_loc",
     "torch._guards:ShapeGuard": "expr sloc",
-    "torch._guards:TracingContext": "fw_metadata get",
-    "torch._inductor.runtime.cache_dir_utils": "cache_dir",
-    "torch._subclasses": "FakeTensor",
-    "torch:ops.aten.add.Tensor": "_dispatch_cache _schema is_view namespace py_kernels tags",
+    "torch:ops.aten.add.Tensor": "_schema is_view namespace tags",
     "torch.fx.experimental.sym_node:SymNode": "expr hint shape_env",
-    _SHAPES: "free_symbols free_unbacked_symbols statically_known_true",
-    f"{_SHAPES}:ShapeEnv()": "deferred_runtime_asserts guards replace var_to_range",
+    "torch.utils._python_dispatch": "_disable_current_modes",
+    _SHAPES: "free_unbacked_symbols statically_known_true",
+    f"{_SHAPES}:ShapeEnv()": "deferred_runtime_asserts frozen guards replace var_to_range",
 }
 
 
@@ -38,23 +29,30 @@ def require(needs: dict[str, str]) -> None:
     if missing := list(missing_names(needs)):
         raise ImportError(
             f"padsched cannot use torch {torch.__version__}. It lacks: {', '.join(missing)}. "
-            "Install a version that padsched's `torch` extra allows."
+            "docs/torch.md names the versions that padsched is tested with."
         )
 
 
 require(NEEDS)
 
-FakeTensor = torch._subclasses.FakeTensor
-aot_autograd = torch._dynamo.backends.common.aot_autograd
-cache_dir = torch._inductor.runtime.cache_dir_utils.cache_dir
-make_boxed_func = torch._functorch.aot_autograd.make_boxed_func
-free_symbols = torch.fx.experimental.symbolic_shapes.free_symbols
 free_unbacked_symbols = torch.fx.experimental.symbolic_shapes.free_unbacked_symbols
 # Whether a test holds at every size that the graph was traced for.
 is_known: Callable[[Any], bool] = torch.fx.experimental.symbolic_shapes.statically_known_true
 
-# What a call of `F.pad` is in a graph from Dynamo.
-PAD_FUNCTIONS = (torch._C._nn.pad, torch.nn.functional.pad)
+
+def holds(test: Any) -> bool:
+    """The same, but a test that holds in this call becomes a guard of the compiled graph."""
+    if is_known(test) or isinstance(test, bool):
+        return is_known(test)
+    can_guard = not (test.node.shape_env.frozen or free_unbacked_symbols(test))
+    return can_guard and bool(test.node.hint) and bool(test)
+
+
+@contextmanager
+def real_tensors() -> Iterator[None]:
+    """For calls that really run while a graph is being compiled."""
+    with torch.utils._python_dispatch._disable_current_modes(), torch._guards.tracing(None):
+        yield
 
 
 def all_arguments(node: Any) -> list[Any]:
@@ -67,15 +65,17 @@ def is_view(operator: Any) -> bool:
     return bool(operator.is_view or operator is torch.ops.aten._unsafe_view.default)
 
 
-def changes_an_input() -> bool:
-    """Of the graph that `aot_autograd` is compiling."""
-    inputs = torch._guards.TracingContext.get().fw_metadata.input_info
-    return any(each.mutates_data or each.mutates_metadata for each in inputs)
+def is_repeatable(node: Any) -> bool:
+    """Whether it is a call of torch's own whose result depends on its arguments alone."""
+    if getattr(node.target, "namespace", "") not in ("aten", "prims") or node.is_impure():
+        return False
+    is_random = torch.Tag.nondeterministic_seeded in node.target.tags
+    return not (is_random or "empty" in node.target.__name__)
 
 
 def formula_of(size: Any) -> Any:
     """The sympy expression of a symbolic number."""
-    return size.node.expr
+    return size if isinstance(size, int) else size.node.expr
 
 
 def example_size(size: Any) -> int:
@@ -108,33 +108,3 @@ class Guards:
             return True
         # These two make numbers of sizes on the model's behalf.
         return file.is_relative_to(root / "_dynamo") or file == root / "nn" / "functional.py"
-
-
-def _resize_to_sizes(resize: Any, x: Any, sizes: Any, *rest: Any) -> Any:
-    *flags, factors = rest
-    sizes = torch._decomp.decompositions.upsample_compute_output_size(x.size(), sizes, factors)
-    return resize.default(x, sizes, *flags, *(factors or ()))
-
-
-@contextmanager
-def resizes_kept_whole() -> Iterator[None]:
-    """Traces each resize as one call, in place of gathers that are many times slower.
-
-    torch compiles one graph at a time, so no other trace sees the change.
-    """
-    kinds = "nearest1d nearest2d nearest3d linear1d bilinear2d bicubic2d trilinear3d"
-    resizes = [getattr(torch.ops.aten, f"upsample_{kind}") for kind in kinds.split()]
-    keys = torch._C.DispatchKey.Autograd, torch._C.DispatchKey.CompositeImplicitAutograd
-    saved = {each: dict(each.py_kernels) for r in resizes for each in (r.default, r.vec)}
-    try:
-        for resize in resizes:
-            for key in keys:
-                resize.default.py_kernels.pop(key, None)
-                resize.vec.py_kernels[key] = partial(_resize_to_sizes, resize)
-        for each in saved:
-            each._dispatch_cache.clear()
-        yield
-    finally:
-        for each, kernels in saved.items():
-            each.py_kernels = kernels
-            each._dispatch_cache.clear()

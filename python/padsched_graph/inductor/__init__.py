@@ -1,0 +1,1 @@
+"""The back end of `torch.compile`: Inductor, with kernels of ours around the pads."""

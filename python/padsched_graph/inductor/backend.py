@@ -1,0 +1,101 @@
+"""`torch.compile(model, backend="padsched")`."""
+
+import copy
+import logging
+import warnings
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+
+from padsched_graph.aten.nodes import example_of
+from padsched_graph.inductor import inductor_version, whole_pads
+from padsched_graph.inductor.libraries import code_digest
+from padsched_graph.inductor.log import LOG
+from padsched_graph.inductor.rewrite import replace_regions
+
+# Their code is not Python's, or rounds each 16-bit operation.
+_EXCLUSIVE_OPTIONS = ("cpp_wrapper", "fx_wrapper", "emulate_precision_casts")
+
+
+@dataclass(frozen=True)
+class _JointPass(inductor_version.CustomGraphPass):  # type: ignore[misc, name-defined]
+    """Runs before the graph is split into forward and backward, and keys Inductor's caches."""
+
+    measures: bool
+
+    def __call__(self, graph: Any) -> None:
+        """The gradient of a convolution's input needs only that input's shape."""
+        aten = torch.ops.aten
+        for node in graph.find_nodes(op="call_function", target=aten.convolution_backward.default):
+            x, needs_values = example_of(node.args[1]), node.args[10][1]
+            if not needs_values and x.device.type == "cpu":
+                with graph.inserting_before(node):
+                    like = graph.call_function(aten.empty_like.default, (node.args[1],))
+                like.meta["val"] = x
+                node.update_arg(1, like)
+                inductor_version.replace_by_trace(like, _empty_like, like.args)
+
+    def uuid(self) -> str:
+        return f"padsched {code_digest()} {self.measures and torch.get_num_threads()}"
+
+
+def _empty_like(x: Any) -> Any:
+    return torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device=x.device)
+
+
+def _compile_aten(measures: bool, module: Any, inputs: Any, **options: Any) -> Any:
+    if names := [name for name in _EXCLUSIVE_OPTIONS if getattr(inductor_version.config, name)]:
+        LOG.info("The graph stays with Inductor: no region runs under `%s`", names[0])
+    else:
+        replace_regions(module, measures)
+    whole_pads.give_back_gradients(module)
+    return inductor_version.compile_aten_graph(module, inputs, **options)
+
+
+def _log_tensor_widths(module: Any) -> None:
+    for node in module.graph.nodes:
+        if node.target in inductor_version.PAD_FUNCTIONS:
+            widths = map(example_of, node.all_input_nodes[1:])
+            if any(isinstance(width, torch.Tensor) for width in widths):
+                LOG.info("[%s] has a tensor for a width, which torch may not trace", node.name)
+
+
+def _lack_of_the_machine(error: BaseException | None) -> BaseException | None:
+    """Such as of disk space, or of a compiler."""
+    while error is not None:
+        if isinstance(error, OSError | inductor_version.InvalidCxxCompiler):
+            return error
+        error = getattr(error, "inner_exception", None) or error.__cause__ or error.__context__
+    return None
+
+
+def compile_graph(
+    module: Any, inputs: Any, mode: str | None = None, options: Mapping[str, Any] | None = None
+) -> Any:
+    """Inductor, with a kernel of ours for each pad and the work around it where that is faster."""
+    options = dict(options or {})
+    if not isinstance(measures := options.pop("measure", False), bool):
+        raise TypeError(f"the option 'measure' must be True or False, not {measures!r}")
+    measures &= not torch.are_deterministic_algorithms_enabled()
+    settings = inductor_version.settings_of(mode, options)
+    key = "joint_custom_post_pass"
+    earlier = inductor_version.passes_in(settings.get(key, getattr(inductor_version.config, key)))
+    settings[key] = (*earlier, _JointPass(measures))
+    _log_tensor_widths(module)
+    as_written = torch.fx.GraphModule(module, copy.deepcopy(module.graph))
+    whole_pads.keep_circular_pads_whole(module)
+    # A graph from the cache would not be rewritten, and so not be logged.
+    logs = LOG.isEnabledFor(logging.INFO)
+    try:
+        with inductor_version.without_graph_cache() if logs else nullcontext():
+            inner, table = partial(_compile_aten, measures), whole_pads.decompositions()
+            return inductor_version.compile_dynamo_graph(module, inputs, inner, settings, table)
+    except Exception as error:
+        if (lack := _lack_of_the_machine(error)) is None:
+            raise
+        warnings.warn(f"padsched leaves a graph to eager torch: {lack}", stacklevel=1)
+        return as_written.forward

@@ -1,0 +1,122 @@
+"""Decides whether a region would be faster than Inductor's code, and how its tensors are laid out.
+
+Inductor joins a pad with the arithmetic on both sides. That costs little where the boundary lies
+across its vectors, or is a constant. Along the vectors it gathers each element, and before a
+convolution it stores the pad.
+"""
+
+from typing import Any
+
+from padsched_graph.aten.nodes import call_of, constant_of, example_of, is_plain, name_of
+from padsched_graph.inductor.layouts import CHANNELS_LAST, Layouts, is_alias, is_fusable, order_of
+from padsched_graph.inductor.regions import MOVES, Region, Regions, has_dense_sum
+from padsched_graph.inductor.writer import Value, Written, elements, in_order, reread, write
+
+
+def _is_stored(node: Any) -> bool:
+    while is_alias(node):
+        node = node.args[0]
+    return not is_fusable(node) or name_of(node) == "lift_fresh_copy.default"
+
+
+def _is_read_whole(node: Any) -> bool:
+    return all(
+        _is_read_whole(user) if is_alias(user) else not is_fusable(user)
+        for user in node.users
+        if name_of(user) != "sym_size.int"
+    )
+
+
+def _elements_read(node: Any) -> int:
+    whole = elements(example_of(node).shape)
+    parts = (user for user in node.users if name_of(user) != "sym_size.int")
+    return sum(_elements_read(u) if is_alias(u) and is_plain(u) else whole for u in parts)
+
+
+def _is_stencil(values: list[Value]) -> bool:
+    """Whether it reads a tensor at several places for one output."""
+    shared = reread(values)
+    if any(
+        value.op == "reduce" or (value.op == "boundary" and value in shared) for value in values
+    ):
+        return True
+    pads = [value for value in values if value.op == "boundary"]
+    readers = [[v for v in values if pad.operands[0] in v.operands] for pad in pads]
+    return any(len(each) > 1 for each in readers)
+
+
+def _is_along_rows(pad: Value, order: list[int]) -> bool:
+    """And so gathered by Inductor."""
+    if pad.op == "pad_gradient":
+        return any(constant_of(width) != 0 for width in pad.details["widths"][order[-1]])
+    return pad.details["axis"] == order[-1] and all(p[2] is None for p in pad.details["pieces"])
+
+
+def _weights(region: Region) -> list[Any]:
+    calls = map(call_of, region.members)
+    places = {"convolution.default": 1, "convolution_backward.default": 2}
+    return [call.args[places[name_of(call)]] for call in calls if name_of(call) in places]
+
+
+class Judge:
+    def __init__(self, regions: Regions) -> None:
+        self._regions = regions
+        self._layouts = Layouts(self._stays_in_library)
+
+    def _stays_in_library(self, node: Any) -> bool:
+        if name_of(node) == "convolution_backward.default":
+            firsts = [user for user in node.users if user.args[1:] == (0,)]
+            return not firsts or self._regions.call(firsts[0]) is None
+        return node not in self._regions.after_pads
+
+    def _large_inputs(self, region: Region) -> list[Any]:
+        inputs = [value for value in in_order(region.result) if value.op == "input"]
+        most = max((elements(value.shape) for value in inputs), default=0)
+        return [v.details["node"] for v in inputs if 4 * elements(v.shape) >= most]
+
+    def _follows_library(self, region: Region) -> bool:
+        images = [node for node in self._large_inputs(region) if example_of(node).ndim == 4]
+        return any(map(self._layouts.follows_library, images))
+
+    def written(self, region: Region) -> Written:
+        root, is_last = example_of(region.members[-1]), self._follows_library(region)
+        large, weights = self._large_inputs(region), _weights(region)
+        stays_last = is_last and root.ndim == 4 and not has_dense_sum(in_order(region.result))
+        own = CHANNELS_LAST if stays_last else order_of(root)
+        has_pixels = is_last or any(order_of(example_of(node))[-1:] == [1] for node in large)
+
+        def order(node: Any) -> list[int]:
+            x = example_of(node)
+            if node in weights and has_pixels:
+                # Inductor lays them out as the vectors read them.
+                return (
+                    [*range(1, x.ndim), 0]
+                    if constant_of(x.shape[1]) == 1
+                    else [0, *range(2, x.ndim), 1]
+                )
+            return CHANNELS_LAST if is_last and x.ndim == 4 and node in large else order_of(x)
+
+        return write(region.result, order, own)
+
+    def reason_against(self, region: Region, written: Written) -> str | None:
+        root, values = region.members[-1], in_order(region.result)
+        is_among_library = self._follows_library(region) or self._layouts.feeds_library(root)
+        if is_among_library and not any(node in self._regions.pads for node in region.members):
+            return "the library pads with zeros for nothing"
+        if _is_stencil(values):
+            return None
+        if is_among_library:
+            return (
+                "Inductor stores it in the same pass that lays it out for a library's convolution"
+            )
+        if 2 * _elements_read(root) < elements(example_of(root).shape):
+            return "Inductor computes only the part of it that is read"
+        orders = [step.details["order"] for step in written.program.inputs]
+        orders = [order for order in (written.program.order, *orders) if order]
+        for pad in written.pads:
+            order = next((order for order in orders if len(order) == len(pad.shape)), None)
+            if order and _is_along_rows(pad, order):
+                return None
+        is_alone = _is_read_whole(root) and all(map(_is_stored, self._large_inputs(region)))
+        is_move = {value.op for value in values} <= {*MOVES, "pad_gradient"}
+        return None if is_alone and is_move else "Inductor joins it with its neighbours at no cost"

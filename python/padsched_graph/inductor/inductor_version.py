@@ -1,0 +1,128 @@
+"""What the back end uses of Inductor and Dynamo beyond torch's documented API.
+
+Importing this module probes it all, and no other spells any of it.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import torch
+
+from padsched_graph.aten.torch_version import formula_of, require
+
+NEEDS = {
+    "torch": "_TorchCompileInductorWrapper",
+    "torch._C._nn": "pad",
+    "torch._functorch.config": "enable_autograd_cache patch",
+    "torch._inductor": "compile config",
+    "torch._inductor.compile_fx": "compile_fx compile_fx_inner",
+    "torch._inductor.cpp_builder": "get_cpp_compiler",
+    "torch._inductor.custom_graph_pass": "CustomGraphPass get_custom_graph_passes",
+    "torch._inductor.decomposition": "select_decomp_table",
+    "torch._inductor.exc": "InvalidCxxCompiler",
+    "torch._inductor.ir": "ExternKernelOut FixedLayout FlexibleLayout PermuteView TensorBox",
+    "torch._inductor.ir:ExternKernel": "codegen_args realize_input require_exact_strides",
+    "torch._inductor.lowering": "register_lowering",
+    "torch._inductor.pattern_matcher": "CallFunctionVarArgs Match fwd_only",
+    "torch._inductor.runtime.cache_dir_utils": "cache_dir",
+    "torch._inductor.virtualized:V": "set_fake_mode",
+    "torch._subclasses": "FakeTensor",
+    "torch.fx.experimental.proxy_tensor": "make_fx",
+    "torch:ops.aten": "_unsafe_index",
+}
+require(NEEDS)
+
+_inductor = torch._inductor
+config = _inductor.config
+CustomGraphPass = _inductor.custom_graph_pass.CustomGraphPass
+FakeTensor = torch._subclasses.FakeTensor
+InvalidCxxCompiler = _inductor.exc.InvalidCxxCompiler
+cache_dir = _inductor.runtime.cache_dir_utils.cache_dir
+compile_aten_graph = _inductor.compile_fx.compile_fx_inner
+compile_dynamo_graph = _inductor.compile_fx.compile_fx
+compile_alone = _inductor.compile
+cpp_compiler = _inductor.cpp_builder.get_cpp_compiler
+decompositions = _inductor.decomposition.select_decomp_table
+make_fx = torch.fx.experimental.proxy_tensor.make_fx
+passes_in = _inductor.custom_graph_pass.get_custom_graph_passes
+unchecked_index = torch.ops.aten._unsafe_index
+
+# What a call of `F.pad` is in a graph from Dynamo.
+PAD_FUNCTIONS = (torch._C._nn.pad, torch.nn.functional.pad)
+
+
+def settings_of(mode: str | None, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Inductor checks them as it does for its own back end."""
+    return dict(torch._TorchCompileInductorWrapper(mode, dict(options), None).config)
+
+
+def without_graph_cache() -> AbstractContextManager[None]:
+    """Inductor's compiled code is still reused, but each graph is traced and rewritten."""
+    context: AbstractContextManager[None] = torch._functorch.config.patch(
+        enable_autograd_cache=False
+    )
+    return context
+
+
+def replace_by_trace(node: Any, function: Callable[..., Any], arguments: Sequence[Any]) -> None:
+    """Puts what `function` does with `arguments` in the place of `node`, decomposed as usual."""
+    matcher = _inductor.pattern_matcher
+    match = matcher.CallFunctionVarArgs(node.target).match(node)
+    with _inductor.virtualized.V.set_fake_mode(node.meta["val"].fake_mode):
+        match.replace_by_example(function, list(arguments), run_functional_passes=False)
+
+
+class _DirectCall(_inductor.ir.ExternKernelOut):  # type: ignore[misc, name-defined]
+    """The dispatcher would take several microseconds, which is all that a small kernel takes."""
+
+    definition: str
+
+    def codegen(self, wrapper: Any) -> None:
+        wrapper.add_import_once(self.definition)
+        arguments = [*self.codegen_args(), self.codegen_reference()]
+        wrapper.writeline(f"{self.python_kernel_name}({', '.join(arguments)})")
+
+
+def _in_memory_order(x: Any, order: Sequence[int]) -> Any:
+    ir = _inductor.ir
+    strides = ir.FlexibleLayout.fill_ordered(x.get_size(), order[::-1])
+    x = ir.ExternKernel.require_exact_strides(ir.ExternKernel.realize_input(x), strides)
+    if list(order) == sorted(order):
+        return x
+    return ir.ExternKernel.realize_input(ir.PermuteView.create(x, list(order)))
+
+
+def direct_call(
+    name: str,
+    definition: str,
+    inputs: Sequence[tuple[Any, Sequence[int]]],
+    numbers: Sequence[Any],
+    result: Any,
+    order: Sequence[int],
+) -> Any:
+    """Inductor's value for a call of `name`, which the lines of `definition` bind.
+
+    It gets each tensor with its axes in the given order and contiguous, then the numbers, and then
+    the output, which Inductor allocates like `result`.
+    """
+    ir = _inductor.ir
+    shape = [formula_of(result.shape[axis]) for axis in order]
+    layout = ir.FixedLayout(result.device, result.dtype, [*map(ir.sympy.sympify, shape)])
+    tensors = [_in_memory_order(*each) for each in inputs]
+    call = _DirectCall(layout, tensors, list(numbers), python_kernel_name=name)
+    call.definition = definition
+    output = ir.TensorBox.create(call)
+    if list(order) == sorted(order):
+        return output
+    back = [list(order).index(axis) for axis in range(len(order))]
+    return ir.TensorBox(ir.PermuteView.create(output.data, back))
+
+
+def lowers(operator: Any) -> Any:
+    """A decorator, for Inductor's lowering of an operator of our own."""
+    return _inductor.lowering.register_lowering(operator, type_promotion_kind=None)
+
+
+def example_being_lowered() -> Any:
+    return _inductor.virtualized.V.graph.current_node.meta["val"]

@@ -1,0 +1,88 @@
+"""Tells how Inductor will lay out a tensor, and what it would fuse with it."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+
+from padsched_graph.aten.nodes import constant_of, example_of, name_of
+from padsched_graph.aten.torch_version import example_size, is_view
+
+CHANNELS_LAST = [0, 2, 3, 1]
+# The search for a convolution ends after this many calls.
+_FARTHEST = 64
+
+
+def order_of(tensor: Any) -> list[int]:
+    """Its axes from the outermost in memory. Those that do not move keep their places."""
+    strides = list(map(example_size, tensor.stride()))
+    moving = [a for a, n in enumerate(tensor.shape) if constant_of(n) != 1 and strides[a]]
+    ordered = iter(sorted(moving, key=lambda axis: -strides[axis]))
+    order = [next(ordered) if axis in moving else axis for axis in range(tensor.ndim)]
+    # A last axis of one element would be taken for the rows.
+    ones = [axis for axis in order if constant_of(tensor.shape[axis]) == 1]
+    return ones + [axis for axis in order if axis not in ones]
+
+
+def is_dense(tensor: Any) -> bool:
+    expected = 1
+    for axis in reversed(order_of(tensor)):
+        size = example_size(tensor.shape[axis])
+        if size != 1 and example_size(tensor.stride()[axis]) != expected:
+            return False
+        expected *= size
+    return True
+
+
+def is_alias(node: Any) -> bool:
+    return getattr(node.target, "namespace", "") == "aten" and is_view(node.target)
+
+
+def is_fusable(node: Any) -> bool:
+    """Whether Inductor writes its loops itself, and may join them with a neighbour's."""
+    if getattr(node.target, "namespace", "") not in ("aten", "prims"):
+        return False
+    name = name_of(node).partition(".")[0]
+    return not any(word in name for word in ("convolution", "mm", "fft", "attention", "rnn"))
+
+
+def _reaches(
+    node: Any, neighbours: Callable[[Any], Iterable[Any]], goal: Callable[[Any], bool]
+) -> bool:
+    seen = list(neighbours(node))
+    for other in seen:
+        if goal(other):
+            return True
+        is_passed = is_fusable(other) or name_of(other) in ("getitem", "pad_backward.default")
+        if is_passed and len(seen) < _FARTHEST:
+            seen += [each for each in neighbours(other) if each not in seen]
+    return False
+
+
+class Layouts:
+    """On a CPU, Inductor runs the library's 2-D convolutions with channels last, and keeps to
+    that in the calls between them, whatever the traced strides say."""
+
+    def __init__(self, stays_in_library: Callable[[Any], bool]) -> None:
+        self._stays = stays_in_library
+
+    def _is_library(self, node: Any) -> bool:
+        if "convolution" not in name_of(node) or example_of(node.args[0]).ndim != 4:
+            return False
+        return self._stays(node)
+
+    @staticmethod
+    def _images(nodes: Iterable[Any]) -> list[Any]:
+        return [n for n in nodes if getattr(example_of(n), "ndim", 4) >= 4 or "mean" in name_of(n)]
+
+    def follows_library(self, node: Any) -> bool:
+        def sources(each: Any) -> list[Any]:
+            tensors = (
+                n for n in each.all_input_nodes if not isinstance(example_of(n), torch.SymInt)
+            )
+            return self._images(tensors)
+
+        return self._is_library(node) or _reaches(node, sources, self._is_library)
+
+    def feeds_library(self, node: Any) -> bool:
+        return _reaches(node, lambda each: self._images(each.users), self._is_library)

@@ -1,0 +1,1 @@
+"""The spellings of ATen calls as steps, by their kind."""

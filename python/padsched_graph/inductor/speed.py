@@ -1,0 +1,26 @@
+"""The back end's constants for speed, each with its reason. No value of a result depends on one."""
+
+# A region's build takes time in proportion to these.
+MOST_WINDOWS = 3
+MOST_PADS = 16
+MOST_CALLS = 160
+# A longer reduction is no window, and Inductor runs it along its own axis.
+MOST_TERMS = 1024
+# A symbolic axis this short, such as an image's channels, seldom changes, and is fixed by a guard.
+MOST_SYMBOLIC_TERMS = 4
+# With so few filters or channels in a group, oneDNN cannot fill its vectors or its tiles.
+FEW_FILTERS = 8
+
+
+def is_dense(filters: int, channels: int, taps: int) -> bool:
+    """Of one group. It repeats the library's `IsDenseConvolution`, which needs TVM to load."""
+    return filters >= 4 or (channels > 1 and channels * taps > 36)
+
+
+def reason_for_library(filters: int, channels: int, taps: int, is_narrow: bool) -> str | None:
+    """Why a convolution is left to torch's library, if it is."""
+    if not is_dense(filters, channels, taps):
+        return None
+    if is_narrow:
+        return "a dense convolution of 16-bit floats is faster in torch's library"
+    return "a wide convolution is as fast in torch's library" if filters > FEW_FILTERS else None
