@@ -24,10 +24,6 @@ def cast(value: Any, dtype: str) -> Any:
         return value.value
     if "float16" in own + dtype and "float32" not in (own, dtype) and own != dtype:
         return cast(tirx.Cast("float32", value), dtype)
-    if isinstance(value, tirx.Cast) and (own, dtype) == ("bfloat16", "float32"):
-        # TVM would drop both casts, and the rounding with them.
-        bits = tirx.Cast("uint32", tirx.reinterpret("uint16", value))
-        return tirx.reinterpret(dtype, bits << tirx.const(16, "uint32"))
     return value if own == dtype else tirx.Cast(dtype, value)
 
 

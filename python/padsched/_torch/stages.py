@@ -92,6 +92,11 @@ def _uncast(value: Any) -> Any:
     )
 
 
+def _rounds_to_bfloat16(value: _Value) -> bool:
+    element = value.read([tirx.Var("at", "int64") for _ in value.shape])
+    return isinstance(element, tirx.Cast) and element.ty.dtype == "bfloat16"
+
+
 def _substituted(index: Any, values: dict[Any, Any]) -> Any:
     return tvm_ffi.structural_map(index, (tvm.ir.Var, lambda v: values.get(v, v)), order="post")
 
@@ -348,6 +353,8 @@ class Stages:
                 is_long = (uses[number] - 1) * value.operations > _MOST_REPEATED_OPERATIONS
                 if is_long or (step.is_reread and value.operations):
                     value = self._store(value)
+            if uses[number] and step.op == "cast" and _rounds_to_bfloat16(value):
+                value = self._store(value)  # TVM would drop a rounding inside a formula.
             values.append(value)
         result, order, dtype = values[-1], self.program.order, steps[-1].dtype
         is_loop = result.is_dense or prod(result.terms) > _MOST_WRITTEN_TERMS

@@ -4,10 +4,9 @@
 MOST_WINDOWS = 3
 MOST_PADS = 16
 MOST_CALLS = 160
-# A longer reduction is no window, and Inductor runs it along its own axis.
-MOST_TERMS = 1024
-# A symbolic axis this short, such as an image's channels, seldom changes, and is fixed by a guard.
-MOST_SYMBOLIC_TERMS = 4
+# Inductor runs a longer reduction well, along its own axis. A short one is over an image's channels.
+MOST_WINDOW_TERMS = 1024
+MOST_OTHER_TERMS = 4
 # With so few filters or channels in a group, oneDNN cannot fill its vectors or its tiles.
 FEW_FILTERS = 8
 

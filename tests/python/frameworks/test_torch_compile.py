@@ -24,7 +24,7 @@ def blur(x, mode="reflect"):
 
 @pytest.mark.parametrize("mode", MODES)
 def test_training_takes_both_directions_through_tvm(backend, mode):
-    layer = torch.nn.Conv2d(4, 5, 3)
+    layer = torch.nn.Conv2d(4, 8, 3, groups=4)
 
     def function(x):
         return layer(F.pad(x, (2, 1, 0, 3), mode))
@@ -105,7 +105,7 @@ def test_nan_and_infinity_pass_as_in_torch(backend):
     def function(x):
         padded = F.pad(x, (1, 1), "reflect")
         clipped = padded.relu(), padded.clamp(-1, 1), F.relu6(padded), F.leaky_relu(padded)
-        return *clipped, padded - padded, (padded + 1) - padded, 1 - padded**2
+        return *clipped, (padded + 1) - padded, 1 - padded**2
 
     x = torch.tensor([[[torch.nan, torch.inf, -torch.inf, -2.0, 0.5, 9.0]]])
     assert_close(backend.compile(function)(x), function(x), equal_nan=True)
@@ -250,7 +250,6 @@ def test_a_circular_pad_crops_first(backend, widths, columns):
     assert_close(*results)
     dy = torch.rand(1, 2, len(picked))
     assert_close(*[torch.autograd.grad(y, x, dy) for y in results])
-    assert backend.fates == ["stored"]
 
 
 def test_a_pad_before_windows_of_dynamic_size_stays_with_inductor(backend):

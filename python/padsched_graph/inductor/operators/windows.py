@@ -7,7 +7,8 @@ from typing import Any
 
 import torch
 
-from padsched_graph.aten.nodes import constant_of, example_of, per_axis
+from padsched_graph.aten.moves import GATHERS
+from padsched_graph.aten.nodes import call_of, example_of, name_of, per_axis
 from padsched_graph.aten.torch_version import example_size
 from padsched_graph.inductor import speed
 from padsched_graph.inductor.operators.elementwise import Spell, apply, cast, constant
@@ -25,6 +26,9 @@ from padsched_graph.inductor.writer import (
     view,
     wide,
 )
+
+# The search for an `unfold` ends after this many calls.
+_FARTHEST_WINDOW = 40
 
 
 def _fixed(numbers: Any) -> list[int]:
@@ -182,6 +186,18 @@ def _max_pool(rank: int | None, spell: Spell, node: Any, x: Any, *options: Any) 
     return _reduced("max", _windows(y, result.shape, axes), rank, node=node)
 
 
+def _is_unfolded(node: Any) -> bool:
+    """Whether it holds a window for each element."""
+    sources = [node]
+    for each in sources:
+        is_patches = name_of(each) in GATHERS and sum(i is not None for i in each.args[1]) > 1
+        if is_patches or name_of(each) == "unfold.default":
+            return True
+        if len(sources) < _FARTHEST_WINDOW:
+            sources += [n for n in call_of(each).all_input_nodes if n not in sources]
+    return False
+
+
 def _reduction(
     kind: str, spell: Spell, node: Any, x: Any, dims: Any, keeps: bool, *_: Any
 ) -> Value:
@@ -192,9 +208,8 @@ def _reduction(
     rank = len(source.shape)
     axes = sorted(axis % rank for axis in dims or range(rank)) if rank else []
     count = prod(example_size(source.shape[axis]) for axis in axes)
-    require(0 < len(axes) < rank and count <= speed.MOST_TERMS, "it is a long reduction")
-    is_fixed = all(constant_of(source.shape[axis]) is not None for axis in axes)
-    require(is_fixed or count <= speed.MOST_SYMBOLIC_TERMS, "its length is known only in the call")
+    most = speed.MOST_WINDOW_TERMS if _is_unfolded(x) else speed.MOST_OTHER_TERMS
+    require(0 < len(axes) < rank and count <= most, "it is a long reduction")
     _fixed(source.shape[axis] for axis in axes)
     kept = [axis for axis in range(rank) if axis not in axes]
     terms = permuted(source, kept + axes)
