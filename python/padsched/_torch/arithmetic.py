@@ -4,10 +4,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import tvm
+import tvm_ffi
 from tvm import tirx
 
 from padsched.relax._layers.extremes import extreme
 
+_HIDDEN = "padsched.hidden"
 _SLOW = ("exp", "log", "tanh", "sigmoid", "erf", "sin", "cos", "pow")
 # Of a function's formula, roughly.
 _SLOW_OPERATIONS = 20
@@ -46,7 +49,7 @@ def _extreme(is_max: bool, a: Any, b: Any) -> Any:
     return extreme(a, b, is_max)
 
 
-FUNCTIONS: dict[str, Callable[..., Any]] = {
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(tirx, name) for name in (*_SLOW, "abs", "sqrt")},
     **{
         name: getattr(tirx, name.title())
@@ -59,6 +62,26 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "neg": _negative,
     "where": tirx.Select,
 }
+
+
+def applied(name: str, operands: Sequence[Any]) -> Any:
+    """Each operand is hidden from the simplifier, which would take `(x + 1) - x` to be 1."""
+
+    def hidden(place: int, value: Any) -> Any:
+        is_bound = name in ("max", "min") and isinstance(value, tirx.FloatImm) and place == 1
+        return value if is_bound else tirx.call_pure_extern(value.ty.dtype, _HIDDEN, value, place)
+
+    return _FUNCTIONS[name](*(hidden(place, widened(x)) for place, x in enumerate(operands)))
+
+
+def revealed(function: tirx.PrimFunc) -> tirx.PrimFunc:
+    """For the plan, whose build keeps such values exact in its own way."""
+
+    def reveal(call: Any) -> Any:
+        is_hidden = call.args and getattr(call.args[0], "value", None) == _HIDDEN
+        return call.args[1] if is_hidden else call
+
+    return tvm_ffi.structural_map(function, (tvm.ir.Call, reveal), order="post")
 
 
 def operations_of(name: str, of_operands: Sequence[int]) -> int:

@@ -21,7 +21,7 @@ from tvm import te, tirx
 
 from padsched import ops
 from padsched._base.ffi_api import is_dense_convolution
-from padsched._torch.arithmetic import FUNCTIONS, cast, constant, operations_of, widened
+from padsched._torch.arithmetic import applied, cast, constant, operations_of, revealed, widened
 from padsched.ops._pieces import read_pieces
 from padsched.relax._graph import as_int
 from padsched.relax._layers.extremes import extreme_of, identity
@@ -249,8 +249,10 @@ class Stages:
 
     def _boundary(self, number: int, step: Step, shape: list[Any], x: _Value) -> _Value:
         axis, steps = step.details["axis"], self.program.steps
-        # One stage pads several axes, but each only once.
-        if x.terms or x.operations or any(steps[n].details["axis"] == axis for n in x.pads):
+        # One stage pads several axes, but each only once. TVM would take -0.0 for a 0.0 beside it.
+        fills = {repr(p[2]) for n in (*x.pads, number) for p in steps[n].details["pieces"]}
+        is_apart = {"0.0", "-0.0"} <= fills or any(steps[n].details["axis"] == axis for n in x.pads)
+        if x.terms or x.operations or is_apart:
             x = self._store(x if x.pads else self._finished(x))
 
         def run(start: Formula, stride: int, length: Formula) -> Run:
@@ -312,9 +314,7 @@ class Stages:
 
         def read(at: Sequence[Any]) -> Any:
             values = [x.read(at) for x in operands]
-            if step.op == "cast":
-                return cast(values[0], step.dtype)
-            return FUNCTIONS[step.op](*map(widened, values))
+            return cast(values[0], step.dtype) if step.op == "cast" else applied(step.op, values)
 
         operations = operations_of(step.op, [x.operations for x in operands])
         return _Value(shape, read, depths, operations)
@@ -363,4 +363,5 @@ class Stages:
         is_done = steps[-1].op == "pad_gradient" and result.order == order
         output = result.tensor if is_done else self._stage(result, order, dtype)
         inputs = [x.tensor for x, step in zip(values, steps, strict=True) if step.op == "input"]
-        return te.create_prim_func([*inputs, *map(self._size, self.program.numbers), output])
+        numbers = map(self._size, self.program.numbers)
+        return revealed(te.create_prim_func([*inputs, *numbers, output]))

@@ -105,7 +105,7 @@ def test_nan_and_infinity_pass_as_in_torch(backend):
     def function(x):
         padded = F.pad(x, (1, 1), "reflect")
         clipped = padded.relu(), padded.clamp(-1, 1), F.relu6(padded), F.leaky_relu(padded)
-        return *clipped, (padded + 1) - padded, 1 - padded**2
+        return *clipped, (padded + 1) - padded, (padded != padded).float(), 1 - padded**2
 
     x = torch.tensor([[[torch.nan, torch.inf, -torch.inf, -2.0, 0.5, 9.0]]])
     assert_close(backend.compile(function)(x), function(x), equal_nan=True)
