@@ -13,6 +13,7 @@ import torch
 
 from padsched_graph.aten.nodes import example_of
 from padsched_graph.inductor import inductor_version, whole_pads
+from padsched_graph.inductor.convolutions import INPUT_IS_KEPT, cut_convolutions
 from padsched_graph.inductor.libraries import code_digest
 from padsched_graph.inductor.log import LOG
 from padsched_graph.inductor.rewrite import replace_regions
@@ -28,16 +29,10 @@ class _JointPass(inductor_version.CustomGraphPass):  # type: ignore[misc, name-d
     measures: bool
 
     def __call__(self, graph: Any) -> None:
-        """The gradient of a convolution's input needs only that input's shape."""
-        aten = torch.ops.aten
-        for node in graph.find_nodes(op="call_function", target=aten.convolution_backward.default):
-            x, needs_values = example_of(node.args[1]), node.args[10][1]
-            if not needs_values and x.device.type == "cpu":
-                with graph.inserting_before(node):
-                    like = graph.call_function(aten.empty_like.default, (node.args[1],))
-                like.meta["val"] = x
-                node.update_arg(1, like)
-                inductor_version.replace_by_trace(like, _empty_like, like.args)
+        # Frozen weights are packed, and joined with the calls that follow their convolution.
+        if not (_exclusive_option() or inductor_version.config.freezing):
+            cut_convolutions(graph, self.measures)
+        _forget_unread_inputs(graph)
 
     def uuid(self) -> str:
         return f"padsched {code_digest()} {self.measures and torch.get_num_threads()}"
@@ -47,9 +42,26 @@ def _empty_like(x: Any) -> Any:
     return torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device=x.device)
 
 
+def _forget_unread_inputs(graph: Any) -> None:
+    """The gradient of a convolution's input needs only that input's shape."""
+    aten = torch.ops.aten
+    for node in graph.find_nodes(op="call_function", target=aten.convolution_backward.default):
+        x, is_read = example_of(node.args[1]), node.args[10][1] or node.meta.get(INPUT_IS_KEPT)
+        if not is_read and (x.device.type == "cpu" or INPUT_IS_KEPT in node.meta):
+            with graph.inserting_before(node):
+                like = graph.call_function(aten.empty_like.default, (node.args[1],))
+            like.meta["val"] = x
+            node.update_arg(1, like)
+            inductor_version.replace_by_trace(like, _empty_like, like.args)
+
+
+def _exclusive_option() -> str | None:
+    return next((n for n in _EXCLUSIVE_OPTIONS if getattr(inductor_version.config, n)), None)
+
+
 def _compile_aten(measures: bool, module: Any, inputs: Any, **options: Any) -> Any:
-    if names := [name for name in _EXCLUSIVE_OPTIONS if getattr(inductor_version.config, name)]:
-        LOG.info("The graph stays with Inductor: no region runs under `%s`", names[0])
+    if name := _exclusive_option():
+        LOG.info("The graph stays with Inductor: no region runs under `%s`", name)
     else:
         replace_regions(module, measures)
     whole_pads.give_back_gradients(module)
@@ -87,12 +99,12 @@ def compile_graph(
     settings[key] = (*earlier, _JointPass(measures))
     _log_tensor_widths(module)
     as_written = torch.fx.GraphModule(module, copy.deepcopy(module.graph))
-    whole_pads.keep_circular_pads_whole(module)
+    whole_pads.keep_circular_pads_whole(module, measures)
     # A graph from the cache would not be rewritten, and so not be logged.
     logs = LOG.isEnabledFor(logging.INFO)
     try:
         with inductor_version.without_graph_cache() if logs else nullcontext():
-            inner, table = partial(_compile_aten, measures), whole_pads.decompositions()
+            inner, table = partial(_compile_aten, measures), whole_pads.decompositions(measures)
             return inductor_version.compile_dynamo_graph(module, inputs, inner, settings, table)
     except Exception as error:
         if (lack := _lack_of_the_machine(error)) is None:

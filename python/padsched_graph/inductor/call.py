@@ -1,4 +1,4 @@
-"""The operator that stands for a region in a graph, and the line of code that Inductor makes of it."""
+"""The operator that stands for a region, and the code that Inductor makes of it and of a cut."""
 
 import hashlib
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from padsched_graph.cut import edges
 from padsched_graph.inductor import inductor_version
 from padsched_graph.inductor.libraries import kernel_for
 from padsched_graph.inductor.program import Program, evaluate
@@ -46,3 +47,7 @@ def _lower(text: str, inputs: Sequence[Any], numbers: Sequence[Any]) -> Any:
     tensors = [(x, step.details["order"]) for x, step in zip(inputs, program.inputs, strict=True)]
     result = inductor_version.example_being_lowered()
     return inductor_version.direct_call(name, definition, tensors, numbers, result, program.order)
+
+
+inductor_version.lower_in_place(edges.RIM, edges.RIM_IN_PLACE)
+inductor_version.lower_in_place(edges.HALO, edges.HALO_IN_PLACE)

@@ -8,15 +8,9 @@ convolution it stores the pad.
 from typing import Any
 
 from padsched_graph.aten.nodes import call_of, constant_of, example_of, is_plain, name_of
-from padsched_graph.inductor.layouts import CHANNELS_LAST, Layouts, is_alias, is_fusable, order_of
+from padsched_graph.inductor.layouts import CHANNELS_LAST, Layouts, is_alias, is_fusable, is_stored, order_of
 from padsched_graph.inductor.regions import MOVES, Region, Regions, has_dense_sum
 from padsched_graph.inductor.writer import Value, Written, elements, in_order, reread, write
-
-
-def _is_stored(node: Any) -> bool:
-    while is_alias(node):
-        node = node.args[0]
-    return not is_fusable(node) or name_of(node) == "lift_fresh_copy.default"
 
 
 def _is_read_whole(node: Any) -> bool:
@@ -117,6 +111,6 @@ class Judge:
             order = next((order for order in orders if len(order) == len(pad.shape)), None)
             if order and _is_along_rows(pad, order):
                 return None
-        is_alone = _is_read_whole(root) and all(map(_is_stored, self._large_inputs(region)))
+        is_alone = _is_read_whole(root) and all(map(is_stored, self._large_inputs(region)))
         is_move = {value.op for value in values} <= {*MOVES, "pad_gradient"}
         return None if is_alone and is_move else "Inductor joins it with its neighbours at no cost"

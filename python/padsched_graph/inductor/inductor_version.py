@@ -3,6 +3,7 @@
 Importing this module probes it all, and no other spells any of it.
 """
 
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -23,7 +24,7 @@ NEEDS = {
     "torch._inductor.exc": "InvalidCxxCompiler",
     "torch._inductor.ir": "ExternKernelOut FixedLayout FlexibleLayout PermuteView TensorBox",
     "torch._inductor.ir:ExternKernel": "codegen_args realize_input require_exact_strides",
-    "torch._inductor.lowering": "register_lowering",
+    "torch._inductor.lowering": "clone fallback_handler register_lowering",
     "torch._inductor.pattern_matcher": "CallFunctionVarArgs Match fwd_only",
     "torch._inductor.runtime.cache_dir_utils": "cache_dir",
     "torch._inductor.virtualized:V": "set_fake_mode",
@@ -122,6 +123,24 @@ def direct_call(
 def lowers(operator: Any) -> Any:
     """A decorator, for Inductor's lowering of an operator of our own."""
     return _inductor.lowering.register_lowering(operator, type_promotion_kind=None)
+
+
+def lower_in_place(pure: Any, in_place: Any) -> None:
+    """Has `in_place` change the first tensor, if nothing else needs that."""
+    lowering = _inductor.lowering
+
+    def lower(first: Any, *rest: Any) -> Any:
+        node = _inductor.virtualized.V.graph.current_node.args[0]
+        while len(node.users) == 1 and node.target in (operator.getitem, torch.ops.aten.slice.Tensor):
+            node = node.args[0]
+        # A view's base is changed too, and an input of the graph is not ours to change.
+        if len(node.users) > 1 or node.op != "call_function":
+            first = lowering.clone(first)
+        first.realize()
+        lowering.fallback_handler(in_place, add_to_fallback_set=False)(first, *rest)
+        return first
+
+    lowers(pure)(lower)
 
 
 def example_being_lowered() -> Any:

@@ -46,6 +46,13 @@ def is_fusable(node: Any) -> bool:
     return not any(word in name for word in ("convolution", "mm", "fft", "attention", "rnn"))
 
 
+def is_stored(node: Any) -> bool:
+    """Whether it is in memory, whatever reads it."""
+    while is_alias(node):
+        node = node.args[0]
+    return not is_fusable(node) or name_of(node) == "lift_fresh_copy.default"
+
+
 def _reaches(
     node: Any, neighbours: Callable[[Any], Iterable[Any]], goal: Callable[[Any], bool]
 ) -> bool:

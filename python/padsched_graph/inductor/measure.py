@@ -1,6 +1,6 @@
-"""Times a region against Inductor's code for the same calls, and keeps the result on disk.
+"""Times a region against Inductor's code, or a cut against a copy, and keeps the result on disk.
 
-Both run on tensors that are made for the purpose, so the program's own are never touched.
+All run on tensors that are made for the purpose, so the program's own are never touched.
 """
 
 import json
@@ -12,6 +12,7 @@ import torch
 
 from padsched_graph.aten.nodes import example_of
 from padsched_graph.aten.torch_version import example_size, formula_of, real_tensors
+from padsched_graph.cut import costs
 from padsched_graph.inductor import inductor_version
 from padsched_graph.inductor.call import REGION
 from padsched_graph.inductor.libraries import path_for, write_whole
@@ -62,6 +63,17 @@ def _least_seconds(runs: Sequence[Callable[..., Any]], tensors: Sequence[Any]) -
     return [min(times) for times in zip(*turns, strict=True)]
 
 
+def _kept(key: str, measure: Callable[[], Sequence[float]]) -> tuple[float, float]:
+    path = path_for(f"{key} {torch.get_num_threads()}", ".times")
+    try:
+        first, second = map(float, json.loads(path.read_bytes()))
+    except (OSError, TypeError, ValueError):
+        with real_tensors(), torch.no_grad():
+            first, second = measure()
+        write_whole(path, json.dumps([first, second]).encode())
+    return first, second
+
+
 def seconds_of_both(region: Region, written: Written) -> tuple[float, float]:
     """Ours, and Inductor's. At the sizes of the call that was traced, and on today's threads."""
     text, examples = written.program.text(), list(map(example_of, written.inputs))
@@ -69,22 +81,26 @@ def seconds_of_both(region: Region, written: Written) -> tuple[float, float]:
     hints = {formula_of(size): example_size(size) for size in sizes}
     numbers = [hints[symbol] for symbol in written.symbols]
     shapes = [list(map(example_size, example.shape)) for example in examples]
-    path = path_for(f"{text} {shapes} {numbers} {torch.get_num_threads()}", ".times")
-    try:
-        ours, theirs = map(float, json.loads(path.read_bytes()))
-    except (OSError, TypeError, ValueError):
-        with real_tensors(), torch.no_grad():
-            orders = (step.details["order"] for step in written.program.inputs)
-            tensors = list(map(_stand_in, examples, orders))
-            functions = (
-                lambda *given: REGION(text, list(given), numbers),
-                lambda *given: _as_written(region.members[-1], written.inputs, *given),
-            )
-            graphs = [inductor_version.make_fx(function)(*tensors) for function in functions]
-            runs = [inductor_version.compile_alone(graph, tensors) for graph in graphs]
-            ours, theirs = _least_seconds(runs, tensors)
-        write_whole(path, json.dumps([ours, theirs]).encode())
-    return ours, theirs
+
+    def measure() -> list[float]:
+        orders = (step.details["order"] for step in written.program.inputs)
+        tensors = list(map(_stand_in, examples, orders))
+        functions = (
+            lambda *given: REGION(text, list(given), numbers),
+            lambda *given: _as_written(region.members[-1], written.inputs, *given),
+        )
+        graphs = [inductor_version.make_fx(function)(*tensors) for function in functions]
+        runs = [inductor_version.compile_alone(graph, tensors) for graph in graphs]
+        return _least_seconds(runs, tensors)
+
+    return _kept(f"{text} {shapes} {numbers}", measure)
+
+
+def shares_of(work: costs.Work, result: Any) -> costs.Shares:
+    """For a convolution with that result."""
+    dtype, device = result.dtype, result.device
+    model = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+    return costs.Shares(*_kept(f"{work} {dtype} {model}", lambda: costs.measured(work, dtype, device)))
 
 
 def _sizes_in(example: Any) -> Sequence[Any]:

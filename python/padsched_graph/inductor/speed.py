@@ -1,5 +1,7 @@
 """The back end's constants for speed, each with its reason. No value of a result depends on one."""
 
+from typing import Any
+
 # A region's build takes time in proportion to these.
 MOST_WINDOWS = 3
 MOST_PADS = 16
@@ -9,6 +11,17 @@ MOST_WINDOW_TERMS = 1024
 MOST_OTHER_TERMS = 4
 # With so few filters or channels in a group, oneDNN cannot fill its vectors or its tiles.
 FEW_FILTERS = 8
+# In passes over a convolution's input. A pad that Inductor joins with its producer costs that
+# the chance to work in place. A pad's gradient is a sum of masked loads.
+PASSES_IF_JOINED = 0.5
+PASSES_TO_FOLD = 3
+# The cut needs less memory, and may cost this share of a convolution's time for that.
+TIME_FOR_MEMORY = 0.025
+
+
+def may_rewrite(tensor: Any, measures: bool) -> bool:
+    """These constants come from CPUs. On a GPU, only a measurement changes Inductor's graph."""
+    return measures or tensor.device.type in ("cpu", "meta")
 
 
 def is_dense(filters: int, channels: int, taps: int) -> bool:

@@ -11,6 +11,7 @@ import torch
 
 from padsched_graph.aten.nodes import by_axis, constant_of, example_of
 from padsched_graph.inductor import inductor_version
+from padsched_graph.inductor.speed import may_rewrite
 
 _aten = torch.ops.aten
 _GRADIENTS = {
@@ -67,7 +68,7 @@ def as_torch_would(dy: Any, widths: Sequence[Any], mode: str) -> Any:
 
 def _define(name: str, arguments: str, run: Any, fake: Any) -> Any:
     torch.library.define(f"padsched::{name}", f"({arguments}) -> Tensor")
-    torch.library.impl(f"padsched::{name}", "cpu", run)
+    torch.library.impl(f"padsched::{name}", "default", run)
     torch.library.register_fake(f"padsched::{name}", fake)
     return getattr(torch.ops.padsched, name).default
 
@@ -83,17 +84,19 @@ torch.library.register_autograd(
 )
 
 
-def _whole_gradient(mode: str, usual: Any, dy: Any, x: Any, widths: Sequence[Any]) -> Any:
-    if dy.device.type == "cpu" and dy.is_floating_point():
+def _whole_gradient(
+    measures: bool, mode: str, usual: Any, dy: Any, x: Any, widths: Sequence[Any]
+) -> Any:
+    if may_rewrite(dy, measures) and dy.is_floating_point():
         return PAD_BACKWARD(dy, widths, mode)
     return usual(dy, x, widths) if usual else NotImplemented
 
 
-def decompositions() -> dict[Any, Callable[..., Any]]:
+def decompositions(measures: bool) -> dict[Any, Callable[..., Any]]:
     """A copy of Inductor's table, with ours."""
     table = inductor_version.decompositions()
     own = {
-        op: partial(_whole_gradient, mode, table.get(op)) for (mode, _), op in _GRADIENTS.items()
+        op: partial(_whole_gradient, measures, mode, table.get(op)) for (mode, _), op in _GRADIENTS.items()
     }
     return {**table, **own, CIRCULAR_PAD: _wrapped}
 
@@ -103,7 +106,7 @@ def _are_sizes(widths: Any) -> bool:
     return is_list and all(isinstance(example_of(n), int | torch.SymInt) for n in widths)
 
 
-def keep_circular_pads_whole(module: Any) -> None:
+def keep_circular_pads_whole(module: Any, measures: bool) -> None:
     """In a graph from Dynamo."""
     # Under `vmap` or a forward derivative, an operator needs rules that this one lacks.
     origins = (str(getattr(node.target, "__module__", "")) for node in module.graph.nodes)
@@ -113,7 +116,7 @@ def keep_circular_pads_whole(module: Any) -> None:
         if node.target in inductor_version.PAD_FUNCTIONS:
             given = dict(zip(("input", "pad", "mode"), node.args, strict=False)) | node.kwargs
             x = example_of(given["input"])
-            is_plain = type(x) is inductor_version.FakeTensor and x.device.type == "cpu"
+            is_plain = type(x) is inductor_version.FakeTensor and may_rewrite(x, measures)
             if given.get("mode") == "circular" and is_plain and _are_sizes(given["pad"]):
                 node.target, node.kwargs = CIRCULAR_PAD, {}
                 node.args = given["input"], given["pad"]

@@ -1,0 +1,106 @@
+"""Puts the library's convolution and a correction in the place of a padded one, in an ATen graph."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from padsched_graph.aten.nodes import constant_of, example_of
+from padsched_graph.aten.torch_version import is_known
+from padsched_graph.cut.edges import HALO, RIM
+from padsched_graph.cut.finder import Padded
+from padsched_graph.cut.geometry import Layer
+from padsched_graph.cut.gradient import Fold
+
+_aten = torch.ops.aten
+# Checkpointing marks calls by these.
+_INHERITED = ("stack_trace", "nn_module_stack", "recompute", "ac_graph_id", "partitioner_tag")
+
+
+class _Builder:
+    """Adds calls before a node."""
+
+    def __init__(self, place: Any) -> None:
+        self._place = place
+
+    def __call__(self, target: Any, *args: Any, **kwargs: Any) -> Any:
+        graph, meta = self._place.graph, self._place.meta
+        with graph.inserting_before(self._place):
+            node = graph.call_function(target, args, kwargs)
+        node.meta.update({key: meta[key] for key in _INHERITED if key in meta})
+        with meta["val"].fake_mode:
+            node.meta["val"] = target(*torch.fx.node.map_arg(args, example_of), **kwargs)
+        return node
+
+    def size(self, x: Any, axis: int) -> Any:
+        known = constant_of(example_of(x).shape[axis])
+        return self(_aten.sym_size.int, x, axis) if known is None else known
+
+    def number(self, function: Any, a: Any, b: int) -> Any:
+        return function(a, b) if isinstance(a, int) else self(function, a, b)
+
+    def typed(self, x: Any, dtype: Any) -> Any:
+        """Undoing a cast that widens is exact."""
+        cast = torch.ops.prims.convert_element_type.default
+        if x.target is cast and example_of(x.args[0]).dtype == dtype:
+            return x.args[0] if example_of(x).itemsize > dtype.itemsize else self(cast, x, dtype)
+        return x if example_of(x).dtype == dtype else self(cast, x, dtype)
+
+    def like(self, x: Any, old: Any) -> Any:
+        """The views that follow rely on the old strides. Inductor joins the copy with them."""
+        x, wanted = self.typed(x, example_of(old).dtype), example_of(old)
+        strides = zip(wanted.shape, wanted.stride(), example_of(x).stride(), strict=True)
+        if all(is_known(size == 1) or is_known(a == b) for size, a, b in strides):
+            return x
+        order = list(wanted.dim_order())
+        x = self(_aten.permute.default, x, order)
+        x = self(_aten.clone.default, x, memory_format=torch.contiguous_format)
+        return self(_aten.permute.default, x, [order.index(axis) for axis in range(len(order))])
+
+
+def _with_padding(options: Sequence[Any], widths: Any) -> tuple[Any, ...]:
+    return options[0], list(widths), *options[2:]
+
+
+def cut_convolution(node: Any, padded: Padded, layer: Layer) -> None:
+    call, axes, (given, weight, bias, *options) = _Builder(node), layer.in_order(), node.args
+    x = call.typed(padded.source, example_of(given).dtype)
+    y = call(node.target, x, weight, bias, *_with_padding(options, (a.library_width for a in axes)))
+    y = call(RIM, y, x, weight, bias, layer.text())
+    for axis in (axis for axis in axes if len({*axis.widths}) > 1):
+        # `Axis.outputs`, in calls of the graph.
+        last = call.number(operator.add, call.size(x, axis.number), sum(axis.widths) - axis.reach)
+        last = call.number(operator.floordiv, last, axis.stride)
+        end = call.number(operator.add, last, axis.skipped + 1)
+        y = call(_aten.slice.Tensor, y, axis.number, axis.skipped, end)
+    node.replace_all_uses_with(call.like(y, node))
+    node.graph.erase_node(node)
+
+
+def cut_gradient(gradient: Any, padded: Padded, layer: Layer, fold: Fold) -> Any:
+    """Returns the library's call. The weight's gradient stays that of the padded input."""
+    node, axes, call = gradient.args[0], layer.in_order(), _Builder(gradient)
+    dy, given, weight, _, *options, wanted = node.args
+    x = call.typed(padded.source, example_of(given).dtype)
+    evens, sizes = [min(a.widths) for a in axes], [call.size(x, axis.number) for axis in axes]
+    uneven = [width - min(axis.widths) for axis in reversed(axes) for width in axis.widths]
+    x = call(_aten.constant_pad_nd.default, x, uneven) if any(uneven) else x
+    wanted_here = [True, False, False]
+    library = call(node.target, dy, x, weight, None, *_with_padding(options, evens), wanted_here)
+    dx = call(operator.getitem, library, 0)
+    for axis, even, size in zip(axes, evens, sizes, strict=True):
+        if sum(axis.widths) > 2 * even:
+            start = axis.widths[0] - even
+            end = call.number(operator.add, size, start)
+            dx = call(_aten.slice.Tensor, dx, axis.number, start, end)
+    dx = call(HALO, dx, dy, weight, layer.text())
+    node.update_arg(10, [False, *wanted[1:]])
+    call = _Builder(fold.end)
+    if fold.rest:
+        dx = call.typed(dx, example_of(fold.end).dtype)
+        dx = call(fold.end.target, dx, fold.rest, fold.end.args[2])
+    fold.end.replace_all_uses_with(call.like(dx, fold.end))
+    for addition, place in fold.sums:
+        addition.replace_all_uses_with(_Builder(addition).like(addition.args[place], addition))
+    return library
