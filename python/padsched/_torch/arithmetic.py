@@ -11,7 +11,7 @@ from tvm import tirx
 from padsched.relax._layers.extremes import extreme
 
 _HIDDEN = "padsched.hidden"
-_SLOW = ("exp", "log", "tanh", "sigmoid", "erf", "sin", "cos", "pow")
+_SLOW = ("exp", "log", "tanh", "erf", "sin", "cos", "pow")
 # Of a function's formula, roughly.
 _SLOW_OPERATIONS = 20
 

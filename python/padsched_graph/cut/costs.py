@@ -79,9 +79,11 @@ def measured(work: Work, dtype: Any, device: Any) -> Shares:
     options = (*steps, False, [0] * len(axes), work.layer.groups)
     whole = torch.convolution(x, weight, None, *options)
     runs = (
-        lambda: add_halo(x, y, weight, text)
-        if work.is_gradient
-        else redo_rim(whole, x, weight, None, text),
+        lambda: (
+            add_halo(x, y, weight, text)
+            if work.is_gradient
+            else redo_rim(whole, x, weight, None, text)
+        ),
         x.clone,
         lambda: torch.convolution(x, weight, None, *options),
     )

@@ -1,15 +1,14 @@
-"""The operators that correct the library's result at the rim, and its gradient.
+"""Corrects the library's result at the rim, and its gradient.
 
 The rim's outputs are computed again. Adding the halo's terms to them would cost half as much, but
 would round a 16-bit float three times, and would turn an infinite weight into NaN.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from padsched_graph.cut.geometry import Copy, Layer, Strip, strips_of
+from padsched_graph.cut.geometry import Copy, Layer, Strip, halos_of, strips_of
 
 _aten = torch.ops.aten
 
@@ -76,25 +75,17 @@ def add_halo(dx: Any, dy: Any, weight: Any, text: str) -> None:
                 terms += _flipped(padded[copy.target], copy).sum_to_size(terms.shape)
 
 
-def _define(name: str, arguments: str, change: Callable[..., None]) -> tuple[Any, Any]:
-    """An operator for graphs, which must be pure, and one that changes its first tensor."""
-
-    def changed(first: Any, *rest: Any) -> Any:
-        change(result := first.clone(), *rest)
-        return result
-
-    pure, in_place = f"padsched::{name}", f"padsched::{name}_"
-    tags = (torch.Tag.flexible_layout,)
-    torch.library.define(pure, f"(Tensor first, {arguments}) -> Tensor", tags=tags)
-    torch.library.define(in_place, f"(Tensor(a!) first, {arguments}) -> ()", tags=tags)
-    torch.library.impl(pure, "default", changed)
-    torch.library.impl(in_place, "default", change)
-    torch.library.register_fake(pure, lambda first, *_: torch.empty_like(first))
-    torch.library.register_fake(in_place, lambda *_: None)
-    return tuple(getattr(torch.ops.padsched, each).default for each in (name, f"{name}_"))
-
-
-RIM, RIM_IN_PLACE = _define(
-    "convolution_rim", "Tensor x, Tensor weight, Tensor? bias, str layer", redo_rim
-)
-HALO, HALO_IN_PLACE = _define("convolution_halo", "Tensor dy, Tensor weight, str layer", add_halo)
+def padded_copy(x: Any, text: str, layout: Any) -> Any:
+    axes, shape = Layer.parse(text).in_order(), list(x.shape)
+    shape[2:] = (x.shape[axis.number] + sum(axis.widths) for axis in axes)
+    middle = padded = torch.empty(shape, dtype=x.dtype, device=x.device, memory_format=layout)
+    for axis in axes:
+        before, middle, after = middle.split(
+            [axis.widths[0], x.shape[axis.number], axis.widths[1]], axis.number
+        )
+        before.zero_()
+        after.zero_()
+    middle.copy_(x)
+    for copy in halos_of(text, tuple(x.shape)):
+        padded[copy.target] = _flipped(padded[copy.source], copy)
+    return padded

@@ -51,6 +51,10 @@ class Axis(NamedTuple):
         return before + -(-max(after - before, 0) // self.stride) * self.stride
 
     @property
+    def even_width(self) -> int:
+        return min(self.widths)
+
+    @property
     def skipped(self) -> int:
         """Outputs of that pad before the first of this one."""
         return (self.library_width - self.widths[0]) // self.stride
@@ -162,17 +166,30 @@ def _under(axis: Axis, outputs: range) -> range:
     return range(outputs.start * axis.stride, (outputs.stop - 1) * axis.stride + axis.reach)
 
 
+def _halos(axes: Sequence[Axis], shape: Sequence[int]) -> Iterator[Copy]:
+    """Within a tensor that has room for those of `axes`."""
+    origins = {axis.number: axis.widths[0] for axis in axes}
+    for axis in axes:
+        whole = range(shape[axis.number] + sum(axis.widths))
+        for spans, is_halo in _reads(axis, whole, shape, origins):
+            moved = [span._replace(start=span.start + origins[span.axis]) for span in spans]
+            yield from [_copy(moved, len(shape), True)] * is_halo
+
+
+@lru_cache(1024)
+def halos_of(text: str, shape: tuple[int, ...]) -> list[Copy]:
+    """They complete the padded input, once its middle and its zeros are in place."""
+    return list(_halos(Layer.parse(text).axes, shape))
+
+
 def _strip(layer: Layer, place: int, ends: list[range], shape: Sequence[int]) -> Strip:
     """Of earlier axes it has only the interior, since their own strips have the corners."""
     earlier, axis, later = layer.axes[:place], layer.axes[place], layer.axes[place + 1 :]
     batch, rank, origins = shape[0], len(shape), {each.number: each.widths[0] for each in later}
-    strip = Strip(axis.number, [batch * len(ends), *shape[1:]], [], [], [])
+    strip = Strip(axis.number, [batch * len(ends), *shape[1:]], [], [*_halos(later, shape)], [])
     core = [_Span(number, at, 0, 1, shape[number]) for number, at in origins.items()]
     for each in later:
         strip.shape[each.number] += sum(each.widths)
-        for spans, is_halo in _reads(each, range(strip.shape[each.number]), shape, origins):
-            moved = [span._replace(start=span.start + origins[span.axis]) for span in spans]
-            strip.from_itself.extend([_copy(moved, rank, True)] * is_halo)
     for side, end in enumerate(ends):
         parts = [*((each, each.interior(shape[each.number])) for each in earlier), (axis, end)]
         box, reads = [slice(None)] * rank, []

@@ -106,7 +106,9 @@ def _cropped(node: Any, halo: Halo) -> Halo | None:
     if name == "constant_pad_nd.default":
         widths = [-example_of(n) for n in node.args[1]]
         crops = all(holds(width >= 0) for width in widths)
-        return _less(halo, dict(enumerate(by_axis(widths, example_of(node).ndim)))) if crops else None
+        return (
+            _less(halo, dict(enumerate(by_axis(widths, example_of(node).ndim)))) if crops else None
+        )
     found = _slice_of(node)
     return _less(halo, {found[0]: found[1:]}) if found else None
 

@@ -1,17 +1,16 @@
 """Puts the library's convolution and a correction in the place of a padded one, in an ATen graph."""
 
 import operator
-from collections.abc import Sequence
 from typing import Any
 
 import torch
 
 from padsched_graph.aten.nodes import constant_of, example_of
 from padsched_graph.aten.torch_version import is_known
-from padsched_graph.cut.edges import HALO, RIM
 from padsched_graph.cut.finder import Padded
 from padsched_graph.cut.geometry import Layer
 from padsched_graph.cut.gradient import Fold
+from padsched_graph.cut.operators import GRADIENTS, RIM
 
 _aten = torch.ops.aten
 # Checkpointing marks calls by these.
@@ -21,15 +20,16 @@ _INHERITED = ("stack_trace", "nn_module_stack", "recompute", "ac_graph_id", "par
 class _Builder:
     """Adds calls before a node."""
 
-    def __init__(self, place: Any) -> None:
+    def __init__(self, place: Any, example: Any = None) -> None:
         self._place = place
+        self._mode = (example_of(place) if example is None else example).fake_mode
 
     def __call__(self, target: Any, *args: Any, **kwargs: Any) -> Any:
         graph, meta = self._place.graph, self._place.meta
         with graph.inserting_before(self._place):
             node = graph.call_function(target, args, kwargs)
         node.meta.update({key: meta[key] for key in _INHERITED if key in meta})
-        with meta["val"].fake_mode:
+        with self._mode:
             node.meta["val"] = target(*torch.fx.node.map_arg(args, example_of), **kwargs)
         return node
 
@@ -59,14 +59,12 @@ class _Builder:
         return self(_aten.permute.default, x, [order.index(axis) for axis in range(len(order))])
 
 
-def _with_padding(options: Sequence[Any], widths: Any) -> tuple[Any, ...]:
-    return options[0], list(widths), *options[2:]
-
-
 def cut_convolution(node: Any, padded: Padded, layer: Layer) -> None:
     call, axes, (given, weight, bias, *options) = _Builder(node), layer.in_order(), node.args
     x = call.typed(padded.source, example_of(given).dtype)
-    y = call(node.target, x, weight, bias, *_with_padding(options, (a.library_width for a in axes)))
+    y = call(
+        node.target, x, weight, bias, options[0], [a.library_width for a in axes], *options[2:]
+    )
     y = call(RIM, y, x, weight, bias, layer.text())
     for axis in (axis for axis in axes if len({*axis.widths}) > 1):
         # `Axis.outputs`, in calls of the graph.
@@ -78,24 +76,22 @@ def cut_convolution(node: Any, padded: Padded, layer: Layer) -> None:
     node.graph.erase_node(node)
 
 
-def cut_gradient(gradient: Any, padded: Padded, layer: Layer, fold: Fold) -> Any:
-    """Returns the library's call. The weight's gradient stays that of the padded input."""
-    node, axes, call = gradient.args[0], layer.in_order(), _Builder(gradient)
-    dy, given, weight, _, *options, wanted = node.args
-    x = call.typed(padded.source, example_of(given).dtype)
-    evens, sizes = [min(a.widths) for a in axes], [call.size(x, axis.number) for axis in axes]
-    uneven = [width - min(axis.widths) for axis in reversed(axes) for width in axis.widths]
-    x = call(_aten.constant_pad_nd.default, x, uneven) if any(uneven) else x
-    wanted_here = [True, False, False]
-    library = call(node.target, dy, x, weight, None, *_with_padding(options, evens), wanted_here)
-    dx = call(operator.getitem, library, 0)
-    for axis, even, size in zip(axes, evens, sizes, strict=True):
-        if sum(axis.widths) > 2 * even:
-            start = axis.widths[0] - even
-            end = call.number(operator.add, size, start)
-            dx = call(_aten.slice.Tensor, dx, axis.number, start, end)
-    dx = call(HALO, dx, dy, weight, layer.text())
+def cut_gradients(gradient: Any, padded: Padded, layer: Layer, fold: Fold, reads_x: bool) -> None:
+    """The input's, and with `reads_x` the weight's and the bias's."""
+    node, call = gradient.args[0], _Builder(gradient.args[0], example_of(gradient))
+    dy, given, weight, *_, wanted = node.args
+    x = call.typed(padded.source, example_of(given).dtype) if reads_x else None
+    shape = [call.size(padded.source, axis) for axis in range(example_of(given).ndim)]
+    is_last = example_of(gradient).dim_order()[-1] == 1
+    results = call(GRADIENTS, dy, weight, x, shape, wanted[2], layer.text(), is_last)
+    for old in [user for user in node.users if reads_x and user.args[1] and wanted[user.args[1]]]:
+        old.replace_all_uses_with(call.like(call(operator.getitem, results, old.args[1]), old))
     node.update_arg(10, [False, *wanted[1:]])
+    dx = call(operator.getitem, results, 0)
+    for axis in (axis for axis in layer.axes if len({*axis.widths}) > 1):
+        start = axis.widths[0] - axis.even_width
+        end = call.number(operator.add, shape[axis.number], start)
+        dx = call(_aten.slice.Tensor, dx, axis.number, start, end)
     call = _Builder(fold.end)
     if fold.rest:
         dx = call.typed(dx, example_of(fold.end).dtype)
@@ -103,4 +99,3 @@ def cut_gradient(gradient: Any, padded: Padded, layer: Layer, fold: Fold) -> Any
     fold.end.replace_all_uses_with(call.like(dx, fold.end))
     for addition, place in fold.sums:
         addition.replace_all_uses_with(_Builder(addition).like(addition.args[place], addition))
-    return library

@@ -13,7 +13,7 @@ import torch
 
 from padsched_graph.aten.nodes import example_of
 from padsched_graph.inductor import inductor_version, whole_pads
-from padsched_graph.inductor.convolutions import INPUT_IS_KEPT, cut_convolutions
+from padsched_graph.inductor.convolutions import cut_convolutions
 from padsched_graph.inductor.libraries import code_digest
 from padsched_graph.inductor.log import LOG
 from padsched_graph.inductor.rewrite import replace_regions
@@ -46,8 +46,8 @@ def _forget_unread_inputs(graph: Any) -> None:
     """The gradient of a convolution's input needs only that input's shape."""
     aten = torch.ops.aten
     for node in graph.find_nodes(op="call_function", target=aten.convolution_backward.default):
-        x, is_read = example_of(node.args[1]), node.args[10][1] or node.meta.get(INPUT_IS_KEPT)
-        if not is_read and (x.device.type == "cpu" or INPUT_IS_KEPT in node.meta):
+        x = example_of(node.args[1])
+        if not node.args[10][1] and x.device.type == "cpu":
             with graph.inserting_before(node):
                 like = graph.call_function(aten.empty_like.default, (node.args[1],))
             like.meta["val"] = x

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from padsched_graph.cut import edges
+from padsched_graph.cut import operators
 from padsched_graph.inductor import inductor_version
 from padsched_graph.inductor.libraries import kernel_for
 from padsched_graph.inductor.program import Program, evaluate
@@ -49,5 +49,5 @@ def _lower(text: str, inputs: Sequence[Any], numbers: Sequence[Any]) -> Any:
     return inductor_version.direct_call(name, definition, tensors, numbers, result, program.order)
 
 
-inductor_version.lower_in_place(edges.RIM, edges.RIM_IN_PLACE)
-inductor_version.lower_in_place(edges.HALO, edges.HALO_IN_PLACE)
+inductor_version.lower_in_place(operators.RIM, operators.RIM_IN_PLACE)
+inductor_version.lower_in_one_layout(operators.GRADIENTS)

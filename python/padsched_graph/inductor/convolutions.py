@@ -18,15 +18,13 @@ from padsched_graph.cut import costs
 from padsched_graph.cut.finder import CannotCutError, Padded, layer_of, padded_forms
 from padsched_graph.cut.geometry import Layer
 from padsched_graph.cut.gradient import fold_of
-from padsched_graph.cut.rewrite import cut_convolution, cut_gradient
+from padsched_graph.cut.rewrite import cut_convolution, cut_gradients
 from padsched_graph.inductor import speed
-from padsched_graph.inductor.layouts import is_fusable, is_stored, order_of
+from padsched_graph.inductor.layouts import has_deep_pixels, is_fusable, is_stored, order_of
 from padsched_graph.inductor.log import LOG, LoggedPad
 from padsched_graph.inductor.measure import shares_of
 
 _aten = torch.ops.aten
-# On the library's call for a gradient, if its input is kept anyway.
-INPUT_IS_KEPT = "padsched.input_is_kept"
 
 
 @dataclass(frozen=True)
@@ -50,9 +48,11 @@ def _has_region(node: Any, is_gradient: bool) -> bool:
     filters, result = filters // example_size(example_of(node.args[8])), example_of(node)
     if result.device.type != "cpu":
         return False
-    if is_gradient:
-        return not speed.is_dense(channels, filters, prod(taps))
-    return not speed.reason_for_library(filters, channels, prod(taps), result.itemsize < 4)
+    if is_gradient and speed.is_dense(channels, filters, prod(taps)):
+        return False
+    counts = (channels, filters) if is_gradient else (filters, channels)
+    facts = result.itemsize < 4, has_deep_pixels(node.args[0])
+    return not speed.reason_for_library(*counts, prod(taps), *facts)
 
 
 def _passes_to_store(whole: Padded, count: int, is_gradient: bool) -> float:
@@ -71,7 +71,9 @@ def _passes_to_store(whole: Padded, count: int, is_gradient: bool) -> float:
 
 def _is_only_for(node: Any, padded: Padded) -> bool:
     return all(
-        user is node or user in padded.nodes or name_of(user) == "sym_size.int"
+        user is node
+        or user in padded.nodes
+        or name_of(user) == "sym_size.int"
         or (user.target is _aten.convolution_backward.default and user.args[2] is node.args[1])
         for each in padded.nodes
         if prod(_sizes(each)) >= prod(_sizes(padded.source))
@@ -100,7 +102,7 @@ def choose(node: Any, forms: list[Padded], is_gradient: bool, measures: bool) ->
         cut = edges + one_pass * (left + crops * speed.PASSES_IF_JOINED)
         stored = one_pass * _passes_to_store(whole, len(whole.pads), is_gradient)
         reason = f"the cut adds {cut:.1%} to the library's time, and a stored pad {stored:.1%}"
-        is_cut = cut <= stored + speed.TIME_FOR_MEMORY
+        is_cut = cut <= stored + speed.TIME_FOR_MEMORY * (form is whole)
         choice = Choice("cut", reason, form, layer) if is_cut else Choice("stored", reason, whole)
         options.append((not is_cut, cut, choice))
     best = min(options, key=lambda option: option[:2], default=None)
@@ -130,8 +132,7 @@ def _cut_gradient(call: Any, choice: Choice, keeps_input: bool) -> None:
         return
     halo = {pad.axis: tuple(map(constant_of, pad.widths)) for pad in choice.padded.pads}
     if fold := fold_of(gradient, halo):
-        library = cut_gradient(gradient, choice.padded, choice.layer, fold)
-        library.meta[INPUT_IS_KEPT] = keeps_input and library.args[1] is choice.padded.source
+        cut_gradients(gradient, choice.padded, choice.layer, fold, keeps_input)
         LOG.info("[convolution_backward] is cut, as %s", choice.reason)
     else:
         LOG.info("[convolution_backward] is stored, as its gradient is joined with another")

@@ -8,7 +8,17 @@ convolution it stores the pad.
 from typing import Any
 
 from padsched_graph.aten.nodes import call_of, constant_of, example_of, is_plain, name_of
-from padsched_graph.inductor.layouts import CHANNELS_LAST, Layouts, is_alias, is_fusable, is_stored, order_of
+from padsched_graph.aten.torch_version import example_size
+from padsched_graph.inductor import speed
+from padsched_graph.inductor.layouts import (
+    CHANNELS_LAST,
+    Layouts,
+    has_deep_pixels,
+    is_alias,
+    is_fusable,
+    is_stored,
+    order_of,
+)
 from padsched_graph.inductor.regions import MOVES, Region, Regions, has_dense_sum
 from padsched_graph.inductor.writer import Value, Written, elements, in_order, reread, write
 
@@ -28,15 +38,9 @@ def _elements_read(node: Any) -> int:
 
 
 def _is_stencil(values: list[Value]) -> bool:
-    """Whether it reads a tensor at several places for one output."""
+    """Whether it reads a pad at several places for one output."""
     shared = reread(values)
-    if any(
-        value.op == "reduce" or (value.op == "boundary" and value in shared) for value in values
-    ):
-        return True
-    pads = [value for value in values if value.op == "boundary"]
-    readers = [[v for v in values if pad.operands[0] in v.operands] for pad in pads]
-    return any(len(each) > 1 for each in readers)
+    return any(v.op == "reduce" or (v.op == "boundary" and v in shared) for v in values)
 
 
 def _is_along_rows(pad: Value, order: list[int]) -> bool:
@@ -50,6 +54,21 @@ def _weights(region: Region) -> list[Any]:
     calls = map(call_of, region.members)
     places = {"convolution.default": 1, "convolution_backward.default": 2}
     return [call.args[places[name_of(call)]] for call in calls if name_of(call) in places]
+
+
+def _suits_library(region: Region) -> bool:
+    """Whether it has a filter that the library runs as well, in vectors across the channels."""
+    root, weights = region.members[-1], list(map(example_of, _weights(region)))
+    shape = list(map(example_size, example_of(root).shape))
+    if not weights or len(shape) < 4 or shape[1] < speed.MANY_CHANNELS:
+        return False
+    is_large = any(elements(w.shape[2:]) > speed.MOST_TAPS_OF_MANY_CHANNELS for w in weights)
+    return is_large or shape[-1] < speed.SHORTEST_ROW or has_deep_pixels(root)
+
+
+def _is_concatenated(node: Any) -> bool:
+    users = node.users
+    return any(_is_concatenated(u) if is_alias(u) else name_of(u) == "cat.default" for u in users)
 
 
 class Judge:
@@ -95,8 +114,15 @@ class Judge:
     def reason_against(self, region: Region, written: Written) -> str | None:
         root, values = region.members[-1], in_order(region.result)
         is_among_library = self._follows_library(region) or self._layouts.feeds_library(root)
-        if is_among_library and not any(node in self._regions.pads for node in region.members):
+        suits_library = is_among_library or _suits_library(region)
+        if suits_library and not any(node in self._regions.pads for node in region.members):
             return "the library pads with zeros for nothing"
+        ops = {value.op for value in values}
+        if ops & {"sin", "cos"} and "reduce" not in ops:
+            return "its sines are most of the work, and Inductor's are faster"
+        count = constant_of(example_of(root).numel())
+        if count is not None and count < speed.FEWEST_ELEMENTS and not _weights(region):
+            return "Inductor computes so few elements sooner than a call returns"
         if _is_stencil(values):
             return None
         if is_among_library:
@@ -105,6 +131,9 @@ class Judge:
             )
         if 2 * _elements_read(root) < elements(example_of(root).shape):
             return "Inductor computes only the part of it that is read"
+        is_move = ops <= {*MOVES, "pad_gradient"}
+        if is_move and _is_concatenated(root):
+            return "Inductor writes it straight into its place in a `cat`"
         orders = [step.details["order"] for step in written.program.inputs]
         orders = [order for order in (written.program.order, *orders) if order]
         for pad in written.pads:
@@ -112,5 +141,4 @@ class Judge:
             if order and _is_along_rows(pad, order):
                 return None
         is_alone = _is_read_whole(root) and all(map(is_stored, self._large_inputs(region)))
-        is_move = {value.op for value in values} <= {*MOVES, "pad_gradient"}
         return None if is_alone and is_move else "Inductor joins it with its neighbours at no cost"

@@ -23,7 +23,7 @@ NEEDS = {
     "torch._inductor.decomposition": "select_decomp_table",
     "torch._inductor.exc": "InvalidCxxCompiler",
     "torch._inductor.ir": "ExternKernelOut FixedLayout FlexibleLayout PermuteView TensorBox",
-    "torch._inductor.ir:ExternKernel": "codegen_args realize_input require_exact_strides",
+    "torch._inductor.ir:ExternKernel": "codegen_args realize_input require_exact_strides require_stride_order",
     "torch._inductor.lowering": "clone fallback_handler register_lowering",
     "torch._inductor.pattern_matcher": "CallFunctionVarArgs Match fwd_only",
     "torch._inductor.runtime.cache_dir_utils": "cache_dir",
@@ -131,7 +131,10 @@ def lower_in_place(pure: Any, in_place: Any) -> None:
 
     def lower(first: Any, *rest: Any) -> Any:
         node = _inductor.virtualized.V.graph.current_node.args[0]
-        while len(node.users) == 1 and node.target in (operator.getitem, torch.ops.aten.slice.Tensor):
+        while len(node.users) == 1 and node.target in (
+            operator.getitem,
+            torch.ops.aten.slice.Tensor,
+        ):
             node = node.args[0]
         # A view's base is changed too, and an input of the graph is not ours to change.
         if len(node.users) > 1 or node.op != "call_function":
@@ -141,6 +144,31 @@ def lower_in_place(pure: Any, in_place: Any) -> None:
         return first
 
     lowers(pure)(lower)
+
+
+def _has_channels_last(x: Any) -> bool:
+    if x is None or len(x.get_size()) < 4 or not (strides := x.maybe_get_stride()):
+        return False
+    return bool(strides[1] == 1 and x.get_size()[1] != 1 and strides[-1] != 1)
+
+
+def lower_in_one_layout(gradients: Any) -> None:
+    """As torch's library does, it takes channels last if the weight or the input has them."""
+    kernel = _inductor.ir.ExternKernel
+
+    def lower(dy: Any, weight: Any, x: Any, *rest: Any) -> Any:
+        is_last, rank = rest[-1] or any(map(_has_channels_last, (weight, x))), len(dy.get_size())
+        # The rank of each axis's stride.
+        order = (
+            [rank - 1, 0, *range(rank - 2, 0, -1)] if is_last and rank > 3 else range(rank)[::-1]
+        )
+        dy, weight = (kernel.require_stride_order(each, list(order)) for each in (dy, weight))
+        if x is not None and not x.maybe_get_stride():
+            x = kernel.require_stride_order(x, list(order))
+        call = _inductor.lowering.fallback_handler(gradients, add_to_fallback_set=False)
+        return call(dy, weight, x, *rest[:-1], is_last)
+
+    lowers(gradients)(lower)
 
 
 def example_being_lowered() -> Any:

@@ -1,12 +1,14 @@
 """Tells how Inductor will lay out a tensor, and what it would fuse with it."""
 
 from collections.abc import Callable, Iterable
+from math import prod
 from typing import Any
 
 import torch
 
 from padsched_graph.aten.nodes import constant_of, example_of, name_of
 from padsched_graph.aten.torch_version import example_size, is_view
+from padsched_graph.inductor import speed
 
 CHANNELS_LAST = [0, 2, 3, 1]
 # The search for a convolution ends after this many calls.
@@ -93,3 +95,20 @@ class Layouts:
 
     def feeds_library(self, node: Any) -> bool:
         return _reaches(node, lambda each: self._images(each.users), self._is_library)
+
+
+def _is_wide(convolution: Any) -> bool:
+    is_forward = name_of(convolution) == "convolution.default"
+    if not is_forward and name_of(convolution) != "convolution_backward.default":
+        return True
+    weight, groups = (convolution.args[i] for i in ((1, 8) if is_forward else (2, 9)))
+    filters, channels, *taps = map(example_size, example_of(weight).shape)
+    return speed.is_dense(filters // example_size(example_of(groups)), channels, prod(taps))
+
+
+def has_deep_pixels(node: Any) -> bool:
+    """Whether it will have channels last, and many of them."""
+    x = example_of(node)
+    if x.ndim < 4 or example_size(x.shape[1]) < speed.MANY_CHANNELS:
+        return False
+    return order_of(x)[-1] == 1 or (x.ndim == 4 and Layouts(_is_wide).follows_library(node))

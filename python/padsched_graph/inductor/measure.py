@@ -100,7 +100,9 @@ def shares_of(work: costs.Work, result: Any) -> costs.Shares:
     """For a convolution with that result."""
     dtype, device = result.dtype, result.device
     model = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
-    return costs.Shares(*_kept(f"{work} {dtype} {model}", lambda: costs.measured(work, dtype, device)))
+    return costs.Shares(
+        *_kept(f"{work} {dtype} {model}", lambda: costs.measured(work, dtype, device))
+    )
 
 
 def _sizes_in(example: Any) -> Sequence[Any]:

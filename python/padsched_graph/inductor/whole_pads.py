@@ -96,7 +96,8 @@ def decompositions(measures: bool) -> dict[Any, Callable[..., Any]]:
     """A copy of Inductor's table, with ours."""
     table = inductor_version.decompositions()
     own = {
-        op: partial(_whole_gradient, measures, mode, table.get(op)) for (mode, _), op in _GRADIENTS.items()
+        op: partial(_whole_gradient, measures, mode, table.get(op))
+        for (mode, _), op in _GRADIENTS.items()
     }
     return {**table, **own, CIRCULAR_PAD: _wrapped}
 

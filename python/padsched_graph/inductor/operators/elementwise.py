@@ -13,7 +13,7 @@ from padsched_graph.inductor.writer import FLOATS, Value, broadcast, require, st
 
 Spell = Callable[[Any], Value]
 # Their vector forms are for float32.
-FUNCTIONS = ("exp", "log", "tanh", "sigmoid", "erf", "sin", "cos")
+FUNCTIONS = ("exp", "log", "tanh", "erf", "sin", "cos")
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 
 
@@ -103,6 +103,13 @@ def _power(spell: Spell, node: Any, x: Any, exponent: Any) -> Value:
     return apply("pow", base, power)
 
 
+def _sigmoid(spell: Spell, node: Any, x: Any) -> Value:
+    """By torch's formula, which reaches zero sooner than the true value does."""
+    own, one = _operands(spell, node, (x, 1))
+    require(own.dtype == torch.float32, f"`sigmoid` is slow in {own.dtype}")
+    return apply("div", one, apply("add", apply("exp", apply("neg", own)), one))
+
+
 def _comparison(name: str, spell: Spell, node: Any, a: Any, b: Any) -> Value:
     given = [example_of(a), example_of(b)]
     require(all(isinstance(x, torch.Tensor | int | float) for x in given), "it compares a size")
@@ -160,5 +167,6 @@ SPELLINGS: dict[str, Callable[..., Value]] = {
     "reciprocal.default": partial(_power, exponent=-1),
     "relu.default": lambda spell, node, x: _plain("max", spell, node, x, 0),
     "rsqrt.default": partial(_power, exponent=-0.5),
+    "sigmoid.default": _sigmoid,
     "where.self": _where,
 }

@@ -11,6 +11,7 @@ from padsched_graph.aten.moves import GATHERS
 from padsched_graph.aten.nodes import call_of, example_of, name_of, per_axis
 from padsched_graph.aten.torch_version import example_size
 from padsched_graph.inductor import speed
+from padsched_graph.inductor.layouts import has_deep_pixels
 from padsched_graph.inductor.operators.elementwise import Spell, apply, cast, constant
 from padsched_graph.inductor.operators.pads import padded
 from padsched_graph.inductor.operators.views import permuted
@@ -45,9 +46,11 @@ def _divided(x: Value, count: int) -> Value:
     return apply("div", x, constant(count, x.shape, x.dtype))
 
 
-def _check_size(filters: int, channels: int, taps: int, dtype: Any) -> None:
+def _check_size(x: Any, filters: int, channels: int, taps: int) -> None:
+    dtype = example_of(x).dtype
     require(dtype in FLOATS, "it is not of floats")
-    if reason := speed.reason_for_library(filters, channels, taps, dtype != wide(dtype)):
+    facts = dtype != wide(dtype), has_deep_pixels(x)
+    if reason := speed.reason_for_library(filters, channels, taps, *facts):
         require(False, reason)
 
 
@@ -72,7 +75,7 @@ def _convolution(spell: Spell, node: Any, x: Any, weight: Any, bias: Any, *optio
         y = _transposed(spell, node, x, weight, result.shape, steps, groups)
         return _with_bias(spell, y, bias, result.dtype)
     filters, channels, *taps = map(example_size, example_of(weight).shape)
-    _check_size(filters // example_size(example_of(groups)), channels, prod(taps), result.dtype)
+    _check_size(x, filters // example_size(example_of(groups)), channels, prod(taps))
     (filters, channels, *taps), rank = _fixed(example_of(weight).shape), len(taps)
     strides, widths, dilations = per_axis(rank, *map(_fixed, steps))
     source = padded(node, cast(spell(x), result.dtype), [(n, n) for n in widths], 0)
@@ -102,7 +105,7 @@ def _transposed(
     channels = inputs // example_size(example_of(groups))
     is_filter = not speed.is_dense(filters, channels, prod(taps))
     require(is_filter, "a dense transposed convolution is faster in torch's library")
-    _check_size(filters, channels, prod(taps), dtype)
+    _check_size(x, filters, channels, prod(taps))
     (inputs, filters, *taps), rank = _fixed(example_of(weight).shape), len(taps)
     strides, crops, dilations = per_axis(rank, *map(_fixed, steps))
     require(all(1 in pair for pair in zip(strides, dilations, strict=True)), "it is also dilated")
