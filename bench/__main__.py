@@ -20,7 +20,7 @@ from bench.cpu import race
 from bench.cuda import command as cuda
 from bench.results import Results, ResultsFile
 from bench.spec import BenchError
-from bench.suites import DEFAULT_SUITES, SUITES, tuning
+from bench.suites import DEFAULT_SUITES, SUITES, boundaries, tuning
 
 _COMMANDS = {"cuda": cuda.main, "publish": publish.main}
 _CPU_SUITES = [name for name in SUITES if name != "cuda"]
@@ -35,6 +35,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--out", type=Path, default=runner.RESULTS_FOLDER, help="default: %(default)s")
     add("--render", type=Path, metavar="JSON", help="report on this file and run nothing")
     add("--mcpu", nargs="+", help="the CPUs to build for, or the one to tune for")
+    add("--device", default="cpu", help="of torch, for `boundaries` (default: %(default)s)")
     add("--trials", type=int, default=tuning.TRIALS, help="for each tuner, case and seed")
     add("--seeds", type=options.count, default=tuning.SEEDS, help="of each tuner")
     return parser
@@ -48,6 +49,8 @@ def _prepare(name: str, pool: race.Pool, args: argparse.Namespace) -> runner.Pre
     suite = SUITES[name]
     if name == "tuning":
         suite = tuning.suite(args.trials, args.seeds, args.mcpu and args.mcpu[0])
+    if name == "boundaries":
+        suite = boundaries.suite(args.device)
     problems = [
         problem
         for problem in suite.problems

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-from bench.results import Races, fastest, named
+from bench.results import Races, Record, fastest, named
 from bench.spec import Goal
 
 
@@ -22,6 +22,10 @@ class Verdict:
     geomean: float | None = None
     worst: float | None = None
     worst_case: str | None = None
+
+
+def _figure(goal: Goal, record: Record) -> float:
+    return record.metrics[goal.metric] if goal.metric else record.median
 
 
 def judge(goal: Goal, races: Races) -> Verdict | None:
@@ -43,9 +47,10 @@ def judge(goal: Goal, races: Races) -> Verdict | None:
         if subject.status != "ok":
             continue
         if not goal.baselines:
-            figures[race.label] = subject.metrics[goal.metric] if goal.metric else subject.median
+            figures[race.label] = _figure(goal, subject)
         elif baseline := fastest(rivals, goal.baselines):
-            figures[f"{race.label} against {baseline.name}"] = subject.median / baseline.median
+            ratio = _figure(goal, subject) / _figure(goal, baseline)
+            figures[f"{race.label} against {baseline.name}"] = ratio
     if not figures:
         outcome = "missed" if is_broken else "incomplete"
         return Verdict(outcome, sorted(lacking)) if lacking else None

@@ -117,8 +117,8 @@ def tvm_contender(name: str, builder: str, *options: object, task: str = "main")
 class Goal:
     """Limits on the geometric mean and on the worst of a figure that each race gives.
 
-    The figure is the time of `subject` over that of the fastest of `baselines`. Without baselines
-    it is the subject's `metric`, or else its seconds. `sizes` and `groups` restrict the races. With
+    The figure is the `metric` of `subject`, or else its seconds, over that of the fastest of any
+    `baselines`. `sizes` and `groups` restrict the races. With
     `against_mode`, the baselines are those of the same case in that mode.
     """
 

@@ -59,6 +59,8 @@ class _Entry:
 def of(problem: Problem, threads: int) -> Race:
     sizes = "symbolic" if problem.symbolic else "static"
     runs_on = f"{threads} thread{'s' * (threads != 1)}"
+    if (device := getattr(problem, "device", "cpu")) != "cpu":
+        runs_on = device
     return Race(problem.case, problem.mode, sizes, runs_on, getattr(problem, "group", ""))
 
 

@@ -5,6 +5,7 @@ import re
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from bench.cuda.cases import Case, GpuProblem
 from bench.spec import BenchError
 from bench.suites.pads import Pad
 
+# Neither needs TVM on a GPU.
+_PACKAGES = ("bench", "padsched_graph")
 _RUN_SCRIPT = '''"""Run the benchmarks in this folder: `python run.py --help`."""
 
 import sys
@@ -84,7 +87,7 @@ def check_destination(folder: Path) -> None:
 
 def write(bundle: Bundle, folder: Path) -> None:
     check_destination(folder)
-    for part in ("kernels", "bench"):
+    for part in ("kernels", *_PACKAGES):
         shutil.rmtree(folder / part, ignore_errors=True)
     (folder / "kernels").mkdir(parents=True)
     (folder / "run.py").write_text(_RUN_SCRIPT)
@@ -93,7 +96,9 @@ def write(bundle: Bundle, folder: Path) -> None:
     for name, text in bundle.sources.items():
         (folder / "kernels" / name).write_text(text)
     ignored = shutil.ignore_patterns("__pycache__")
-    shutil.copytree(Path(__file__).parents[1], folder / "bench", ignore=ignored)
+    for package in _PACKAGES:
+        source = Path(str(import_module(package).__file__)).parent
+        shutil.copytree(source, folder / package, ignore=ignored)
 
 
 def read(folder: Path) -> Bundle:

@@ -1,6 +1,7 @@
 """The registry of suites."""
 
 from bench.suites import (
+    boundaries,
     build,
     chains,
     convolutions,
@@ -30,6 +31,7 @@ _DEFAULT = [
     third_party.FILTERS,
     third_party.NETWORKS,
     third_party.FIRST_CALLS,
+    boundaries.suite(),
     gradients.SUITE,
     gradients.SMALL_PLANES,
 ]

@@ -1,7 +1,7 @@
 """The figures that the docs give for each suite. Each is a goal without limits."""
 
 from bench.spec import Goal
-from bench.suites import build, convolutions, models, pads, policies, stencils, tuning
+from bench.suites import boundaries, build, convolutions, models, pads, policies, stencils, tuning
 
 
 def _against(title: str, baselines: tuple[str, ...], *subjects: str) -> list[Goal]:
@@ -52,6 +52,12 @@ FIGURES = {
         Goal(f"{cache}: {name}, s", "padsched", metric=f"{name}_{key}_s")
         for key, cache in (("cold", "Empty cache"), ("warm", "Second process"))
         for name in ("Inductor", "padsched")
+    ],
+    "boundaries": [
+        Goal(f"{title}, {group}: {name}", name, boundaries.FLOORS, groups=(group,), metric=metric)
+        for title, (metric, groups, *_) in boundaries.QUANTITIES.items()
+        for group in groups
+        for name in ("padsched", *boundaries.RIVALS)
     ],
     "tuning": [
         _ours(f"padsched's tuner / {title}", name, groups=tuning.MEMORY_BOUND)

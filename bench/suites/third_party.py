@@ -60,10 +60,13 @@ class ThirdParty:
         each = each.to(getattr(torch, self.dtype))
         return each.to(memory_format=layouts[len(self.shape)]) if self.channels_last else each
 
-    def module(self) -> Any:
+    def _created(self) -> Any:
         from bench import third_party
 
-        return self.converted(third_party.create(self.network)).requires_grad_(self.trains)
+        return third_party.create(self.network)
+
+    def module(self) -> Any:
+        return self.converted(self._created()).requires_grad_(self.trains)
 
     def step(self, module: Any) -> Callable[[Any], Any]:
         """In training it finds every gradient, and returns the input's."""
@@ -77,15 +80,18 @@ class ThirdParty:
         return train if self.trains else torch.no_grad()(module)
 
     def tasks(self) -> dict[str, Task]:
+        return {"main": self._task()}
+
+    def _task(self) -> Task:
         import torch
 
         torch.set_num_threads(1)  # Idle threads would spin while the workers are timed.
         x = np.random.default_rng(0).random(self.shape, np.float32)
         result = self.step(self.module())(self.converted(torch.from_numpy(x)))
-        expected = result.float().contiguous().numpy()
+        expected = result.float().cpu().contiguous().numpy()
         # A gradient jumps wherever rounding flips a ReLU.
         share = (1e-3 if self.dtype == "float32" else 3e-2) * (20 if self.trains else 1)
-        return {"main": Task([x], expected, share * max(float(abs(expected).max()), 1))}
+        return Task([x], expected, share * max(float(abs(expected).max()), 1))
 
 
 def _suite(name: str, problems: list[ThirdParty], *goals: Goal) -> Suite:
@@ -116,7 +122,9 @@ def _forms(shapes: dict[str, tuple[int, ...]]) -> list[ThirdParty]:
     return [replace(problem, **change) for problem in plain for change in changes]
 
 
-NETWORKS = _suite("third_party", _forms(_NETWORKS))
+# Inductor does not compile that one in minutes.
+_TOO_SLOW = ThirdParty("Swin2SR", _NETWORKS["Swin2SR"], symbolic=True)
+NETWORKS = _suite("third_party", [each for each in _forms(_NETWORKS) if each != _TOO_SLOW])
 FILTERS = _suite(
     "filters",
     [

@@ -1,6 +1,7 @@
 """`explain`: what padsched sees in a program, and what it would do with it."""
 
 from collections.abc import Callable
+from dataclasses import astuple
 from typing import Any
 
 from tvm import IRModule
@@ -12,7 +13,7 @@ from tvm.tirx import PrimFunc
 from padsched._base import lookup
 from padsched._base.target import as_target, target_of
 from padsched._report.regions import report_blocks
-from padsched._report.report import Outcome, Report
+from padsched._report.report import ModelPad, Outcome, Report
 from padsched._schedule.backends import backend_of
 from padsched._schedule.build import Built
 from padsched._schedule.driver import cut_function, optimize_function
@@ -49,6 +50,15 @@ def _rehearse(
     return Outcome(name, label, placements, nests, None, tuple(decisions.notes), groups)
 
 
+def _explain_torch(exported: Any, block: Any, target: Any) -> Report:
+    from padsched_graph.inductor.explain import explain_convolutions  # It needs torch.
+
+    if block is not None or target is not None:
+        raise TypeError("a torch model has no blocks, and its tensors' device is its target")
+    pads = explain_convolutions(exported)
+    return Report((), (), tuple(ModelPad("main", *astuple(pad), saved) for pad, saved in pads))
+
+
 def explain(
     obj: Schedule | PrimFunc | IRModule, block: SBlockRV | str | None = None, *, target: Any = None
 ) -> Report:
@@ -59,8 +69,11 @@ def explain(
     reasons. Without a `target`, it is the function's, or the current one, or else a CPU.
 
     For a Relax model and no `block`, it lists each pad instead: what `padsched.relax.pipeline`
-    does with it and why, and the bytes saved.
+    does with it and why, and the bytes saved. For a result of `torch.export`, it tells the same
+    of `torch.compile`, for each pad before a convolution.
     """
+    if type(obj).__name__ == "ExportedProgram":
+        return _explain_torch(obj, block, target)
     mod = obj.mod if isinstance(obj, Schedule) else lookup.as_module(obj)
     if block is None and not isinstance(obj, Schedule) and any(relax_functions(mod)):
         return Report((), (), explain_pads(mod, checked_target(target)))

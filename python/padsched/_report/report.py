@@ -82,7 +82,7 @@ def _describe_outcome(outcome: Outcome) -> list[str]:
 
 @dataclass(frozen=True)
 class ModelPad:
-    """What the Relax pipeline does with one pad. Its `fate` is folded, stored or cancelled."""
+    """What becomes of one pad of a model. Its `fate` is folded, stored, cancelled or cut."""
 
     function: str
     variable: str
@@ -114,7 +114,7 @@ class Report:
     blocks: tuple[BlockReport, ...]
     outcomes: tuple[Outcome, ...]
     pads: tuple[ModelPad, ...] = ()
-    """Those of a Relax model."""
+    """Those of a model."""
 
     def __str__(self) -> str:
         sections = [_describe_pads(self.pads)] if self.pads else []

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
-from padsched_graph.aten.moves import COPIES
+from padsched_graph.aten.moves import COPIES, GATHERS
 from padsched_graph.aten.nodes import by_axis, constant_of, example_of, is_plain, name_of, per_axis
 from padsched_graph.aten.torch_version import all_arguments, example_size, holds
 from padsched_graph.cut.geometry import Axis, Band, Layer, Number, landmarks
@@ -49,6 +49,15 @@ def _zeros(width: Any) -> list[Piece]:
     return [Piece(Run(0, 0, width), {}, 0)] * (constant_of(width) != 0)
 
 
+def _gathers_in_place(node: Any, move: Any) -> TypeGuard[Pick]:
+    """As torch does for an axis whose widths are zero."""
+    if not isinstance(move, Pick) or name_of(node) not in GATHERS:
+        return False
+    sizes = example_of(move.source).shape
+    pairs = ((runs, sizes[axis]) for axis, runs in move.maps.items())
+    return all(len(runs) == 1 and is_whole(runs[0], n, constant_of) for runs, n in pairs)
+
+
 def _last_step(node: Any, reader: Reader) -> tuple[Any, list[Pad]] | None:
     """Autocast puts a cast between a pad and its convolution."""
     if not is_plain(node):
@@ -63,6 +72,9 @@ def _last_step(node: Any, reader: Reader) -> tuple[Any, list[Pad]] | None:
         sides = enumerate(map(_zeros, pair) for pair in by_axis(widths, example_of(x).ndim))
         pads = (Pad(axis, *each, "zeros") for axis, each in sides)
         return x, [pad for pad in pads if pad.before or pad.after]
+    move = reader.move(node)
+    if _gathers_in_place(node, move):
+        return move.source, []
     if found := reader.boundary(node):
         pieces, size = found.pieces, example_of(found.source).shape[found.axis]
         for place, piece in enumerate(pieces):

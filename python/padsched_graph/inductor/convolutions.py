@@ -15,7 +15,7 @@ from padsched_graph.aten.moves import new_reader
 from padsched_graph.aten.nodes import constant_of, example_of, is_plain, name_of
 from padsched_graph.aten.torch_version import example_size
 from padsched_graph.cut import costs
-from padsched_graph.cut.finder import CannotCutError, Padded, layer_of, padded_forms
+from padsched_graph.cut.finder import CAST, CannotCutError, Padded, layer_of, padded_forms
 from padsched_graph.cut.geometry import Layer
 from padsched_graph.cut.gradient import fold_of
 from padsched_graph.cut.rewrite import cut_convolution, cut_gradients
@@ -64,9 +64,14 @@ def _passes_to_store(whole: Padded, count: int, is_gradient: bool) -> float:
         return speed.PASSES_TO_FOLD
     # Inductor gives the library's 2-D convolutions channels last.
     is_gathered = x.ndim != 4 and any(pad.axis == order_of(x)[-1] for pad in whole.pads[:count])
-    others = (user for user in whole.source.users if user not in whole.nodes)
+    # A pad of 16-bit floats is traced between two casts.
+    source = whole.source.args[0] if name_of(whole.source) == CAST else whole.source
+    others = (user for user in source.users if user not in (*whole.nodes, whole.source))
     is_shared = any(user < whole.nodes[0] and name_of(user) != "sym_size.int" for user in others)
-    return 1 if is_gathered or is_shared or is_stored(whole.source) else speed.PASSES_IF_JOINED
+    is_kept = any(
+        user.target is _aten.convolution_backward.default for user in whole.nodes[0].users
+    )
+    return 1 if is_gathered or is_shared or is_kept or is_stored(source) else speed.PASSES_IF_JOINED
 
 
 def _is_only_for(node: Any, padded: Padded) -> bool:

@@ -120,8 +120,9 @@ class Judge:
         ops = {value.op for value in values}
         if ops & {"sin", "cos"} and "reduce" not in ops:
             return "its sines are most of the work, and Inductor's are faster"
-        count = constant_of(example_of(root).numel())
-        if count is not None and count < speed.FEWEST_ELEMENTS and not _weights(region):
+        is_alone = _is_read_whole(root) and all(map(is_stored, self._large_inputs(region)))
+        count = constant_of(example_of(root).numel()) or speed.FEWEST_ELEMENTS
+        if count < speed.FEWEST_ELEMENTS and not is_alone and "reduce" not in ops:
             return "Inductor computes so few elements sooner than a call returns"
         if _is_stencil(values):
             return None
@@ -140,5 +141,4 @@ class Judge:
             order = next((order for order in orders if len(order) == len(pad.shape)), None)
             if order and _is_along_rows(pad, order):
                 return None
-        is_alone = _is_read_whole(root) and all(map(is_stored, self._large_inputs(region)))
         return None if is_alone and is_move else "Inductor joins it with its neighbours at no cost"

@@ -14,9 +14,10 @@ from padsched_graph.inductor import inductor_version
 from padsched_graph.inductor.speed import may_rewrite
 
 _aten = torch.ops.aten
+_NAMES = {"reflect": "reflection", "replicate": "replication"}
 _GRADIENTS = {
     (mode, rank): getattr(_aten, f"{name}_pad{rank}d_backward").default
-    for mode, name in (("reflect", "reflection"), ("replicate", "replication"))
+    for mode, name in _NAMES.items()
     for rank in (1, 2, 3)
 }
 
@@ -100,6 +101,22 @@ def decompositions(measures: bool) -> dict[Any, Callable[..., Any]]:
         for (mode, _), op in _GRADIENTS.items()
     }
     return {**table, **own, CIRCULAR_PAD: _wrapped}
+
+
+def spellings_of_pads() -> dict[Any, Callable[..., Any]]:
+    """Decompositions that give an exported graph's pads and casts the forms of Inductor's."""
+    usual = inductor_version.decompositions()
+
+    def pad(x: Any, widths: Sequence[Any], mode: str = "constant", value: Any = None) -> Any:
+        if mode == "circular":
+            return _wrapped(x, widths)
+        if mode == "constant":
+            return _aten.constant_pad_nd(x, widths, value or 0)
+        return getattr(_aten, f"{_NAMES[mode]}_pad{len(widths) // 2}d")(x, widths)
+
+    words = ("reflection_pad", "replication_pad", "to_copy", "roll")
+    own = {op: usual[op] for op in usual if any(word in str(op) for word in words)}
+    return {**own, _aten.pad.default: pad}
 
 
 def _are_sizes(widths: Any) -> bool:

@@ -27,11 +27,11 @@ def windows(x, size):
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float64])
 def test_types_and_layouts_pass_with_no_copy_and_sum_in_float32(backend, dtype, layout):
-    weight = torch.randn(20, 1, 7, 7).to(dtype)
-    x = torch.randn(2, 20, 9, 21).to(dtype).contiguous(memory_format=layout)
+    weight = torch.randn(12, 1, 7, 7).to(dtype)
+    x = torch.randn(2, 12, 9, 21).to(dtype).contiguous(memory_format=layout)
 
     def function(x, weight):
-        return padded(x), F.conv2d(padded(x, 3), weight, groups=20)
+        return padded(x), F.conv2d(padded(x, 3), weight, groups=12)
 
     compiled = backend.compile(function)
     (pad, result), (expected_pad, expected) = compiled(x, weight), function(x, weight)

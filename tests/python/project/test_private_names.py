@@ -29,7 +29,8 @@ HOOK = "_initialize_with_tune_context"
 
 
 def is_private(name):
-    return bool(re.fullmatch(r"_[A-Za-z]\w*", name)) or name in UNDOCUMENTED
+    is_of_named_tuples = name == "_replace"
+    return name in UNDOCUMENTED or (re.fullmatch(r"_[A-Za-z]\w*", name) and not is_of_named_tuples)
 
 
 def private_names(source):
@@ -63,7 +64,7 @@ def test_no_other_module_overrides_a_private_method():
     for path in (path for path in OTHERS if not path.name.startswith("__")):
         name = ".".join(path.relative_to(SOURCE).with_suffix("").parts)
         for _, own in inspect.getmembers(importlib.import_module(name), inspect.isclass):
-            bases = [base for base in own.__mro__ if re.match(r"tvm\.|torch\.", base.__module__)]
+            bases = [b for b in own.__mro__ if re.match(r"tvm\.|torch\.", str(b.__module__))]
             methods = (key for key, value in vars(own).items() if inspect.isfunction(value))
             shared = {key for key in methods if any(hasattr(base, key) for base in bases)}
             assert own.__module__ != name or set(filter(is_private, shared)) <= {HOOK}, own
