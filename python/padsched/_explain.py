@@ -1,7 +1,7 @@
 """`explain`: what padsched sees in a program, and what it would do with it."""
 
 from collections.abc import Callable
-from dataclasses import astuple
+from dataclasses import asdict
 from typing import Any
 
 from tvm import IRModule
@@ -56,7 +56,9 @@ def _explain_torch(exported: Any, block: Any, target: Any) -> Report:
     if block is not None or target is not None:
         raise TypeError("a torch model has no blocks, and its tensors' device is its target")
     pads = explain_convolutions(exported)
-    return Report((), (), tuple(ModelPad("main", *astuple(pad), saved) for pad, saved in pads))
+    return Report(
+        (), (), tuple(ModelPad("main", **asdict(pad), bytes_saved=saved) for pad, saved in pads)
+    )
 
 
 def explain(

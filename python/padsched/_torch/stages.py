@@ -344,7 +344,7 @@ class Stages:
         return self._elementwise(step, shape, operands)
 
     def function(self) -> tirx.PrimFunc:
-        steps, values = self.program.steps, []
+        steps, values = self.program.steps, list[_Value]()
         uses = Counter(operand for step in steps for operand in step.operands)
         for number, step in enumerate(steps):
             value = self._value(number, step, [values[operand] for operand in step.operands])

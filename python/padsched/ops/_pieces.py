@@ -29,7 +29,7 @@ def _chosen(position: Any, ends: Sequence[Any], choices: Sequence[Any], choose: 
 def read_pieces(
     read: Callable[[list[Any]], Any], axis: int, pieces: Sequence[Piece], at: Sequence[Any]
 ) -> Any:
-    """The element at `at`. `read` gives that of the source. It is one load, to fold as a pad does."""
+    """The element at `at`. `read` gives that of the source. It is one load, as a pad's is."""
 
     def place(index: Any, piece: Piece) -> list[Any]:
         across = {

@@ -42,7 +42,8 @@ def FindPads() -> tvm.transform.Pass:
     """Turn what is proved to be a pad into `relax.nn.pad`, and leave all else as it is.
 
     It finds a `call_tir` of a pad, a `take` whose indices are a pad's, a concatenation of a tensor
-    and its edges, and a chain of slices and `slice_scatter`s that adds up to one. Run it before `LegalizeOps`.
+    and its edges, and a chain of slices and `slice_scatter`s that adds up to one. Run it before
+    `LegalizeOps`.
 
     Raises `ScheduleError`, naming the function, for a pad that reads out of bounds.
     """

@@ -59,7 +59,8 @@ def move_of(node: Any) -> Move | None:
         return Join(x, rest[0] % result.ndim) if is_even else None
     if name == "unsqueeze.default" and name_of(x) == "select.int":
         is_back = rest[0] % result.ndim == x.args[1] % result.ndim
-        return _along(*x.args, 1) if is_back and is_plain(x.args[0]) else None
+        source, axis, place = x.args
+        return _along(source, axis, place, 1) if is_back and is_plain(source) else None
     if not is_plain(x) or example_of(x).ndim != result.ndim:
         return None
     sizes = example_of(x).shape

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeGuard
+from typing import Any, NamedTuple
 
 from padsched_graph.aten.moves import COPIES, GATHERS
 from padsched_graph.aten.nodes import by_axis, constant_of, example_of, is_plain, name_of, per_axis
@@ -49,7 +49,7 @@ def _zeros(width: Any) -> list[Piece]:
     return [Piece(Run(0, 0, width), {}, 0)] * (constant_of(width) != 0)
 
 
-def _gathers_in_place(node: Any, move: Any) -> TypeGuard[Pick]:
+def _gathers_in_place(node: Any, move: Any) -> bool:
     """As torch does for an axis whose widths are zero."""
     if not isinstance(move, Pick) or name_of(node) not in GATHERS:
         return False
@@ -69,12 +69,13 @@ def _last_step(node: Any, reader: Reader) -> tuple[Any, list[Pad]] | None:
         widths = list(map(example_of, flat))
         if not isinstance(fill, int | float) or fill or not all(holds(n >= 0) for n in widths):
             return None
-        sides = enumerate(map(_zeros, pair) for pair in by_axis(widths, example_of(x).ndim))
-        pads = (Pad(axis, *each, "zeros") for axis, each in sides)
+        sides = enumerate(by_axis(widths, example_of(x).ndim))
+        pads = (
+            Pad(axis, _zeros(before), _zeros(after), "zeros") for axis, (before, after) in sides
+        )
         return x, [pad for pad in pads if pad.before or pad.after]
-    move = reader.move(node)
-    if _gathers_in_place(node, move):
-        return move.source, []
+    if _gathers_in_place(node, reader.move(node)):
+        return node.args[0], []
     if found := reader.boundary(node):
         pieces, size = found.pieces, example_of(found.source).shape[found.axis]
         for place, piece in enumerate(pieces):

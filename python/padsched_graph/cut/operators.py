@@ -37,9 +37,9 @@ def _gradients(
     axes = layer.in_order()
     strides, dilations, none = [a.stride for a in axes], [a.dilation for a in axes], [0] * len(axes)
     if x is not None:
-        options = strides, none, dilations, False, none, layer.groups, [False, True, has_bias]
+        plain = strides, none, dilations, False, none, layer.groups, [False, True, has_bias]
         _, dw, db = torch.ops.aten.convolution_backward(
-            dy, padded_copy(x, text, layout), weight, weight.shape[:1], *options
+            dy, padded_copy(x, text, layout), weight, weight.shape[:1], *plain
         )
         others = [dw.contiguous(memory_format=layout), *[db] * has_bias]
     unread = [(shape[a.number] + sum(a.widths) - a.reach) % a.stride for a in axes]

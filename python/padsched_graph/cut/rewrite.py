@@ -1,4 +1,4 @@
-"""Puts the library's convolution and a correction in the place of a padded one, in an ATen graph."""
+"""Puts the library's convolution and a correction in the place of a padded one."""
 
 import operator
 from typing import Any

@@ -23,7 +23,7 @@ _EXCLUSIVE_OPTIONS = ("cpp_wrapper", "fx_wrapper", "emulate_precision_casts")
 
 
 @dataclass(frozen=True)
-class _JointPass(inductor_version.CustomGraphPass):  # type: ignore[misc, name-defined]
+class _JointPass(inductor_version.CustomGraphPass):  # type: ignore[misc]
     """Runs before the graph is split into forward and backward, and keys Inductor's caches."""
 
     measures: bool

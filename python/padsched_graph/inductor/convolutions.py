@@ -12,7 +12,7 @@ import torch
 from torch.utils.checkpoint import CheckpointPolicy
 
 from padsched_graph.aten.moves import new_reader
-from padsched_graph.aten.nodes import constant_of, example_of, is_plain, name_of
+from padsched_graph.aten.nodes import example_of, is_plain, name_of
 from padsched_graph.aten.torch_version import example_size
 from padsched_graph.cut import costs
 from padsched_graph.cut.finder import CAST, CannotCutError, Padded, layer_of, padded_forms
@@ -116,9 +116,9 @@ def choose(node: Any, forms: list[Padded], is_gradient: bool, measures: bool) ->
 
 def padded_convolutions(graph: Any) -> Iterator[tuple[Any, list[Padded]]]:
     for node in graph.find_nodes(op="call_function", target=_aten.convolution.default):
-        if is_plain(node) and example_of(node).is_floating_point() and not node.args[6]:
-            if forms := padded_forms(node.args[0], new_reader()):
-                yield node, forms
+        is_usual = is_plain(node) and example_of(node).is_floating_point() and not node.args[6]
+        if is_usual and (forms := padded_forms(node.args[0], new_reader())):
+            yield node, forms
 
 
 def _is_overwritten(source: Any) -> bool:
@@ -135,7 +135,7 @@ def _cut_gradient(call: Any, choice: Choice, keeps_input: bool) -> None:
     gradient = next((user for user in call.users if user.args[1:] == (0,) and user.users), None)
     if gradient is None or choice.layer is None:
         return
-    halo = {pad.axis: tuple(map(constant_of, pad.widths)) for pad in choice.padded.pads}
+    halo = {pad.axis: (int(pad.widths[0]), int(pad.widths[1])) for pad in choice.padded.pads}
     if fold := fold_of(gradient, halo):
         cut_gradients(gradient, choice.padded, choice.layer, fold, keeps_input)
         LOG.info("[convolution_backward] is cut, as %s", choice.reason)

@@ -23,7 +23,9 @@ NEEDS = {
     "torch._inductor.decomposition": "select_decomp_table",
     "torch._inductor.exc": "InvalidCxxCompiler",
     "torch._inductor.ir": "ExternKernelOut FixedLayout FlexibleLayout PermuteView TensorBox",
-    "torch._inductor.ir:ExternKernel": "codegen_args realize_input require_exact_strides require_stride_order",
+    "torch._inductor.ir:ExternKernel": (
+        "codegen_args realize_input require_exact_strides require_stride_order"
+    ),
     "torch._inductor.lowering": "clone fallback_handler register_lowering",
     "torch._inductor.pattern_matcher": "CallFunctionVarArgs Match fwd_only",
     "torch._inductor.runtime.cache_dir_utils": "cache_dir",

@@ -6,7 +6,7 @@ from typing import Any
 MOST_WINDOWS = 3
 MOST_PADS = 16
 MOST_CALLS = 160
-# Inductor runs a longer reduction well, along its own axis. A short one is over an image's channels.
+# Inductor runs a longer reduction well. A short one is over an image's channels.
 MOST_WINDOW_TERMS = 1024
 MOST_OTHER_TERMS = 4
 # With so few filters or channels in a group, oneDNN cannot fill its vectors or its tiles.

@@ -77,7 +77,7 @@ def match_take(call: relax.Call, lookup: Lookup) -> AxisPad | None:
 
     x = te.placeholder([size], "float32")
     try:
-        pad = match_pad(te.create_prim_func([x, te.compute([length], element)]))
+        found = match_pad(te.create_prim_func([x, te.compute([length], element)]))
     except _NoFormulaError:
         return None
-    return pad.axes[0] if pad else None
+    return found.axes[0] if found else None
