@@ -21,7 +21,7 @@ NEEDS = {
     "torch.fx.experimental.sym_node:SymNode": "expr hint shape_env",
     "torch.utils._python_dispatch": "_disable_current_modes",
     _SHAPES: "free_unbacked_symbols statically_known_true",
-    f"{_SHAPES}:ShapeEnv()": "deferred_runtime_asserts frozen guards replace var_to_range",
+    f"{_SHAPES}:ShapeEnv()": "deferred_runtime_asserts frozen guards replace tracked_fakes var_to_range",
 }
 
 
@@ -40,11 +40,18 @@ free_unbacked_symbols = torch.fx.experimental.symbolic_shapes.free_unbacked_symb
 is_known: Callable[[Any], bool] = torch.fx.experimental.symbolic_shapes.statically_known_true
 
 
+def _is_bound(test: Any) -> bool:
+    """Whether it would narrow a range that the user may have declared, which is an error."""
+    contexts = (each.symbolic_context for each in test.node.shape_env.tracked_fakes or ())
+    ranges = (r for each in contexts for r in getattr(each, "constraint_sizes", None) or ())
+    return len(test.node.expr.free_symbols) == 1 and any(hasattr(r, "vr") for r in ranges)
+
+
 def holds(test: Any) -> bool:
     """The same, but a test that holds in this call becomes a guard of the compiled graph."""
     if is_known(test) or isinstance(test, bool):
         return is_known(test)
-    can_guard = not (test.node.shape_env.frozen or free_unbacked_symbols(test))
+    can_guard = not (test.node.shape_env.frozen or free_unbacked_symbols(test) or _is_bound(test))
     return can_guard and bool(test.node.hint) and bool(test)
 
 

@@ -76,10 +76,11 @@ def cut_convolution(node: Any, padded: Padded, layer: Layer) -> None:
     node.graph.erase_node(node)
 
 
-def cut_gradients(gradient: Any, padded: Padded, layer: Layer, fold: Fold, reads_x: bool) -> None:
-    """The input's, and with `reads_x` the weight's and the bias's."""
+def cut_gradients(gradient: Any, padded: Padded, layer: Layer, fold: Fold) -> None:
+    """The input's. If the weight's is wanted, that and the bias's too."""
     node, call = gradient.args[0], _Builder(gradient.args[0], example_of(gradient))
     dy, given, weight, *_, wanted = node.args
+    reads_x = wanted[1]
     x = call.typed(padded.source, example_of(given).dtype) if reads_x else None
     shape = [call.size(padded.source, axis) for axis in range(example_of(given).ndim)]
     is_last = example_of(gradient).dim_order()[-1] == 1

@@ -14,6 +14,7 @@ import torch
 from padsched_graph.aten.nodes import example_of
 from padsched_graph.inductor import inductor_version, whole_pads
 from padsched_graph.inductor.convolutions import cut_convolutions
+from padsched_graph.inductor.layouts import has_stale_strides, is_dense, order_of
 from padsched_graph.inductor.libraries import code_digest
 from padsched_graph.inductor.log import LOG
 from padsched_graph.inductor.rewrite import replace_regions
@@ -59,12 +60,27 @@ def _exclusive_option() -> str | None:
     return next((n for n in _EXCLUSIVE_OPTIONS if getattr(inductor_version.config, n)), None)
 
 
+def _with_free_strides(x: Any) -> Any:
+    """torch gives an activation that Inductor has laid out anew the strides of the first call.
+
+    Inductor's own gradient of a convolution hides that, by fixing every size.
+    """
+    if not isinstance(x, torch.Tensor) or not has_stale_strides(x):
+        return x
+    if not is_dense(x):
+        return x.as_strided(list(map(int, x.shape)), x.stride())
+    with x.fake_mode:
+        like = torch.empty_permuted(x.shape, order_of(x), dtype=x.dtype, device=x.device)
+    return x.as_strided(x.shape, like.stride())
+
+
 def _compile_aten(measures: bool, module: Any, inputs: Any, **options: Any) -> Any:
     if name := _exclusive_option():
         LOG.info("The graph stays with Inductor: no region runs under `%s`", name)
     else:
         replace_regions(module, measures)
     whole_pads.give_back_gradients(module)
+    inputs = list(map(_with_free_strides, inputs)) if options.get("is_backward") else inputs
     return inductor_version.compile_aten_graph(module, inputs, **options)
 
 

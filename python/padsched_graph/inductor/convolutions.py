@@ -12,8 +12,8 @@ import torch
 from torch.utils.checkpoint import CheckpointPolicy
 
 from padsched_graph.aten.moves import new_reader
-from padsched_graph.aten.nodes import example_of, is_plain, name_of
-from padsched_graph.aten.torch_version import example_size
+from padsched_graph.aten.nodes import constant_of, example_of, is_plain, name_of
+from padsched_graph.aten.torch_version import example_size, holds
 from padsched_graph.cut import costs
 from padsched_graph.cut.finder import CAST, CannotCutError, Padded, layer_of, padded_forms
 from padsched_graph.cut.geometry import Layer
@@ -33,6 +33,7 @@ class Choice:
     reason: str
     padded: Padded
     layer: Layer | None = None
+    least_elements: int = 0
 
     def logged(self) -> LoggedPad:
         description = ", ".join(map(str, self.padded.pads))
@@ -86,6 +87,31 @@ def _is_only_for(node: Any, padded: Padded) -> bool:
     )
 
 
+def _added(
+    shares: costs.Shares, whole: Padded, form: Padded, work: costs.Work
+) -> tuple[float, float]:
+    """To the library's time: by the cut of `form`, and by storing the whole pad."""
+    crops = any(len({*axis.widths}) > 1 for axis in work.layer.axes)
+    left = _passes_to_store(whole, len(whole.pads) - len(form.pads), work.is_gradient)
+    cut = shares.edges + shares.one_pass * (left + crops * speed.PASSES_IF_JOINED)
+    return cut, shares.one_pass * _passes_to_store(whole, len(whole.pads), work.is_gradient)
+
+
+def _least_elements(whole: Padded, form: Padded, work: costs.Work) -> int:
+    """Of an input of dynamic size, for the cut to pay. It halves the longest free axis."""
+    sizes = enumerate(example_of(form.source).shape)
+    free, shape = [axis for axis, size in sizes if constant_of(size) is None], list(work.shape)
+    reaches, least = [1, 1, *(axis.reach for axis in work.layer.in_order())], prod(shape) * 3 // 4
+    while free := [axis for axis in free if shape[axis] >= 4 * reaches[axis]]:
+        shape[max(free, key=shape.__getitem__)] //= 2
+        smaller = work._replace(shape=tuple(shape))
+        cut, stored = _added(costs.estimated(smaller), whole, form, smaller)
+        if cut > stored + speed.TIME_FOR_MEMORY:
+            return least
+        least = prod(shape)
+    return 0
+
+
 def choose(node: Any, forms: list[Padded], is_gradient: bool, measures: bool) -> Choice:
     whole, result = forms[-1], example_of(node)
     if not speed.may_rewrite(result, measures):
@@ -101,17 +127,22 @@ def choose(node: Any, forms: list[Padded], is_gradient: bool, measures: bool) ->
             continue
         work = costs.Work(layer, _sizes(form.source), _sizes(node.args[1]), is_gradient)
         is_timed = measures and result.device.type != "meta"
-        edges, one_pass = shares_of(work, result) if is_timed else costs.estimated(work)
-        crops = any(len({*axis.widths}) > 1 for axis in layer.axes)
-        left = _passes_to_store(whole, len(whole.pads) - len(form.pads), is_gradient)
-        cut = edges + one_pass * (left + crops * speed.PASSES_IF_JOINED)
-        stored = one_pass * _passes_to_store(whole, len(whole.pads), is_gradient)
+        shares = shares_of(work, result) if is_timed else costs.estimated(work)
+        cut, stored = _added(shares, whole, form, work)
         reason = f"the cut adds {cut:.1%} to the library's time, and a stored pad {stored:.1%}"
-        is_cut = cut <= stored + speed.TIME_FOR_MEMORY * (form is whole)
-        choice = Choice("cut", reason, form, layer) if is_cut else Choice("stored", reason, whole)
-        options.append((not is_cut, cut, choice))
+        choice = Choice("stored", reason, whole)
+        if cut <= stored + speed.TIME_FOR_MEMORY * (form is whole):
+            choice = Choice("cut", reason, form, layer, _least_elements(whole, form, work))
+        options.append((choice.layer is None, cut, choice))
     best = min(options, key=lambda option: option[:2], default=None)
     return best[2] if best else Choice("stored", refusal, whole)
+
+
+def _guarded(choice: Choice) -> Choice:
+    """An input too small for the cut then compiles anew."""
+    if holds(example_of(choice.padded.source).numel() >= choice.least_elements):
+        return choice
+    return Choice("stored", "its sizes may be too small for the cut", choice.padded)
 
 
 def padded_convolutions(graph: Any) -> Iterator[tuple[Any, list[Padded]]]:
@@ -131,13 +162,18 @@ def _is_overwritten(source: Any) -> bool:
     return False
 
 
-def _cut_gradient(call: Any, choice: Choice, keeps_input: bool) -> None:
+def _cut_gradients(node: Any, call: Any, forms: list[Padded], measures: bool) -> None:
+    for each in forms[-1].nodes:
+        each.meta.setdefault("recompute", CheckpointPolicy.PREFER_RECOMPUTE)
     gradient = next((user for user in call.users if user.args[1:] == (0,) and user.users), None)
-    if gradient is None or choice.layer is None:
+    if gradient is None or not call.args[10][0] or [*call.args[4:10]] != [*node.args[3:9]]:
+        return
+    choice = _guarded(choose(node, forms, True, measures))
+    if choice.layer is None:
         return
     halo = {pad.axis: (int(pad.widths[0]), int(pad.widths[1])) for pad in choice.padded.pads}
     if fold := fold_of(gradient, halo):
-        cut_gradients(gradient, choice.padded, choice.layer, fold, keeps_input)
+        cut_gradients(gradient, choice.padded, choice.layer, fold)
         LOG.info("[convolution_backward] is cut, as %s", choice.reason)
     else:
         LOG.info("[convolution_backward] is stored, as its gradient is joined with another")
@@ -145,20 +181,19 @@ def _cut_gradient(call: Any, choice: Choice, keeps_input: bool) -> None:
 
 def cut_convolutions(graph: Any, measures: bool) -> None:
     for node, forms in padded_convolutions(graph):
-        whole, is_on = forms[-1], speed.may_rewrite(example_of(node), measures)
+        whole = forms[-1]
         backward = [
             user
             for user in node.args[0].users
             if user.target is _aten.convolution_backward.default and user.args[2] is node.args[1]
         ]
-        keeps_input = is_on and bool(backward) and not _is_overwritten(whole.source)
-        for each in whole.nodes if keeps_input else ():
-            each.meta.setdefault("recompute", CheckpointPolicy.PREFER_RECOMPUTE)
-        choice = choose(node, forms, False, measures)
-        for call in backward if is_on else ():
-            if call.args[10][0] and [*call.args[4:10]] == [*node.args[3:9]]:
-                own = choose(node, forms, True, measures)
-                _cut_gradient(call, own, keeps_input and call.args[10][1])
+        if backward and _is_overwritten(whole.source):
+            # torch would keep the overwritten input, in order to make the pad again.
+            choice = Choice("stored", "its input is overwritten before the backward pass", whole)
+        else:
+            choice = _guarded(choose(node, forms, False, measures))
+            for call in backward if speed.may_rewrite(example_of(node), measures) else ():
+                _cut_gradients(node, call, forms, measures)
         if choice.layer:
             cut_convolution(node, choice.padded, choice.layer)
         pad = choice.logged()

@@ -56,13 +56,17 @@ def _weights(region: Region) -> list[Any]:
     return [call.args[places[name_of(call)]] for call in calls if name_of(call) in places]
 
 
+def _most_taps(region: Region) -> int:
+    return max((elements(example_of(weight).shape[2:]) for weight in _weights(region)), default=0)
+
+
 def _suits_library(region: Region) -> bool:
     """Whether it has a filter that the library runs as well, in vectors across the channels."""
-    root, weights = region.members[-1], list(map(example_of, _weights(region)))
+    root, taps = region.members[-1], _most_taps(region)
     shape = list(map(example_size, example_of(root).shape))
-    if not weights or len(shape) < 4 or shape[1] < speed.MANY_CHANNELS:
+    if not taps or len(shape) < 4 or shape[1] < speed.MANY_CHANNELS:
         return False
-    is_large = any(elements(w.shape[2:]) > speed.MOST_TAPS_OF_MANY_CHANNELS for w in weights)
+    is_large = taps > speed.MOST_TAPS_OF_MANY_CHANNELS
     return is_large or shape[-1] < speed.SHORTEST_ROW or has_deep_pixels(root)
 
 
@@ -117,6 +121,8 @@ class Judge:
         suits_library = is_among_library or _suits_library(region)
         if suits_library and not any(node in self._regions.pads for node in region.members):
             return "the library pads with zeros for nothing"
+        if _suits_library(region) and _most_taps(region) > speed.MOST_TAPS_OF_FIRST_CHANNELS:
+            return "so large a window is faster in torch's library"
         ops = {value.op for value in values}
         if ops & {"sin", "cos"} and "reduce" not in ops:
             return "its sines are most of the work, and Inductor's are faster"

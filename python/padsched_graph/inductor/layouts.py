@@ -36,6 +36,14 @@ def is_dense(tensor: Any) -> bool:
     return True
 
 
+def has_stale_strides(tensor: Any) -> bool:
+    """Whether an axis has a fixed stride, although one inside it has a dynamic size."""
+    if tensor.layout != torch.strided or not all(isinstance(n, int) for n in tensor.stride()):
+        return False
+    moving = [a for a in order_of(tensor) if tensor.stride(a) and constant_of(tensor.shape[a]) != 1]
+    return any(constant_of(tensor.shape[axis]) is None for axis in moving[1:])
+
+
 def is_alias(node: Any) -> bool:
     return getattr(node.target, "namespace", "") == "aten" and is_view(node.target)
 

@@ -17,6 +17,8 @@ MANY_CHANNELS = 16
 MOST_TAPS_OF_MANY_CHANNELS = 9
 # With channels first, the library turns them around itself. Shorter rows do not fill our vectors.
 SHORTEST_ROW = 14
+# With more, the arithmetic outweighs the pad's copy in either layout.
+MOST_TAPS_OF_FIRST_CHANNELS = 512
 # Inductor computes fewer elements in less time than a call of ours takes.
 FEWEST_ELEMENTS = 128
 # In passes over a convolution's input. A pad that Inductor joins with its producer costs that

@@ -114,7 +114,7 @@ def spellings_of_pads() -> dict[Any, Callable[..., Any]]:
             return _aten.constant_pad_nd(x, widths, value or 0)
         return getattr(_aten, f"{_NAMES[mode]}_pad{len(widths) // 2}d")(x, widths)
 
-    words = ("reflection_pad", "replication_pad", "to_copy", "roll")
+    words = ("reflection_pad", "replication_pad", "to_copy", "roll", "arange")
     own = {op: usual[op] for op in usual if any(word in str(op) for word in words)}
     return {**own, _aten.pad.default: pad}
 

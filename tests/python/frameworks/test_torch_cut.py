@@ -160,11 +160,12 @@ def block(mode, width=16):
     return nn.Sequential(layer(), nn.Tanh(), layer())
 
 
-def test_dynamic_sizes_down_to_thin_ones(backend, always_cut):
-    model = block("circular")
-    shapes = (2, 16, 9, 12), (3, 16, 2, 5)
+@pytest.mark.parametrize("mode", ["reflect", "circular"])
+def test_one_graph_trains_at_smaller_sizes(backend, always_cut, mode):
+    model = block(mode)
+    shapes = (3, 16, 11, 20), (2, 16, 7, 10), (3, 16, 4, 5)
     backend.check_training(model, *shapes, dynamic=True, parameters=[*model.parameters()], **LOOSE)
-    assert set(backend.fates) == {"cut"}
+    assert backend.fates == ["cut", "cut"]
     assert "[convolution_backward] is cut" in backend.text
 
 
@@ -176,18 +177,34 @@ def test_a_causal_video_layer_with_channels_last(backend, always_cut):
     assert backend.fates == ["cut"]
 
 
-def changing(x, weight, bias):
-    y = F.conv2d(F.pad(x, (1, 1, 1, 1), "circular"), weight, bias)
-    x.mul_(2)
-    return y
+@pytest.mark.parametrize("before", [lambda x: x, torch.relu], ids=["itself", "activated"])
+def test_an_input_that_the_graph_overwrites(backend, always_cut, before):
+    def function(x, weight, bias):
+        y = reflected(before(x), weight, bias)
+        x.mul_(2)
+        return y
 
-
-def test_an_input_that_is_then_overwritten(backend, always_cut):
-    tensors = tensors_for()
-    functions = backend.compile(changing), changing
-    ours, theirs = (results_of(lambda x, *r, f=f: f(x + 0, *r), *tensors) for f in functions)
+    x, *rest = tensors_for()
+    runs = ((f, x.clone()) for f in (backend.compile(function), function))
+    ours, theirs = ((*results_of(partial(f, own), *rest), own) for f, own in runs)
     assert_close(ours, theirs, atol=1e-3, rtol=1e-4)
-    assert "cut" in backend.fates
+    assert "its input is overwritten" in backend.text
+
+
+def test_a_small_input_of_dynamic_size_gets_a_stored_pad(backend):
+    layer = nn.Conv2d(48, 48, 3, padding=1, padding_mode="reflect")
+    with torch.no_grad():
+        for sizes in ((260, 280), (250, 300), (20, 24)):
+            backend.check(layer, torch.randn(1, 48, *sizes), dynamic=True, **LOOSE)
+    assert (backend.text.count("): cut, as"), backend.text.count("): stored, as the cut")) == (1, 1)
+
+
+def test_a_declared_range_of_sizes_is_not_narrowed(backend):
+    layer = nn.Conv2d(48, 48, 3, padding=1, padding_mode="reflect")
+    torch._dynamo.mark_dynamic(x := torch.randn(1, 48, 260, 280), 2, min=4, max=300)
+    with torch.no_grad():
+        backend.check(layer, x, dynamic=None, **LOOSE)
+    assert "its sizes may be too small" in backend.text
 
 
 def test_autocast_and_checkpointing(backend, always_cut):
@@ -237,3 +254,11 @@ def test_explain_gives_the_choice_and_its_reason(mode, filters, size, fate, reas
     assert (pad.fate, pad.description) == (fate, f"axis 2 {mode} (1, 1), axis 3 {mode} (1, 1)")
     assert reason in pad.reason
     assert pad.bytes_saved == (fate != "stored") * 64 * (size + 2) ** 2 * 4
+
+
+def test_explain_takes_dynamic_sizes():
+    layer, free = nn.Conv2d(64, 64, 3, padding=1, padding_mode="reflect"), torch.export.Dim.AUTO
+    x, shapes = torch.empty(1, 64, 256, 260), ({2: free, 3: free},)
+    (pad,) = padsched.explain(torch.export.export(layer, (x,), dynamic_shapes=shapes)).pads
+    assert pad.fate == "cut"
+    assert isinstance(pad.bytes_saved, str)
