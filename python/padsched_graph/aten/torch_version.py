@@ -21,7 +21,9 @@ NEEDS = {
     "torch.fx.experimental.sym_node:SymNode": "expr hint shape_env",
     "torch.utils._python_dispatch": "_disable_current_modes",
     _SHAPES: "free_unbacked_symbols statically_known_true",
-    f"{_SHAPES}:ShapeEnv()": "deferred_runtime_asserts frozen guards replace tracked_fakes var_to_range",
+    f"{_SHAPES}:ShapeEnv()": (
+        "deferred_runtime_asserts frozen guards replace tracked_fakes var_to_range"
+    ),
 }
 
 

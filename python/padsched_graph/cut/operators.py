@@ -34,17 +34,21 @@ def _gradients(
     would save that one pass, but would round each of its elements twice.
     """
     layer, layout, others = Layer.parse(text), _layout(dy.ndim, is_last), []
-    axes = layer.in_order()
+    axes, grown = layer.in_order(), _grown(shape, layer)
     strides, dilations, none = [a.stride for a in axes], [a.dilation for a in axes], [0] * len(axes)
+
+    def library(given: Any, widths: list[int], *wanted: bool) -> Any:
+        options = strides, widths, dilations, False, none, layer.groups, wanted
+        return torch.ops.aten.convolution_backward(dy, given, weight, weight.shape[:1], *options)
+
     if x is not None:
-        plain = strides, none, dilations, False, none, layer.groups, [False, True, has_bias]
-        _, dw, db = torch.ops.aten.convolution_backward(
-            dy, padded_copy(x, text, layout), weight, weight.shape[:1], *plain
-        )
+        _, dw, db = library(padded_copy(x, text, layout), none, False, True, has_bias)
         others = [dw.contiguous(memory_format=layout), *[db] * has_bias]
-    unread = [(shape[a.number] + sum(a.widths) - a.reach) % a.stride for a in axes]
-    options = strides, [a.even_width for a in axes], dilations, True, unread, layer.groups
-    own = dx = torch.convolution(dy, weight, None, *options).contiguous(memory_format=layout)
+    # The library wants a tensor for its shape alone.
+    if x is None or list(x.shape) != grown or not x.is_contiguous(memory_format=layout):
+        x = torch.empty(grown, dtype=dy.dtype, device=dy.device, memory_format=layout)
+    dx = library(x, [axis.even_width for axis in axes], True, False, False)[0]
+    own = dx = dx.contiguous(memory_format=layout)
     for axis in axes:
         own = own.narrow(axis.number, axis.widths[0] - axis.even_width, shape[axis.number])
     add_halo(own, dy, weight, text)

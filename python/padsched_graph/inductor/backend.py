@@ -111,8 +111,9 @@ def compile_graph(
     measures &= not torch.are_deterministic_algorithms_enabled()
     settings = inductor_version.settings_of(mode, options)
     key = "joint_custom_post_pass"
-    earlier = inductor_version.passes_in(settings.get(key, getattr(inductor_version.config, key)))
-    settings[key] = (*earlier, _JointPass(measures))
+    earlier, own = settings.get(key, getattr(inductor_version.config, key)), _JointPass(measures)
+    # Alone if it can be, since torch 2.11, which the CUDA bundle runs under, takes no list.
+    settings[key] = (*([earlier] if callable(earlier) else earlier), own) if earlier else own
     _log_tensor_widths(module)
     as_written = torch.fx.GraphModule(module, copy.deepcopy(module.graph))
     whole_pads.keep_circular_pads_whole(module, measures)

@@ -19,7 +19,7 @@ NEEDS = {
     "torch._inductor": "compile config",
     "torch._inductor.compile_fx": "compile_fx compile_fx_inner",
     "torch._inductor.cpp_builder": "get_cpp_compiler",
-    "torch._inductor.custom_graph_pass": "CustomGraphPass get_custom_graph_passes",
+    "torch._inductor.custom_graph_pass": "CustomGraphPass",
     "torch._inductor.decomposition": "select_decomp_table",
     "torch._inductor.exc": "InvalidCxxCompiler",
     "torch._inductor.ir": "ExternKernelOut FixedLayout FlexibleLayout PermuteView TensorBox",
@@ -48,7 +48,6 @@ compile_alone = _inductor.compile
 cpp_compiler = _inductor.cpp_builder.get_cpp_compiler
 decompositions = _inductor.decomposition.select_decomp_table
 make_fx = torch.fx.experimental.proxy_tensor.make_fx
-passes_in = _inductor.custom_graph_pass.get_custom_graph_passes
 unchecked_index = torch.ops.aten._unsafe_index
 
 # What a call of `F.pad` is in a graph from Dynamo.
