@@ -92,6 +92,11 @@ def _log_tensor_widths(module: Any) -> None:
                 LOG.info("[%s] has a tensor for a width, which torch may not trace", node.name)
 
 
+def _is_on_cpu(module: Any) -> bool:
+    examples = map(example_of, module.graph.nodes)
+    return all(x.device.type == "cpu" for x in examples if isinstance(x, torch.Tensor))
+
+
 def _lack_of_the_machine(error: BaseException | None) -> BaseException | None:
     """Such as of disk space, or of a compiler."""
     while error is not None:
@@ -110,6 +115,8 @@ def compile_graph(
         raise TypeError(f"the option 'measure' must be True or False, not {measures!r}")
     measures &= not torch.are_deterministic_algorithms_enabled()
     settings = inductor_version.settings_of(mode, options)
+    if _is_on_cpu(module):  # There eager torch's draws are the faster ones, and a seed holds.
+        settings.setdefault("fallback_random", True)
     key = "joint_custom_post_pass"
     earlier, own = settings.get(key, getattr(inductor_version.config, key)), _JointPass(measures)
     # Alone if it can be, since torch 2.11, which the CUDA bundle runs under, takes no list.
@@ -119,9 +126,10 @@ def compile_graph(
     whole_pads.keep_circular_pads_whole(module, measures)
     # A graph from the cache would not be rewritten, and so not be logged.
     logs = LOG.isEnabledFor(logging.INFO)
+    with inductor_version.config.patch(settings):
+        inner, table = partial(_compile_aten, measures), whole_pads.decompositions(measures)
     try:
         with inductor_version.without_graph_cache() if logs else nullcontext():
-            inner, table = partial(_compile_aten, measures), whole_pads.decompositions(measures)
             return inductor_version.compile_dynamo_graph(module, inputs, inner, settings, table)
     except Exception as error:
         if (lack := _lack_of_the_machine(error)) is None:

@@ -25,7 +25,7 @@ padsched.relax.from_exported_program = lambda _: from_torch(
     torch_routes._exported(model("export", mode="replicate"))
 )
 show("export")
-tvm.compile = None
+tvm.tirx.build = None
 show("compile")
 """
 
@@ -40,4 +40,5 @@ def test_most_models_are_right_and_no_fault_is_ours(route: str, count: int, leas
 
 def test_planted_faults_are_found() -> None:
     """The last is a subgraph that fails to build, which torch would run in its place."""
-    assert python("-c", PLANTED) == ["ours a wrong shape", "ours wrong values", "ours UserWarning"]
+    symptoms = "a wrong shape", "wrong values", "BackendCompilerFailed"
+    assert python("-c", PLANTED) == [f"ours {symptom}" for symptom in symptoms]

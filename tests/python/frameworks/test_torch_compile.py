@@ -124,7 +124,7 @@ def test_what_tvm_lacks_stays_with_inductor_with_its_order_and_effects(backend):
         return lstm(torch.fft.fft(blurred).abs()[0])[0], F.dropout(blurred)
 
     results = []
-    for run in (backend.compile(function, options={"fallback_random": True}), function):
+    for run in (backend.compile(function), function):
         torch.manual_seed(0)
         x = torch.rand(1, 3, 10, 12)
         results.append((run(x), x))
