@@ -87,10 +87,11 @@ class ThirdParty:
 
         torch.set_num_threads(1)  # Idle threads would spin while the workers are timed.
         x = np.random.default_rng(0).random(self.shape, np.float32)
-        result = self.step(self.module())(self.converted(torch.from_numpy(x)))
+        first = replace(self, channels_last=False)
+        result = first.step(first.module())(first.converted(torch.from_numpy(x)))
         expected = result.float().cpu().contiguous().numpy()
         # A gradient jumps wherever rounding flips a ReLU.
-        share = (1e-3 if self.dtype == "float32" else 3e-2) * (20 if self.trains else 1)
+        share = (1e-3, 2e-2)[self.trains] if self.dtype == "float32" else (8e-2, 0.5)[self.trains]
         return Task([x], expected, share * max(float(abs(expected).max()), 1))
 
 

@@ -81,6 +81,8 @@ def _compile_aten(measures: bool, module: Any, inputs: Any, **options: Any) -> A
         replace_regions(module, measures)
     whole_pads.give_back_gradients(module)
     inputs = list(map(_with_free_strides, inputs)) if options.get("is_backward") else inputs
+    # Our table has entries for gradients that are now Inductor's again, and it would refuse them.
+    options.pop("get_decomp_fn", None)
     return inductor_version.compile_aten_graph(module, inputs, **options)
 
 

@@ -155,3 +155,13 @@ def test_a_sample_of_torchs_operator_tests(backend, name, variant):
     inputs = [sample.input for sample in samples]
     assert_close(backend.compile(function)(inputs), function(inputs), atol=1e-3, rtol=1e-4)
     assert backend.regions
+
+
+@pytest.mark.parametrize("mode", ["reflect", "replicate"])
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_inductor_takes_back_any_gradient(backend, mode, rank):
+    function = partial(padded, mode=mode)
+    compiled = backend.compile(function, options={"emulate_precision_casts": True})
+    x = torch.randn(1, 2, *[4] * rank, requires_grad=True)
+    assert_close(*(torch.autograd.grad(f(x).sum(), x) for f in (compiled, function)))
+    assert not backend.regions
