@@ -84,7 +84,7 @@ input padded beforehand |
 | TVM, scheduled but not cut | {TVM parallel+vectorized / copy} | {TVM pad stored / floor} |
 | Halide | {Halide / copy} | {Halide / floor} |
 
-Through `torch.compile`, filters and PDE steps take \
+Through `torch.compile`, filters and PDE steps of static size take \
 **{`filters`, inference: padsched / Inductor}** the time of torch's default back end.
 Against the faster of torch and onnxruntime, padded dense convolutions take \
 **{`convolutions`: padsched / faster rival}** the time,

@@ -157,7 +157,7 @@ def test_a_constant_table_is_a_pad_only_if_every_entry_agrees():
         lambda x: x[:, torch.arange(-1, 7).clamp(0, 4)],
         lambda x: x[:, torch.arange(6)],
         lambda x: x[:, (x[0] > 0).long()],
-        lambda x: torch.cat([x, x], 1),
+        lambda x: torch.cat([x, -x], 1),
         lambda x: torch.cat([x[:, 1:], x[:, :1]], 1),
         lambda x: torch.cat([x[:, 2:3], x, x[:, :1]], 1),
         lambda x: x.slice_scatter(x[:, 3:5], 1, 0, 2),
