@@ -52,8 +52,8 @@ def test_dynamic_sizes_and_widths_need_one_build_in_each_direction(backend, mode
     def function(x):
         return F.pad(x, (1, -x.shape[-1] % 8), mode) * 2
 
-    # torch itself traces a circular pad anew for a width of zero.
-    lengths = 13, 21, 30, 31 if mode == "circular" else 24
+    # torch itself traces a circular pad anew for a width below 2.
+    lengths = 13, 21, 30, 27 if mode == "circular" else 24
     backend.check_training(function, *[(2, 3, n) for n in lengths], dynamic=True)
     assert len(backend.regions) == 2
 

@@ -74,7 +74,11 @@ def test_a_failed_build_is_reported_and_inductor_runs_the_region(backend, monkey
     assert not backend.regions
 
 
-def test_ctrl_c_stops_a_build_and_the_next_call_builds(backend):
+def test_ctrl_c_stops_a_build_and_the_next_call_builds(backend, request):
+    # A process that a shell starts in the background ignores the signal.
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, usual))
+
     @tvm.instrument.pass_instrument
     class Interrupt:
         def run_before_pass(self, mod, info):

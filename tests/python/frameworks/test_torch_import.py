@@ -106,7 +106,7 @@ def test_a_cat_of_edges_is_found_at_dynamic_sizes(join, expected):
         return torch.cat(join(x), -1)
 
     mod = imported(function, torch.rand(1, 2, 9), axes=(2,))
-    assert pads(mod) == ([expected] if expected else [])
+    assert pads(padsched.relax.FindPads()(mod)) == ([expected] if expected else [])
     assert_same(mod, function, *images((9,), (6,)))
 
 
