@@ -98,7 +98,9 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("files", nargs="*", type=Path, metavar="JSON")
     everything = [Results.load(path) for path in parser.parse_args(arguments).files]
     for results in everything:
-        is_sound = all(r.status not in ("skipped", "wrong") for _, r in results.records())
+        # A rival that is wrong has no time, and so enters no figure.
+        faults = (r for _, r in results.records() if r.status in ("skipped", "wrong"))
+        is_sound = all(r.status == "wrong" and "padsched" not in r.name for r in faults)
         if results.suite not in FIGURES:
             raise BenchError(f"the docs have no generated figures for {results.suite!r}")
         if not is_sound:

@@ -142,7 +142,7 @@ class Judge:
         if is_move and _is_concatenated(root):
             return "Inductor writes it straight into its place in a `cat`"
         is_convolved = any(name_of(user) == "convolution.default" for user in root.users)
-        if is_move and is_convolved and not all(map(is_stored, self._large_inputs(region))):
+        if is_convolved and not all(map(is_stored, self._large_inputs(region))):
             return "Inductor stores only the pad, and a region would need its input stored too"
         orders = [step.details["order"] for step in written.program.inputs]
         orders = [order for order in (written.program.order, *orders) if order]
