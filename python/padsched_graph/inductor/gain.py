@@ -22,6 +22,8 @@ from padsched_graph.inductor.layouts import (
 from padsched_graph.inductor.regions import MOVES, Region, Regions, has_dense_sum
 from padsched_graph.inductor.writer import Value, Written, elements, in_order, reread, write
 
+_CONVOLUTION = "convolution.default"
+
 
 def _is_read_whole(node: Any) -> bool:
     return all(
@@ -52,7 +54,7 @@ def _is_along_rows(pad: Value, order: list[int]) -> bool:
 
 def _weights(region: Region) -> list[Any]:
     calls = map(call_of, region.members)
-    places = {"convolution.default": 1, "convolution_backward.default": 2}
+    places = {_CONVOLUTION: 1, "convolution_backward.default": 2}
     return [call.args[places[name_of(call)]] for call in calls if name_of(call) in places]
 
 
@@ -94,6 +96,14 @@ class Judge:
     def _follows_library(self, region: Region) -> bool:
         images = [node for node in self._large_inputs(region) if example_of(node).ndim == 4]
         return any(map(self._layouts.follows_library, images))
+
+    def _is_convolved(self, node: Any) -> bool:
+        """Perhaps after a cast, or the pads of other axes."""
+        calls = ((u, self._regions.call(u)) for u in node.users if u.op == "call_function")
+        return any(
+            self._is_convolved(user) if call and call.only_moves else name_of(user) == _CONVOLUTION
+            for user, call in calls
+        )
 
     def written(self, region: Region) -> Written:
         root, is_last = example_of(region.members[-1]), self._follows_library(region)
@@ -141,8 +151,7 @@ class Judge:
         is_move = ops <= {*MOVES, "pad_gradient"}
         if is_move and _is_concatenated(root):
             return "Inductor writes it straight into its place in a `cat`"
-        is_convolved = any(name_of(user) == "convolution.default" for user in root.users)
-        if is_convolved and not all(map(is_stored, self._large_inputs(region))):
+        if self._is_convolved(root) and not all(map(is_stored, self._large_inputs(region))):
             return "Inductor stores only the pad, and a region would need its input stored too"
         orders = [step.details["order"] for step in written.program.inputs]
         orders = [order for order in (written.program.order, *orders) if order]
