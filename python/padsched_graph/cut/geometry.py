@@ -51,6 +51,10 @@ class Axis(NamedTuple):
         return before + -(-max(after - before, 0) // self.stride) * self.stride
 
     @property
+    def is_uneven(self) -> bool:
+        return self.widths[0] != self.widths[1]
+
+    @property
     def even_width(self) -> int:
         return min(self.widths)
 

@@ -66,7 +66,7 @@ def cut_convolution(node: Any, padded: Padded, layer: Layer) -> None:
         node.target, x, weight, bias, options[0], [a.library_width for a in axes], *options[2:]
     )
     y = call(RIM, y, x, weight, bias, layer.text())
-    for axis in (axis for axis in axes if len({*axis.widths}) > 1):
+    for axis in (axis for axis in axes if axis.is_uneven):
         # `Axis.outputs`, in calls of the graph.
         last = call.number(operator.add, call.size(x, axis.number), sum(axis.widths) - axis.reach)
         last = call.number(operator.floordiv, last, axis.stride)
@@ -89,7 +89,7 @@ def cut_gradients(gradient: Any, padded: Padded, layer: Layer, fold: Fold) -> No
         old.replace_all_uses_with(call.like(call(operator.getitem, results, old.args[1]), old))
     node.update_arg(10, [False, *wanted[1:]])
     dx = call(operator.getitem, results, 0)
-    for axis in (axis for axis in layer.axes if len({*axis.widths}) > 1):
+    for axis in (axis for axis in layer.axes if axis.is_uneven):
         start = axis.widths[0] - axis.even_width
         end = call.number(operator.add, shape[axis.number], start)
         dx = call(_aten.slice.Tensor, dx, axis.number, start, end)

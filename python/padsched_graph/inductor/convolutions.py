@@ -91,7 +91,7 @@ def _added(
     shares: costs.Shares, whole: Padded, form: Padded, work: costs.Work
 ) -> tuple[float, float]:
     """To the library's time: by the cut of `form`, and by storing the whole pad."""
-    crops = any(len({*axis.widths}) > 1 for axis in work.layer.axes)
+    crops = any(axis.is_uneven for axis in work.layer.axes)
     left = _passes_to_store(whole, len(whole.pads) - len(form.pads), work.is_gradient)
     cut = shares.edges + shares.one_pass * (left + crops * speed.PASSES_IF_JOINED)
     return cut, shares.one_pass * _passes_to_store(whole, len(whole.pads), work.is_gradient)

@@ -128,15 +128,17 @@ class Judge:
     def reason_against(self, region: Region, written: Written) -> str | None:
         root, values = region.members[-1], in_order(region.result)
         is_among_library = self._follows_library(region) or self._layouts.feeds_library(root)
-        suits_library = is_among_library or _suits_library(region)
-        if suits_library and not any(node in self._regions.pads for node in region.members):
+        suits_library = _suits_library(region)
+        has_pad = any(node in self._regions.pads for node in region.members)
+        if (is_among_library or suits_library) and not has_pad:
             return "the library pads with zeros for nothing"
-        if _suits_library(region) and _most_taps(region) > speed.MOST_TAPS_OF_FIRST_CHANNELS:
+        if suits_library and _most_taps(region) > speed.MOST_TAPS_OF_FIRST_CHANNELS:
             return "so large a window is faster in torch's library"
         ops = {value.op for value in values}
         if ops & {"sin", "cos"} and "reduce" not in ops:
             return "its sines are most of the work, and Inductor's are faster"
-        is_alone = _is_read_whole(root) and all(map(is_stored, self._large_inputs(region)))
+        reads_stored = all(map(is_stored, self._large_inputs(region)))
+        is_alone = _is_read_whole(root) and reads_stored
         count = constant_of(example_of(root).numel()) or speed.FEWEST_ELEMENTS
         if count < speed.FEWEST_ELEMENTS and not is_alone and "reduce" not in ops:
             return "Inductor computes so few elements sooner than a call returns"
@@ -151,7 +153,7 @@ class Judge:
         is_move = ops <= {*MOVES, "pad_gradient"}
         if is_move and _is_concatenated(root):
             return "Inductor writes it straight into its place in a `cat`"
-        if self._is_convolved(root) and not all(map(is_stored, self._large_inputs(region))):
+        if self._is_convolved(root) and not reads_stored:
             return "Inductor stores only the pad, and a region would need its input stored too"
         orders = [step.details["order"] for step in written.program.inputs]
         orders = [order for order in (written.program.order, *orders) if order]
