@@ -11,6 +11,7 @@ import tvm_ffi
 from tvm import tirx
 
 _launch_numbers = itertools.count()
+_PASSABLE = {"int32", "int64", "uint32", "float32", "float64"}
 
 
 class Memory(NamedTuple):
@@ -79,6 +80,12 @@ class Compiled:
         language = "cuda" if target.kind.name == "cuda" else ""
         self.source = "".join(module.inspect_source(language) for module in built.mod.imports)
         self._split = kept[0]
+        for name, kernel in self._split.functions_items():
+            types = {
+                str(param.ty) for param in kernel.params if isinstance(param.ty, tvm.ir.PrimType)
+            }
+            if name.name_hint != "main" and (others := types - _PASSABLE):
+                raise TypeError(f"TVM's runtimes cannot pass {min(others)} to {name.name_hint}")
 
     def host(self, launch: Callable[[KernelCall], None]) -> tirx.PrimFunc:
         """A function for the CPU, which calls `launch` in place of each kernel."""

@@ -28,6 +28,15 @@ class Budget:
     """For the estimate of a fold's time. 0 for a target that has no such estimate."""
     untiled_taps: int | None = None
     """The most of a sliding window that does not go through shared memory. None for no limit."""
+    ordered_terms: int | None = None
+    """The most of a reduction over whole axes that threads do not share. None for no limit."""
+    shares_taps: bool = False
+    """Whether a thread's taps share the arithmetic of a stage that is folded into them."""
+
+    def shares_terms(self, stage: Stage) -> bool:
+        if self.ordered_terms is None or not stage.reduces_whole_axes:
+            return False
+        return stage.terms is None or stage.terms > self.ordered_terms
 
     def tiles(self, stage: Stage) -> bool:
         is_large = self.untiled_taps is not None and (stage.terms or 0) > self.untiled_taps
@@ -46,7 +55,7 @@ class Budget:
         return self.cached_taps if stage.fits_in(self.cached_bytes) else self.taps
 
     def unrolls(self, stage: Stage) -> bool:
-        if stage.terms is None or self.leaves_whole(stage):
+        if stage.terms is None or self.leaves_whole(stage) or self.shares_terms(stage):
             return False
         is_narrow = all((extent or 0) <= self.width for extent in stage.window_extents)
         return stage.terms <= self.taps_of(stage) and is_narrow

@@ -22,6 +22,7 @@ class Input:
     buffer: Any
     taps: int
     interior_taps: int
+    term_taps: int
     reuse: int
     stride: int
     is_gathered: bool
@@ -71,6 +72,7 @@ class Stage:
     has_slow_math: bool
     divides_by_sizes: bool
     terms: int | None
+    reduces_whole_axes: bool
     convolution: Convolution | None
     slides_over: Any
     outputs: tuple[Any, ...]
@@ -191,10 +193,13 @@ class Dataflow:
         kept = (*self.function.params, *self.shared)
         return any(out.same_as(buffer) for out in stage.outputs for buffer in kept)
 
+    @property
+    def has_unique_names(self) -> bool:
+        return len({stage.name for stage in self.stages}) == len(self.stages)
+
     def can_schedule_pads(self) -> bool:
         """Whether every pad is light, and every block can be found by its name."""
-        has_unique_names = len({stage.name for stage in self.stages}) == len(self.stages)
-        return has_unique_names and all(stage.is_light for stage in self.pads)
+        return self.has_unique_names and all(stage.is_light for stage in self.pads)
 
     @cached_property
     def size_assertions(self) -> list[Stmt]:

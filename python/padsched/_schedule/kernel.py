@@ -25,7 +25,7 @@ GpuShape = native("GpuShape")
 @mirrors("Kernel")
 @dataclass(frozen=True)
 class Kernel:
-    """A statement that computes some stages, and stores only what the last one does."""
+    """A statement that computes some stages, and stores only what is used beyond them."""
 
     code: Stmt
     nests: tuple[NestReport, ...] = ()
@@ -68,7 +68,7 @@ build_strips: Builder = _on_stages(ffi_api.build_strips)
 check_convolution: Query = _on_stages(ffi_api.check_convolution)
 build_convolution: Builder = _on_stages(ffi_api.build_convolution)
 build_gpu_kernel: Builder = _on_stages(ffi_api.build_gpu_kernel)
-check_window_tiles: Query = _on_stages(ffi_api.check_window_tiles)
-build_window_tiles: Builder = _on_stages(ffi_api.build_window_tiles)
+check_boxes: Query = _on_stages(ffi_api.check_boxes)
+build_boxes: Builder = _on_stages(ffi_api.build_boxes)
 check_transpose_tiles: Query = _on_stages(ffi_api.check_transpose_tiles)
 build_transpose_tiles: Builder = _on_stages(ffi_api.build_transpose_tiles)

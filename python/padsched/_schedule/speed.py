@@ -120,8 +120,13 @@ GPU_SMALL_STENCIL_LANES = 2
 GPU_LANES_TO_SHIFT = 16
 # Up to 7x7, a thread's own rows and columns share enough of their loads without shared memory.
 GPU_MOST_UNTILED_TAPS = 49
-# In a tile, adjacent columns share the loads of their windows, and rows those of the weights.
-GPU_TILE_COLUMNS = 4
-GPU_TILE_ROWS = 2
+# One thread's sum of more would read its row alone, where a warp can read it together.
+GPU_MOST_ORDERED_TERMS = 32
+# About one for each multiprocessor of the largest GPUs.
+GPU_ENOUGH_BLOCKS = 128
+# A box of twice the threads repeats less of its neighbours' work.
+GPU_BOX_THREADS = 256
+# Each stage of a box is in its code once for each element of a cell.
+GPU_MOST_BOX_STAGES = 32
 # A smaller transpose stays in the caches, where a barrier costs more than stray loads.
 GPU_LEAST_TILED_TRANSPOSE_BYTES = 256 * 1024

@@ -5,6 +5,7 @@
 #include "analysis/convolution.h"
 #include "analysis/gathers.h"
 #include "analysis/independence.h"
+#include "analysis/long_reduction.h"
 #include "analysis/sliding_window.h"
 #include "analysis/window.h"
 #include "lift/gradient_block.h"
@@ -80,7 +81,7 @@ void CountLoads(const BlockAnalysis& analysis, InputSummary& input) {
       interior_loads.push_back(access);
     }
   }
-  input.taps = static_cast<int64_t>(loads.size());
+  input.taps = input.term_taps = static_cast<int64_t>(loads.size());
   input.interior_taps = std::max<int64_t>(static_cast<int64_t>(interior_loads.size()), 1);
   const auto& accesses = analysis.survey.nest.accesses;
   input.is_elementwise = loads.size() == 1 && loads[0].guard.IsTrue() && accesses[0].is_store &&
@@ -149,8 +150,9 @@ void Describe(const BlockAnalysis& analysis, BlockSummary& summary) {
   summary.is_unscheduled = !analysis.axes.empty() && IsUnscheduled(analysis);
   summary.is_independent = HasIndependentUpdates(analysis);
   summary.terms = WindowSize(analysis);
+  summary.reduces_whole_axes = MatchLongReduction(analysis).has_value();
   if (const auto found = MatchConvolution(analysis)) summary.convolution = Outline(*found);
-  if (const auto found = MatchSlidingWindow(analysis)) summary.slides_over = found->input;
+  summary.slides_over = InputOfSlidingWindow(analysis);
   const std::vector<tir::IterVar> iterators = summary.block.iterators();
   for (size_t i = 0; i < analysis.axes.size(); ++i) {
     summary.extents.push_back(analysis.axes[i].range.Extent().AsConstant());

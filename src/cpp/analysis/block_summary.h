@@ -14,6 +14,7 @@ struct InputSummary {
   tir::Buffer buffer;
   int64_t taps = 0;           // The loads of it for one element of the output.
   int64_t interior_taps = 0;  // Those that run in the interior.
+  int64_t term_taps = 0;      // Those for one term of a reduction.
   int64_t reuse = 1;   // The outputs that make the very same loads, as a convolution's filters do.
   int64_t stride = 1;  // Of its last index, along a row of the output.
   bool is_gathered = false;        // At an index that depends on data.
@@ -54,11 +55,12 @@ struct BlockSummary {
   bool is_resize = false;          // See ResizedAxes,
   bool has_loaded_shifts = false;  // and LoadedShifts.
   bool rounds_each_operation = true;
-  bool has_slow_math = false;     // It divides data, or calls a function such as `exp`.
-  bool divides_by_sizes = false;  // As a reshape of symbolic size does, to find each element.
-  std::optional<int64_t> terms;   // See WindowSize.
+  bool has_slow_math = false;       // It divides data, or calls a function such as `exp`.
+  bool divides_by_sizes = false;    // As a reshape of symbolic size does, to find each element.
+  std::optional<int64_t> terms;     // See WindowSize.
+  bool reduces_whole_axes = false;  // See MatchLongReduction.
   std::optional<ConvolutionSummary> convolution;
-  std::optional<tir::Buffer> slides_over;  // See MatchSlidingWindow.
+  std::optional<tir::Buffer> slides_over;  // See InputOfSlidingWindow.
   std::vector<tir::Buffer> outputs;
   std::vector<InputSummary> inputs;
   std::vector<std::optional<int64_t>> extents;          // Of its iterators. Nothing where symbolic.

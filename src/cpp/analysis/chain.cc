@@ -21,6 +21,12 @@ void CheckMovable(const std::vector<BlockAnalysis>& stages, const tir::Stmt& bod
       continue;
     }
     if (waiting.empty()) continue;
+    for (const tir::Buffer& buffer : tir::Collect<tir::Buffer>(stmt)) {
+      for (size_t i = 0; i < next; ++i) {
+        if (OverlapOf(buffer, OutputOf(stages[i]), function) != Overlap::kNone)
+          throw Refusal(Quoted(OutputOf(stages[i]).name()) + " is used between them");
+      }
+    }
     for (const tir::Call& call : tir::Collect<tir::Call>(stmt)) {
       if (call.MayWriteState()) throw Refusal("a call between them may write anything");
     }
@@ -42,10 +48,11 @@ void CheckPlainStage(const BlockAnalysis& stage) {
   const std::vector<tir::IterVar> iterators = stage.site.block().iterators();
   const auto& indices = stage.survey.nest.accesses.at(0).indices;
   const std::vector<tir::Expr> shape = OutputOf(stage).shape();
-  if (indices.empty() || indices.size() > iterators.size()) throw Refusal("it has too few axes");
+  if (indices.size() > iterators.size()) throw Refusal("it has too few axes");
+  const size_t rank = std::max<size_t>(indices.size(), 1);  // See plain_nests.h for a scalar.
   for (size_t i = 0; i < iterators.size(); ++i) {
     const core::Policy policy = PolicyOfAxis(stage, i).value_or(core::Policy::kAuto);
-    if (iterators[i].IsSpatial() != (i < indices.size()) || policy != core::Policy::kAuto)
+    if (iterators[i].IsSpatial() != (i < rank) || policy != core::Policy::kAuto)
       throw Refusal("its loops are in an order, or have policies, of their own");
     if (i >= indices.size()) continue;
     const std::optional<core::Expr>& index = indices[i];
@@ -89,29 +96,48 @@ size_t PlaceOfWindow(const std::vector<BlockAnalysis>& stages) {
   return place;
 }
 
-void CheckChain(const std::vector<BlockAnalysis>& stages) {
+void CheckGroup(const std::vector<BlockAnalysis>& stages) {
   for (const BlockAnalysis& stage : stages) CheckPlainStage(stage);
   const tir::Function& function = stages[0].site.function;
-  const tir::Block root = function.body().To<tir::Realize>().block();
-  CheckMovable(stages, root.body());
-  tir::Replacements removed;
-  for (const BlockAnalysis& stage : stages)
-    removed.emplace(stage.site.Loops().at(0).id(), tir::NoOp());
-  const tir::Stmt rest = tir::Replace(root.body(), removed);
-  for (size_t i = 0; i < stages.size(); ++i) {
-    const tir::Buffer& output = OutputOf(stages[i]);
-    const bool is_last = i + 1 == stages.size();
-    if (!is_last && (!tir::Contains(root.allocations(), output) || tir::Mentions(rest, output)))
-      throw Refusal(Quoted(output.name()) + " is used elsewhere");
-    for (size_t other = 0; other < i; ++other) {
-      for (const tir::Buffer& buffer :
-           tir::Collect<tir::Buffer>(stages[other].site.block().body())) {
+  CheckMovable(stages, function.body().To<tir::Realize>().block().body());
+  for (size_t other = 0; other < stages.size(); ++other) {
+    const tir::Block block = stages[other].site.block();
+    for (const tir::Buffer& buffer : tir::Collect<tir::Buffer>(block.body())) {
+      for (size_t i = 0; i < stages.size(); ++i) {
+        const tir::Buffer& output = OutputOf(stages[i]);
+        if (i == other || (i < other && buffer.SameAs(output))) continue;
         if (OverlapOf(buffer, output, function) != Overlap::kNone)
           throw Refusal("an earlier stage uses " + Quoted(output.name()));
       }
     }
-    const auto init = stages[i].site.block().init();
-    if (init && !tir::Collect<tir::Load>(*init).empty()) throw Refusal("its `init` loads");
+    if (!tir::Collect<tir::Load>(block.init().value_or(tir::NoOp())).empty())
+      throw Refusal("its `init` loads");
+  }
+}
+
+std::vector<bool> UsedElsewhere(const std::vector<BlockAnalysis>& stages) {
+  const tir::Block root = stages[0].site.function.body().To<tir::Realize>().block();
+  tir::Replacements removed;
+  for (const BlockAnalysis& stage : stages)
+    removed.emplace(stage.site.Loops().at(0).id(), tir::NoOp());
+  const std::vector<tir::Buffer> rest =
+      tir::Collect<tir::Buffer>(tir::Replace(root.body(), removed));
+  std::vector<bool> used;
+  for (const BlockAnalysis& stage : stages) {
+    const tir::Buffer& output = OutputOf(stage);
+    used.push_back(!tir::Contains(root.allocations(), output) || tir::Contains(rest, output));
+  }
+  return used;
+}
+
+void CheckChain(const std::vector<BlockAnalysis>& stages) {
+  CheckGroup(stages);
+  const std::vector<bool> used = UsedElsewhere(stages);
+  for (size_t i = 0; i < stages.size(); ++i) {
+    const tir::Buffer& output = OutputOf(stages[i]);
+    if (output.shape().empty()) throw Refusal("it has too few axes");
+    if (used[i] && i + 1 < stages.size())
+      throw Refusal(Quoted(output.name()) + " is used elsewhere");
   }
 }
 

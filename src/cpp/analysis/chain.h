@@ -20,8 +20,13 @@ std::vector<tir::Load> LoadsOfSums(const BlockAnalysis& after, const BlockAnalys
 // The place of the one reduction in a chain, which may have one stage before it and one after.
 size_t PlaceOfWindow(const std::vector<BlockAnalysis>& stages);
 
-// They are such stages, and only the output of the last is used by anything else. Nothing can tell
-// if they run piece by piece in the place of the last.
+// They are plain stages, and nothing can tell if they run piece by piece in the place of the last.
+void CheckGroup(const std::vector<BlockAnalysis>& stages);
+
+// For each, whether its output is an argument, or is used by a stage that is not among them.
+std::vector<bool> UsedElsewhere(const std::vector<BlockAnalysis>& stages);
+
+// They are such a group, and only the output of the last is used elsewhere.
 void CheckChain(const std::vector<BlockAnalysis>& stages);
 
 }  // namespace padsched

@@ -5,18 +5,8 @@
 
 namespace padsched {
 
-// An index that is `start` plus a fixed multiple of each of a block's iterators.
-struct LinearIndex {
-  core::Expr start;
-  std::vector<int64_t> slopes;
-};
-
-struct SlidingWindow {
-  tir::Buffer input;
-  std::vector<LinearIndex> indices;  // Of all its loads.
-};
-
-// Nothing unless WindowSize takes the block, and its windows overlap.
-std::optional<SlidingWindow> MatchSlidingWindow(const BlockAnalysis& stage);
+// Nothing unless WindowSize takes the block, and its windows overlap. Each index of that input is
+// then a sum of fixed multiples of the block's iterators.
+std::optional<tir::Buffer> InputOfSlidingWindow(const BlockAnalysis& stage);
 
 }  // namespace padsched

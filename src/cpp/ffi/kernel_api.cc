@@ -7,9 +7,9 @@
 #include "kernel/cpu/shift_kernel.h"
 #include "kernel/cpu/strip_kernel.h"
 #include "kernel/cpu/vector_math.h"
+#include "kernel/gpu/box_kernel.h"
 #include "kernel/gpu/gpu_kernel.h"
 #include "kernel/gpu/transpose_tiles.h"
-#include "kernel/gpu/window_tiles.h"
 
 namespace padsched {
 
@@ -149,7 +149,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def_ro("lanes", &GpuShape::lanes)
       .def_ro("rows", &GpuShape::rows)
       .def_ro("is_stencil", &GpuShape::is_stencil)
-      .def_ro("shifts_words", &GpuShape::shifts_words)
+      .def_ro("shifted_lanes", &GpuShape::shifted_lanes)
       .def_ro("limits", &GpuShape::limits);
   Functions()
       .def("padsched.check_cpu_kernel", OnStages(CheckCpu))
@@ -164,8 +164,8 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def("padsched.check_convolution", OnStages(CheckConvolutionKernel))
       .def("padsched.build_convolution", OnStages(BuildConvolutionKernel))
       .def("padsched.build_gpu_kernel", OnStages(BuildGpu))
-      .def("padsched.check_window_tiles", OnStages(CheckWindowTiles))
-      .def("padsched.build_window_tiles", OnStages(BuildWindowTiles))
+      .def("padsched.check_boxes", OnStages(CheckBoxKernel))
+      .def("padsched.build_boxes", OnStages(BuildBoxKernel))
       .def("padsched.check_transpose_tiles", OnStages(CheckTranspose))
       .def("padsched.build_transpose_tiles", OnStages(BuildTranspose))
       .def("padsched.with_vector_math", WithVectorMath)

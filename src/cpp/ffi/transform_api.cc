@@ -5,11 +5,13 @@
 #include "transform/branchless.h"
 #include "transform/guards.h"
 #include "transform/inline_block.h"
+#include "transform/plain_nests.h"
 #include "transform/sections.h"
 #include "transform/tuned_blocks.h"
 #include "transform/unroll_window.h"
 #include "workarounds/allocations.h"
 #include "workarounds/exact_values.h"
+#include "workarounds/kernel_arguments.h"
 #include "workarounds/offsets.h"
 #include "workarounds/pinned_divisions.h"
 #include "workarounds/shading_languages.h"
@@ -41,6 +43,7 @@ TVM_FFI_STATIC_INIT_BLOCK() {
       .def("padsched.fold_block", Inline<true>)
       .def("padsched.split_into_sections", SplitIntoSections)
       .def("padsched.join_sections", JoinSections)
+      .def("padsched.with_plain_nests", WithPlainNests)
       .def("padsched.unroll_window", Unroll)
       .def("padsched.make_branchless", [](const tir::Function& f) { return MakeBranchless(f); })
       .def("padsched.keep_values_exact",
@@ -49,6 +52,8 @@ TVM_FFI_STATIC_INIT_BLOCK() {
            [](const tir::Function& f) { return f.WithBody(PinReversedDivisions(f.body())); })
       .def("padsched.with_exact_literals",
            [](const tir::Function& f) { return f.WithBody(WithExactLiterals(f.body())); })
+      .def("padsched.with_passable_arguments",
+           [](const tir::Function& f) { return f.WithBody(WithPassableArguments(f.body())); })
       .def("padsched.with_narrow_unsigned",
            [](const tir::Function& f) { return f.WithBody(WithNarrowUnsigned(f.body())); })
       .def("padsched.with_shallow_sums",

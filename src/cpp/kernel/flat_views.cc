@@ -46,6 +46,7 @@ tir::Stmt FlatViews::Declare(const tir::Stmt& code) const {
   std::vector<tir::Stmt> statements;
   for (const auto& views : {views_, word_views_}) {
     for (const auto& [source, view] : views) {
+      if (view.IsSharedByThreads() && !source.IsSharedByThreads()) continue;
       if (tir::Mentions(code, view)) statements.push_back(tir::DeclareView(view, source));
     }
   }

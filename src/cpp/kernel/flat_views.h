@@ -17,6 +17,10 @@ class FlatViews {
   // Nothing if the buffer is not dense, or TVM has no vectors of its elements.
   std::optional<std::vector<core::Expr>> ShapeOf(const tir::Buffer& buffer) const;
   tir::Buffer ViewOf(const tir::Buffer& buffer, const std::vector<core::Expr>& shape);
+  // Makes `array` the view of `buffer`, which has no memory of its own.
+  void Adopt(const tir::Buffer& buffer, const tir::Buffer& array) {
+    views_.emplace_back(buffer, array);
+  }
   // The memory of one of those views, whose elements are smaller, as 32-bit words.
   tir::Buffer WordsOf(const tir::Buffer& view);
   // Puts the declarations of the views that `code` uses in front of it.

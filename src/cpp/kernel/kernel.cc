@@ -142,6 +142,28 @@ BlockAnalysis Restrict(const BlockAnalysis& stage, const StagePart& part) {
   return {{stage.site.function, tir::BlockPaths(scope).back()}, translator};
 }
 
+BlockAnalysis MakeStage(const BlockAnalysis& like, const std::vector<core::Expr>& sizes,
+                        const std::function<tir::Stmt(const std::vector<tir::Expr>&)>& body) {
+  const tir::Expr zero = tir::IntConstant(tir::kInt64, 0);
+  std::vector<tir::For> loops;
+  std::vector<tir::IterVar> iterators;
+  std::vector<tir::Expr> bindings;
+  std::vector<tir::Expr> values;
+  for (const core::Expr& size : sizes) {
+    const tir::Expr extent = like.translator->Emit(size, tir::kInt64);
+    const tir::Var counter = tir::Var::Make("i", tir::kInt64);
+    loops.push_back(tir::For::Make(counter, zero, extent, tir::LoopKind::kSerial, tir::NoOp()));
+    iterators.push_back(tir::IterVar::Spatial(counter.Fresh(), tir::Range::Make(zero, extent)));
+    bindings.push_back(counter);
+    values.push_back(iterators.back().var());
+  }
+  const tir::Block block = like.site.block();
+  const tir::Stmt nest =
+      tir::WrapInLoops(loops, Enclosed(iterators, block, body(values), bindings));
+  return {{like.site.function, tir::BlockPaths(Enclosed({}, block, nest)).back()},
+          *like.translator};
+}
+
 std::vector<tir::For> PlainLoops(const BlockAnalysis& analysis) {
   std::vector<tir::For> loops = analysis.site.Loops();
   for (size_t i = 0; i < loops.size(); ++i) {

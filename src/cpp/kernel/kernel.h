@@ -30,6 +30,11 @@ struct Kernel {
 // stay, as a tir::Sum.
 BlockAnalysis Restrict(const BlockAnalysis& stage, const StagePart& part);
 
+// A stage with the name and the surroundings of `like`, and a spatial axis for each of `sizes`.
+// `body` is given their iterators.
+BlockAnalysis MakeStage(const BlockAnalysis& like, const std::vector<core::Expr>& sizes,
+                        const std::function<tir::Stmt(const std::vector<tir::Expr>&)>& body);
+
 // Its loops, empty. They take over the iterators' variables, so the body needs no rewriting.
 std::vector<tir::For> PlainLoops(const BlockAnalysis& analysis);
 

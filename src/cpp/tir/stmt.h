@@ -118,6 +118,9 @@ class Block : public Stmt {
   Block WithAnnotations(const Annotations& all) const {
     return detail::With(*this, "annotations", all);
   }
+  Block WithIterators(const std::vector<IterVar>& all) const {
+    return detail::With(*this, "iter_vars", all);
+  }
   Block WithInit(const Stmt& init) const { return detail::With(*this, "init", init); }
   Block WithRegions(const AccessRegions& regions) const;
   Block WithAllocations(const std::vector<Buffer>& buffers) const {

@@ -48,6 +48,19 @@ tir::Stmt InPlainLoops(const tir::Block& block) {
   return tir::WrapInLoops(loops, tir::Realize::Make(vars, tir::BoolConstant(true), block));
 }
 
+// A block of one element runs where `thread < 1`, and TVM understands only tests of what is bound.
+tir::Realize WithFirstThreadBound(const tir::Realize& realize) {
+  const auto test = realize.predicate().As<tir::Binary>();
+  if (!test || test->kind() != tir::Kind::kLess || test->b().AsInt() != 1) return realize;
+  std::vector<tir::IterVar> iterators = realize.block().iterators();
+  std::vector<tir::Expr> bindings = realize.bindings();
+  const tir::DataType dtype = test->a().dtype();
+  iterators.push_back(tir::IterVar::Spatial(
+      tir::Var::Make("first", dtype), tir::Range::Make(tir::IntConstant(dtype, 0), test->b())));
+  bindings.push_back(test->a());
+  return tir::Realize::Make(bindings, *test, realize.block().WithIterators(iterators));
+}
+
 // Whether the nest only takes its blocks through their domains, so that any loops would serve.
 bool IsReplaceable(const tir::Stmt& nest) {
   bool is_plain = true;
@@ -64,7 +77,7 @@ bool IsReplaceable(const tir::Stmt& nest) {
       if (const auto loop = stmt.As<tir::For>()) loops.push_back(*loop);
     }
     for (const tir::For& loop : loops) is_plain &= !tir::Mentions(realize.block(), loop.var());
-    is_plain = is_plain && tir::CoversDomainOnce(loops, realize);
+    is_plain = is_plain && tir::CoversDomainOnce(loops, WithFirstThreadBound(realize));
   }
   return is_plain;
 }

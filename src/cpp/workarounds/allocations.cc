@@ -147,11 +147,12 @@ bool HidesSymbolicExtent(const tir::Function& function) {
   return false;
 }
 
-tir::Stmt KeepWhole(const tir::Buffer& buffer) {
+tir::Stmt KeepWhole(const tir::Buffer& buffer, const std::optional<tir::Var>& loop) {
   if (buffer.element_type().lanes() != 1) return tir::NoOp();
   // TVM leaves a buffer whole if an index depends on data, and then drops the unused load.
   const tir::DataType dtype = tir::DataType::Int(32);
-  std::vector<tir::Expr> indices(buffer.shape().size(), tir::IntConstant(dtype, 0));
+  std::vector<tir::Expr> indices(buffer.shape().size(),
+                                 loop ? tir::Expr(*loop) : tir::IntConstant(dtype, 0));
   indices.assign(indices.size(), tir::Cast(dtype, tir::Load::Make(buffer, indices)));
   return tir::Evaluate(tir::Load::Make(buffer, indices));
 }

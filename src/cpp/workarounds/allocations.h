@@ -38,8 +38,10 @@ bool GrowsBuffer(const tir::Function& before, const tir::Function& after);
 // later primitive tiles that read, TVM's bound on the tile overflows.
 bool HidesSymbolicExtent(const tir::Function& function);
 
-// A statement that costs nothing, and keeps TVM from giving `buffer` any shape but its own.
-tir::Stmt KeepWhole(const tir::Buffer& buffer);
+// A statement that costs nothing, and keeps TVM from giving `buffer` any shape but its own. Given
+// the variable of a loop that reads the buffer, it also spares TVM the union of all other accesses,
+// which takes quadratic time.
+tir::Stmt KeepWhole(const tir::Buffer& buffer, const std::optional<tir::Var>& loop = std::nullopt);
 
 // Allocates `buffers` for `code`, each whole and apart. TVM sees no access through a view, and
 // would otherwise give two of them one allocation.

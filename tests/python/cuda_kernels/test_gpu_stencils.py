@@ -1,5 +1,7 @@
 """Folded pads on CUDA, and directives on loops that are bound to threads."""
 
+from functools import partial
+
 import padsched
 import pytest
 import tvm
@@ -40,7 +42,7 @@ from tvm.s_tir import Schedule, ScheduleError
 
 from bench.schedules import CANDIDATES
 
-LOCAL_ARRAYS = {"index", "offset", "loaded", "result"}
+LOCAL_ARRAYS = {"index", "offset", "loaded", "result", "value"}
 
 
 def assert_one_right_kernel(function, mod, cases=None):
@@ -81,7 +83,11 @@ def test_uncommon_consumers(name):
     function = te.create_prim_func([x, UNCOMMON[name](x)])
     mod = padsched.optimize(function, CUDA)
     assert "threadIdx.x" in cuda_source(mod)
-    assert_equivalent(function, on_cpu(mod))
+    if not allocated_names(mod) & {"tile", "totals"}:
+        assert_equivalent(function, on_cpu(mod))
+        return
+    require(OPENCL)
+    assert_equivalent(function, on_device(mod, OPENCL), values=partial(random_values, whole=True))
 
 
 @settings(max_examples=settings.default.max_examples // 3)

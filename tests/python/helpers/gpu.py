@@ -22,6 +22,10 @@ needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not on
 needs_gpu = pytest.mark.skipif(not tvm.cuda().exist, reason="there is no CUDA device")
 
 
+def shares_memory(mod):
+    return bool(re.search(r'scope="shared|alloc_shared', mod.script()))
+
+
 def on_cpu(mod):
     """The module with a plain loop for each thread binding. That is wrong for shared memory."""
 

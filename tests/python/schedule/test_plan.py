@@ -84,7 +84,7 @@ CASES = [
         {("pad",): "vectors", ("conv2d_nchw",): "large reduction"},
     ),
     (blurs(64), CUDA, {("blur0",): "threads"}),
-    (blurs(64, taps=11), CUDA, {("pad0", "blur0"): "window tiles"}),
+    (blurs(64, taps=11), CUDA, {("pad0", "blur0"): "boxes"}),
     (convolution("float32"), CUDA, {}),
 ]
 

@@ -1,12 +1,17 @@
 """OpenCL and WGSL kernels run with real work-groups. Metal is only generated."""
 
+import re
+
 import numpy as np
 import padsched
 import pytest
 import tvm
 from devices import METAL, OPENCL, WEBGPU, LackingDeviceError, on_device, require
 from gpu import CUDA, cuda_source, launches
+from gpu_programs import assert_same_outputs
 from gradients import grad_function, ordered_sum, padded_shape, random_dy
+from schedule.test_phases import BODIES as PHASES
+from schedule.test_phases import function_of as with_phases
 from stencils import filter_function, random_values
 from support import (
     MODES,
@@ -245,7 +250,7 @@ def test_a_relax_model(target):
         builder.emit_func_output(y)
     model = builder.finalize()
     lowered = padsched.relax.pipeline(target)(model)
-    assert "tile = T.sblock_alloc_buffer" in lowered.script()
+    assert "tile = T.alloc_shared" in lowered.script()
     values = [tvm.runtime.tensor(random_values(shape, whole=True)) for shape in shapes.values()]
     ours = tvm.compile(on_device(lowered, target), "llvm", relax_pipeline=None)
     results = [
@@ -253,3 +258,27 @@ def test_a_relax_model(target):
         for executable in (ours, tvm.compile(model, "llvm"))
     ]
     np.testing.assert_array_equal(*results)
+
+
+@pytest.mark.parametrize("name", PHASES)
+def test_a_periodic_term(target, name):
+    number = list(PHASES).index(name)
+    function = with_phases(name, MODES[number % len(MODES)], 21, 100 + number % 2)
+    assert_same_outputs(function, on_device(padsched.optimize(function, target), target), [{}], 2)
+
+
+@pytest.mark.parametrize(
+    ("shape", "window", "mode"),
+    [
+        ((2, 9, 1022), (3, 3), "reflect"),
+        ((2, 9, 1024), (5, 5), "constant"),
+        ((7, 701, 3), (3, 3, 1), "circular"),
+        ((te.var("h"), te.var("w")), (3, 3), "replicate"),
+    ],
+)
+def test_a_stencil_on_bytes_moves_words(opencl, shape, window, mode):
+    function = filter_function(shape, window, mode, "uint8")
+    mod = padsched.optimize(function, opencl)
+    assert re.search(r"x_words\[|x_flat\[T.Ramp", mod.script())
+    sizes = [{"h": 5, "w": 1031}, {"h": 3, "w": 40}] if len(shape) == 2 else [{}]
+    assert_same_outputs(function, on_device(mod, opencl), sizes, 2)

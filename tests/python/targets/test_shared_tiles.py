@@ -7,17 +7,25 @@ import tvm
 from devices import METAL, on_device
 from gpu import CUDA, cuda_source, launches
 from numpy.lib.stride_tricks import sliding_window_view
+from padsched._base import ffi_api
 from padsched._schedule.choices import Choices, Sharing
 from padsched._schedule.driver import optimize_function
 from padsched.meta_schedule._context import new_context
-from stencils import collect, correlate, filter_function, random_values, same_pad, stores
+from stencils import (
+    allocated_names,
+    correlate,
+    filter_function,
+    random_values,
+    same_pad,
+    stores,
+)
 from support import assert_same_bits, call, check, random_bits, reference_pad
 from tvm import te, tirx, topi
 from tvm.s_tir import Schedule, ScheduleError
 
 
 def has_tile(mod):
-    return 'scope="shared"' in mod.script()
+    return "tile" in allocated_names(mod)
 
 
 def filtered(x, w, mode, strides=None, dilations=None):
@@ -82,13 +90,14 @@ def test_channels_last_with_a_flipped_window_and_a_bias(target):
     check(on_device(mod, target), values, expected)
 
 
-def test_each_pass_of_a_separable_filter_has_a_tile(target):
+def test_a_wide_separable_filter_is_one_kernel_if_its_tiles_fit(target):
     x, w = te.placeholder((80, 96), name="x"), te.placeholder((1, 51), name="w")
     v = te.placeholder((51, 1), name="v")
     rows = correlate(same_pad(x, (51, 51), "reflect"), w, name="rows")
     function = te.create_prim_func([x, w, v, correlate(rows, v)])
+    assert len(launches(padsched.optimize(function, CUDA)["main"])) == 1
     mod = padsched.optimize(function, target)
-    assert mod.script().count('scope="shared"') == len(launches(mod["main"])) == 2
+    assert has_tile(mod)
     values = [*inputs((80, 96), (1, 51)), random_values((51, 1), seed=2, whole=True)]
     expected = call(tvm.compile(function, "llvm"), values, (80, 96), "float32")
     check(on_device(mod, target), values, expected)
@@ -97,12 +106,10 @@ def test_each_pass_of_a_separable_filter_has_a_tile(target):
 def test_a_tile_keeps_to_the_targets_shared_memory(opencl):
     function = filter_function((100, 128), (31, 31))
     x, w = inputs((100, 128), (31, 31))
-    for limit, fits in [(6000, True), (3000, False)]:
+    for limit, fits in [(10000, True), (3000, False)]:
         small = tvm.target.Target({"kind": "opencl", "max_shared_memory_per_block": limit})
         mod = padsched.optimize(function, small)
-        buffers = [b for block in collect(mod, tvm.s_tir.SBlock) for b in block.alloc_buffers]
-        tiles = [int(b.shape[0]) * 4 for b in buffers if b.name == "tile"]
-        assert len(tiles) == fits and all(size <= limit for size in tiles)
+        assert has_tile(mod) == fits and ffi_api.static_shared_bytes(mod["main"]) <= limit
         check(on_device(mod, opencl), [x, w], filtered(x, w, "reflect"))
 
 

@@ -17,12 +17,13 @@ from padsched._schedule.budget import Budget
 from padsched._schedule.choices import Choices, Sharing
 from padsched._schedule.dataflow import Dataflow, Stage
 from padsched._schedule.machine import Machine, gpu_kind
-from padsched._schedule.rules.gpu.shared_tiles import TRANSPOSE_TILES, WINDOW_TILES
+from padsched._schedule.rules.gpu.boxes import BOXES
 from padsched._schedule.rules.gpu.threads import THREADS
+from padsched._schedule.rules.gpu.transposes import TRANSPOSE_TILES
 
 
 class Gpu(Backend):
-    rules = (WINDOW_TILES, TRANSPOSE_TILES, THREADS)
+    rules = (TRANSPOSE_TILES, BOXES, THREADS)
     relax_pipeline = pipeline
     has_stock_schedules = True
 
@@ -43,10 +44,14 @@ class Gpu(Backend):
 
     def budget(self, flow: Dataflow, machine: Machine, choices: Choices) -> Budget:
         # A policy is about the loops of a thread, which a kernel with tiles does not have.
-        if choices.shared == Sharing.NEVER or any(map(flow.has_policies, flow.stages)):
+        if any(map(flow.has_policies, flow.stages)):
             return Budget()
-        is_forced = choices.shared == Sharing.ALWAYS
-        return Budget(untiled_taps=1 if is_forced else speed.GPU_MOST_UNTILED_TAPS)
+        taps = {Sharing.AUTO: speed.GPU_MOST_UNTILED_TAPS, Sharing.NEVER: None, Sharing.ALWAYS: 1}
+        return Budget(
+            untiled_taps=taps[Sharing(choices.shared)],
+            ordered_terms=speed.GPU_MOST_ORDERED_TERMS,
+            shares_taps=True,
+        )
 
     def schedule_whole(self, flow: Dataflow, machine: Machine, decisions: Decisions) -> PrimFunc:
         return stock_gpu.schedule_by_default(flow, machine, decisions)
@@ -58,7 +63,7 @@ class Gpu(Backend):
         return scheduled
 
     def finish(self, function: PrimFunc, target: Target) -> PrimFunc:
-        return ffi_api.with_exact_literals(function)
+        return ffi_api.with_passable_arguments(ffi_api.with_exact_literals(function))
 
     def tunable_choices(self, flow: Dataflow) -> Mapping[str, Sequence[int]]:
         choices = {

@@ -12,7 +12,9 @@ from tvm.tirx import IntImm, PrimFunc, Stmt
 from padsched._base import ffi_api
 from padsched._base.decisions import Decisions, Decline, Placement
 from padsched._base.lookup import TVM_REFUSALS, loops_in
+from padsched._base.tvm_version import IS_SCHEDULED
 from padsched._schedule import speed
+from padsched._schedule.budget import Budget
 from padsched._schedule.dataflow import Dataflow
 from padsched._schedule.machine import Machine
 from padsched._schedule.marks import marked_as_cut
@@ -95,6 +97,38 @@ def _by_stock_rule(rule: dlight.ScheduleRule, function: PrimFunc, target: Target
             return dlight.ApplyDefaultSchedule(rule)(IRModule({"main": function}))["main"]
     except (AssertionError, ValueError, *TVM_REFUSALS):
         return function
+
+
+def before_fallback(function: PrimFunc, machine: Machine) -> PrimFunc | None:
+    """The function in plain loops, if its schedule is what TVM's last resort makes of those."""
+    plain = ffi_api.restore_plain_loops(function) if IS_SCHEDULED in function.attrs else None
+    if plain is None:
+        return None
+    plain = plain.without_attr(IS_SCHEDULED)
+    again = _by_stock_rule(dlight.gpu.Fallback(), plain, machine.target)
+    return plain if _loop_shapes(again) == _loop_shapes(function) else None
+
+
+def _loop_shapes(function: PrimFunc) -> list[tuple[str, str]]:
+    return [
+        (str(loop.extent), str(getattr(loop.thread_binding, "thread_tag", "")))
+        for loop in loops_in(function.body)
+    ]
+
+
+def normalizes_rows(flow: Dataflow, machine: Machine, budget: Budget) -> bool:
+    """Whether TVM's rule gives each of many rows a block that reduces it and uses the total.
+
+    The row then stays in the cache, as in a softmax, where padsched would pass over it again.
+    """
+    reductions = [stage for stage in flow.stages if budget.shares_terms(stage)]
+    if not reductions or flow.stages[-1].spatial_extents == reductions[0].spatial_extents:
+        return False
+    rows = prod(n or speed.GPU_ENOUGH_BLOCKS for n in reductions[0].spatial_extents)
+    if rows < speed.GPU_ENOUGH_BLOCKS:
+        return False
+    scheduled = _by_stock_rule(dlight.gpu.GeneralReduction(), flow.function, machine.target)
+    return not scheduled.same_as(flow.function) and _keeps_to(machine, scheduled)
 
 
 def bind_to_threads(sch: Schedule, loop: LoopRV, threads: int) -> None:

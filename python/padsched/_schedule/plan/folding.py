@@ -12,6 +12,8 @@ from padsched._schedule.speed import HEAVY_REUSE, LONG_ROW, MOST_LIGHT_TERMS
 
 def _fits(stage: Stage, consumer: Stage, use: Input, budget: Budget) -> bool:
     """Whether the consumer's kernel can hold a copy of `stage` at each of its taps."""
+    if budget.shares_terms(consumer):
+        return use.term_taps * sum(own.taps for own in stage.inputs) <= MOST_LIGHT_TERMS
     if consumer.terms is None or budget.unrolls(consumer):
         loads = use.taps * sum(own.taps for own in stage.inputs)
         most = budget.taps_of(consumer) if use.taps > 1 else MOST_LIGHT_TERMS
@@ -33,6 +35,14 @@ def _is_tapped(flow: Dataflow, stage: Stage, pads: set[str], budget: Budget) -> 
         elif use.taps > 1 and use.reuse < HEAVY_REUSE and not budget.leaves_whole(consumer):
             return True
     return False
+
+
+def _repeats_arithmetic(flow: Dataflow, stage: Stage, consumer: Stage, budget: Budget) -> bool:
+    use = consumer.use_of(stage)
+    assert use is not None
+    is_cheap = not stage.has_slow_math and all(own.taps == 1 for own in stage.inputs)
+    taps = 1 if budget.shares_taps and is_cheap else use.taps
+    return taps * use.reuse * len(flow.consumers(stage)) > 1
 
 
 def _reason_to_store(flow: Dataflow, stage: Stage, pads: set[str], budget: Budget) -> str | None:
@@ -79,7 +89,7 @@ def _reason_to_store(flow: Dataflow, stage: Stage, pads: set[str], budget: Budge
             return f"`{consumer.name}` is no unscheduled window of fixed size with one result"
         if use.is_gathered:
             return f"`{consumer.name}` gathers from it"
-        if not stage.is_move and use.taps * use.reuse * len(consumers) > 1 and not is_forced:
+        if not (stage.is_move or is_forced) and _repeats_arithmetic(flow, stage, consumer, budget):
             return "its arithmetic would be repeated for each use"
         if consumer.name in pads and any(own.taps > 1 for own in stage.inputs):
             return "its taps would all inherit the next pad's boundary"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from padsched._base import ffi_api
 from padsched._base.decisions import Placement
 from padsched._base.tvm_version import NO_ALIAS
-from padsched._schedule.backends import backend_of
+from padsched._schedule.backends import backend_of, stock_gpu
 from padsched._schedule.choices import Choices
 from padsched._schedule.dataflow import Dataflow
 from padsched._schedule.machine import Machine
@@ -98,8 +98,11 @@ def _plan_section(base: Plan, flow: Dataflow, selected: set[str]) -> Section:
     requests = [Request(folded, stage, set(), machine, choices, budget) for stage in offered]
     rules = backend.thread_rules if is_threaded else backend.rules
     groups = group_stages(requests, rules, base.failures)
-    for stage in (stage for group in groups for stage in group.stages[:-1]):
-        placements[stage.name] = folded_into(folded, stage, is_in_pieces=True)
+    for group in groups:
+        for stage in group.stages:
+            consumers = folded.consumers(stage)
+            if consumers and set(consumers) <= set(group.stages) and not folded.is_output(stage):
+                placements[stage.name] = folded_into(folded, stage, is_in_pieces=True)
     return Section(flow, folded, placements, tuple(groups))
 
 
@@ -140,13 +143,24 @@ def _plan_for_host(base: Plan) -> Plan:
 
 def _plan_for_device(base: Plan) -> Plan:
     """Every stage needs a launch, so the rules take all of them or none."""
-    flow = base.flow
-    budget = backend_of(base.machine.target).budget(flow, base.machine, base.choices)
+    backend, machine = backend_of(base.machine.target), base.machine
+    # TVM's last resort leaves a whole reduction to each thread, which is no user's choice.
+    if (plain := stock_gpu.before_fallback(base.flow.function, machine)) is not None:
+        again = _plan_for_device(replace(base, flow=Dataflow(plain)))
+        if any(s.reduces_whole_axes for group in again.groups for s in group.stages):
+            return again
+    flow = Dataflow(ffi_api.with_plain_nests(base.flow.function), base.flow)
+    if base.scope is Scope.PADS and not (flow.pads or flow.gathers):
+        return replace(base, sections=(_kept(base.flow),))
+    budget = backend.budget(flow, machine, base.choices)
     if heavy := stage_for_stock_rules(flow, budget):
         reason = f"padsched has no GPU rule for `{heavy}`"
-        return _left_to_stock_rules(base, _kept(flow, reason), reason)
-    if not select(flow, base.scope):
-        return replace(base, sections=(_kept(flow),))
+        return _left_to_stock_rules(base, _kept(base.flow, reason), reason)
+    if not flow.has_unique_names:
+        return replace(base, sections=(_kept(base.flow),))
+    if stock_gpu.normalizes_rows(base.flow, machine, budget):
+        reason = "they use each row's total in the kernel that finds it"
+        return _left_to_stock_rules(base, _kept(base.flow, reason), reason)
     section = _plan_section(base, flow, {stage.name for stage in flow.stages})
     for group in section.groups:
         if group.rule is None:

@@ -48,6 +48,8 @@ def select(flow: Dataflow, scope: Scope) -> set[str]:
 def stage_for_stock_rules(flow: Dataflow, budget: Budget) -> str | None:
     """On a GPU, one that TVM's rules tile better. They then take the whole function."""
     for stage in flow.stages:
+        if budget.shares_terms(stage):
+            continue
         is_heavy = not stage.is_single_store and any(
             (use := stage.use_of(producer)) and use.reuse >= speed.HEAVY_REUSE
             for producer in flow.producers(stage)

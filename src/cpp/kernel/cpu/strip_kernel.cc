@@ -65,7 +65,7 @@ class StripBuilder {
   tir::Stmt OnEachLap(size_t i, const tir::Var& lap, const tir::Stmt& code) const {
     const core::Expr period = core::Max((*stages_)[i].axes[plan_.axis].range.end, 1);
     const core::Interval rows = plan_.BufferRows(i);
-    const core::Expr last = core::Min(rows.end, plan_.reaches[i].end) - 1;
+    const core::Expr last = core::Min(rows.end, plan_.ends[i]) - 1;
     const core::Expr first_lap = core::FloorDiv(rows.begin, period);
     const LoopWriter write(*translator_);
     const core::Iterator laps = write.Counter("laps", core::FloorDiv(last, period) - first_lap + 1);
@@ -87,7 +87,7 @@ class StripBuilder {
         std::vector<tir::Expr> indices = load->indices();
         if (translator_->Lift(indices[plan_.axis]) != read.indices[plan_.axis]) continue;
         indices[plan_.axis] =
-            Emit(core::Substitute(read.interior_row, {{row.symbol, row.Value() + lap}}));
+            Emit(core::Substitute(read.interior[plan_.axis], {{row.symbol, row.Value() + lap}}));
         return load->WithIndices(indices);
       }
       return node;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/checked.h"
-#include "core/residue.h"
 #include "core/simplify.h"
 #include "lift/refusal.h"
 
@@ -18,27 +17,7 @@ constexpr int64_t kRowGroup = 4;
 // Planes of symbolic size are taken to be large if there are this few, and else to be small.
 constexpr int64_t kShortAxis = 64;
 
-core::Facts Inside(const BlockAnalysis& stage) { return stage.facts.With(stage.InDomain()); }
-
 size_t RankOf(const BlockAnalysis& stage) { return OutputOf(stage).shape().size(); }
-
-std::vector<StageRead> ReadsBetween(const std::vector<BlockAnalysis>& stages) {
-  std::vector<StageRead> reads;
-  for (size_t consumer = stages.size(); consumer-- > 0;) {
-    const Survey& survey = stages[consumer].survey;
-    for (size_t i = 0; i < survey.buffers.size(); ++i) {
-      for (size_t producer = 0; producer < consumer; ++producer) {
-        if (!survey.buffers[i].SameAs(OutputOf(stages[producer]))) continue;
-        StageRead& read = reads.emplace_back(StageRead{producer, consumer, {}, 0});
-        for (const auto& index : survey.nest.accesses[i].indices) {
-          if (!index) throw Refusal("it gathers");
-          read.indices.push_back(*index);
-        }
-      }
-    }
-  }
-  return reads;
-}
 
 class StripPlanner {
  public:
@@ -62,7 +41,9 @@ class StripPlanner {
       reach.is_ring = reach.is_ring || plan_.reaches[read.consumer].is_ring || !LiesInStrip(read);
     }
     for (const StageRead& read : plan_.reads) {
-      if (plan_.reaches[read.producer].is_ring && !GoesRound(read))
+      if (plan_.reaches[read.producer].is_ring &&
+          !GoesRound(read, plan_.axis, HeightOf(read.producer),
+                     Stage(read.consumer).axes[plan_.axis], plan_.reaches[read.consumer].is_ring))
         throw Refusal("a read may leave its strip");
     }
     FindEnds();
@@ -71,6 +52,7 @@ class StripPlanner {
 
  private:
   const BlockAnalysis& Stage(size_t i) const { return (*stages_)[i]; }
+  const core::Expr& HeightOf(size_t i) const { return Stage(i).axes[plan_.axis].range.end; }
 
   // Of what passes between the stages, for one position along `axis`.
   int64_t BytesOfStep(size_t axis) const {
@@ -105,26 +87,13 @@ class StripPlanner {
   void FindReaches() {
     std::vector<std::optional<Reach>> reaches(stages_->size());
     reaches.back() = Reach{};
-    for (StageRead& read : plan_.reads) {
-      const BlockAnalysis& consumer = Stage(read.consumer);
-      core::Facts interior = Inside(consumer);
-      for (const core::Expr& constraint : consumer.interior.constraints())
-        interior = interior.With(core::Cond::NonNegative(constraint));
-      const core::Iterator& row = consumer.axes[plan_.axis];
-      const core::Expr index = core::Simplify(read.indices[plan_.axis], interior);
-      read.interior_row = index;
-      const int64_t slope = index.Slope(row.symbol).value_or(0);
-      const auto [least, most] = Inside(consumer).Bounds(index - row.Value() * slope);
+    for (const StageRead& read : plan_.reads) {
+      const auto step = StepAlong(read.interior[plan_.axis], Stage(read.consumer), plan_.axis);
       const std::optional<Reach>& own = reaches[read.consumer];
-      if (slope < 1 || !least || !most || !own) throw Refusal("it reads no window of rows");
-      const auto moved = [slope](int64_t place, int64_t by) {
-        return core::CheckedAdd(core::CheckedMul(place, slope), by);
-      };
-      const Reach needed{moved(own->scale, 0), moved(own->first, *least), moved(own->last, *most)};
-      const Reach known = reaches[read.producer].value_or(needed);
-      if (known.scale != needed.scale) throw Refusal("its consumers differ in stride");
-      reaches[read.producer] = Reach{needed.scale, std::min(known.first, needed.first),
-                                     std::max(known.last, needed.last)};
+      if (!step || !own) throw Refusal("it reads no window of rows");
+      const Reach needed = own->Through(*step);
+      reaches[read.producer] = reaches[read.producer].value_or(needed).Joined(needed);
+      if (!reaches[read.producer]) throw Refusal("its consumers differ in stride");
     }
     for (const auto& reach : reaches) {
       if (!reach) throw Refusal("no later stage reads it");
@@ -150,49 +119,31 @@ class StripPlanner {
                    {0, core::FloorDiv(height - 1, plan_.rows) + 1}};
   }
 
-  // An axis shorter than a strip may be shorter than its pad too, so it is argued apart.
   bool LiesInStrip(const StageRead& read) const {
     const BlockAnalysis& consumer = Stage(read.consumer);
-    const core::Expr& index = read.indices[plan_.axis];
-    const core::Interval& all = Stage(read.producer).axes[plan_.axis].range;
-    const core::Expr row = consumer.axes[plan_.axis].Value();
     const core::Expr start = plan_.strip.Value() * plan_.rows;
     const core::Facts facts = Inside(consumer).With(
-        core::GreaterEqual(start, 0) && core::Less(start, last_->axes[plan_.axis].range.end) &&
-        plan_.BufferRows(read.consumer).Contains(row));
-    const core::Interval buffer_rows = plan_.BufferRows(read.producer);
-    const core::Cond is_long = core::Less(plan_.rows * plan_.reaches[read.producer].scale, all.end);
-    const auto holds = [&](const core::Cond& kind) {
-      const core::Facts known = facts.With(kind);
-      return known.Proves(core::GreaterEqual(0, buffer_rows.begin) &&
-                          core::GreaterEqual(buffer_rows.end, all.end)) ||
-             known.Proves(buffer_rows.Contains(core::Simplify(index, known)));
-    };
-    return holds(is_long) && holds(!is_long);
+        last_->axes[plan_.axis].range.Contains(start) &&
+        plan_.BufferRows(read.consumer).Contains(consumer.axes[plan_.axis].Value()));
+    return LiesWithin(read.indices[plan_.axis], HeightOf(read.producer),
+                      plan_.BufferRows(read.producer),
+                      plan_.rows * plan_.reaches[read.producer].scale, facts);
   }
 
   void FindEnds() {
+    plan_.ends.resize(stages_->size());
     for (size_t i = stages_->size(); i-- > 0;) {
-      Reach& own = plan_.reaches[i];
+      const Reach& own = plan_.reaches[i];
       std::optional<core::Expr> end;
       for (const StageRead& read : plan_.reads) {
         if (read.producer != i || !own.is_ring) continue;
         const Reach& later = plan_.reaches[read.consumer];
         const core::Expr needed =
-            (later.end - 1 - later.last) * (own.scale / later.scale) + own.last + 1;
+            (plan_.ends[read.consumer] - 1 - later.last) * (own.scale / later.scale) + own.last + 1;
         end = core::Max(end.value_or(needed), needed);
       }
-      own.end = end.value_or(Stage(i).axes[plan_.axis].range.end);
+      plan_.ends[i] = end.value_or(HeightOf(i));
     }
-  }
-
-  // Whether it reads the same row of a ring as the interior's index does, on any lap.
-  bool GoesRound(const StageRead& read) const {
-    const core::Expr& period = Stage(read.producer).axes[plan_.axis].range.end;
-    const core::Iterator& row = Stage(read.consumer).axes[plan_.axis];
-    const core::Expr lap = row.range.end * read.interior_row.Coefficient(row.symbol);
-    return core::AreCongruent(read.indices[plan_.axis], read.interior_row, period) &&
-           (!plan_.reaches[read.consumer].is_ring || core::AreCongruent(lap, 0, period));
   }
 
   const std::vector<BlockAnalysis>* stages_;
@@ -204,9 +155,7 @@ class StripPlanner {
 }  // namespace
 
 core::Interval StripPlan::BufferRows(size_t stage) const {
-  const Reach& reach = reaches[stage];
-  const core::Expr begin = strip.range.end == 1 ? 0 : strip.Value() * rows;
-  return {begin * reach.scale + reach.first, (begin + rows - 1) * reach.scale + reach.last + 1};
+  return reaches[stage].Over(strip.range.end == 1 ? 0 : strip.Value() * rows, rows);
 }
 
 core::Interval StripPlan::RowsOf(size_t stage, const BlockAnalysis& analysis,
@@ -215,7 +164,7 @@ core::Interval StripPlan::RowsOf(size_t stage, const BlockAnalysis& analysis,
   const core::Interval buffer_rows{BufferRows(stage).begin - lap, BufferRows(stage).end - lap};
   const core::Expr begin = core::Simplify(core::Max(buffer_rows.begin, 0), facts);
   core::Expr end = core::Min(buffer_rows.end, analysis.axes[axis].range.end);
-  if (reaches[stage].is_ring) end = core::Min(end, reaches[stage].end - lap);
+  if (reaches[stage].is_ring) end = core::Min(end, ends[stage] - lap);
   return {begin, core::Simplify(core::Max(end, begin), facts)};
 }
 

@@ -67,15 +67,16 @@ bool CopiesRow(const tir::Store& store, const BlockAnalysis& stage, const Rows& 
   return !without_loads.empty() && !moves(tir::Replace(store.value(), without_loads));
 }
 
-// Edges get the smallest vectors with which one warp does for a block.
+// A pad's edges get the smallest vectors with which one warp does for a block. A stencil's get
+// words, as each of their elements has several indices to work out.
 bool PlanEdges(RowInterior& interior, const Expr& length, const GpuLayout& layout,
-               int64_t least_lanes, int most_threads) {
+               int64_t least_lanes, const GpuShape& shape) {
   const int64_t span = layout.threads * layout.lanes;
   const int64_t margin = interior.head + interior.tail;
   const int64_t vectors = ((margin + layout.lanes - 2) / layout.lanes) + 1;
   const auto fixed = length.AsConstant();
-  interior.edge_lanes = layout.lanes;
-  interior.threads_per_edge = vectors;
+  interior.edge_lanes = shape.is_stencil ? std::min(least_lanes, layout.lanes) : layout.lanes;
+  interior.threads_per_edge = vectors * layout.lanes / interior.edge_lanes;
   int64_t shortest = margin + (2 * layout.lanes);
   if (fixed) {
     const int64_t edges = core::CeilDiv(span, std::max<int64_t>(*fixed, 1));
@@ -85,12 +86,12 @@ bool PlanEdges(RowInterior& interior, const Expr& length, const GpuLayout& layou
     }
     interior.edge_threads = core::CeilDiv(edges * interior.threads_per_edge, kWarp) * kWarp;
   } else {
-    if (vectors > kWarp) return false;
-    shortest = std::max(shortest, core::CeilDiv(span, kWarp / vectors));
+    if (interior.threads_per_edge > kWarp) return false;
+    shortest = std::max(shortest, core::CeilDiv(span, kWarp / interior.threads_per_edge));
   }
   interior.provided = core::GreaterEqual(length, shortest);
   return !interior.provided.IsFalse() && interior.edge_threads * 2 <= layout.threads &&
-         layout.threads + interior.edge_threads <= most_threads;
+         layout.threads + interior.edge_threads <= shape.limits.threads;
 }
 
 bool StoresInOrder(const BlockAnalysis& stage, const Rows& rows) {
@@ -108,7 +109,7 @@ std::optional<RowInterior> FindRowInterior(const BlockAnalysis& stage, const Row
   const auto before = bounds.begin.AsConstant();
   const auto after = (axis.range.end - bounds.end).AsConstant();
   const auto pixel = Product({rows.row_sizes.begin() + 1, rows.row_sizes.end()}).AsConstant();
-  if (!shape.shifts_words || is_aligned || !before || !after || !pixel ||
+  if (shape.shifted_lanes == 0 || is_aligned || !before || !after || !pixel ||
       !StoresInOrder(stage, rows))
     return std::nullopt;
   const core::Facts facts = stage.facts.With(stage.InDomain() && bounds.Contains(axis.Value()));
@@ -118,7 +119,7 @@ std::optional<RowInterior> FindRowInterior(const BlockAnalysis& stage, const Row
   RowInterior interior{*store, std::max<int64_t>(*before, 0) * *pixel,
                        (std::max<int64_t>(*after, 0) * *pixel) + kWordBytes - 1};
   const int64_t in_word = std::max(kWordBytes * 8 / store->buffer().element_type().bits(), 1);
-  if (!PlanEdges(interior, length, layout, in_word, shape.limits.threads)) return std::nullopt;
+  if (!PlanEdges(interior, length, layout, in_word, shape)) return std::nullopt;
   return interior;
 }
 
@@ -185,7 +186,7 @@ class FlatBuilder {
     for (size_t axis = 0; axis < rows_->first_row_axis; ++axis)
       in_domain = in_domain && stage_->axes[axis].InRange();
     ThreadWork work = launch_->OrdinaryWork(in_domain, vector_bytes_, registers);
-    work.vectors.shifts_words = true;
+    work.vectors.shifts_words_along = start.AsSymbol();
     Exprs at = Digits(row, rows_->outer_sizes, work.types, registers);
     // As the loads are contiguous, the last axis may stand for the whole row.
     at.resize(rows_->sizes.size(), 0);
@@ -195,7 +196,7 @@ class FlatBuilder {
       element.at = At(at);
       element.offset = unit * lanes + lane;
     }
-    return outside.Then(launch_->If(is_interior, launch_->Emit(interior.store, work, registers)));
+    return outside.Then(launch_->If(is_interior, launch_->Emit({interior.store}, work, registers)));
   }
 
   // A block has the edges before the rows that start in its `threads` vectors, from `first` on.
@@ -238,9 +239,10 @@ class FlatBuilder {
       work.elements.emplace_back().at =
           At(Digits(first + number, rows_->sizes, work.types, inside));
       return launch_->If(core::Less(first + number, total),
-                         launch_->Emit(store_, work, inside.Branch()));
+                         launch_->Emit({store_}, work, inside.Branch()));
     };
-    const tir::Stmt whole = WholeVector(unit, lanes, registers);
+    const tir::Stmt whole =
+        is_ordinary.IsFalse() ? tir::NoOp() : WholeVector(unit, lanes, registers);
     return launch_->If(is_ordinary, whole,
                        launch_->Repeat("element", lanes, registers, one_by_one));
   }
@@ -283,7 +285,7 @@ class FlatBuilder {
       if (is_in_order) element.offset = unit * lanes + lane;
       work.elements.push_back(element);
     }
-    return launch_->Emit(store_, work, registers);
+    return launch_->Emit({store_}, work, registers);
   }
 
   // A carry is cheaper than a second division by a symbolic size.
@@ -312,8 +314,12 @@ class FlatBuilder {
 
 }  // namespace
 
+bool ShiftsWords(const BlockAnalysis& stage, const GpuShape& shape, const GpuLayout& layout) {
+  return FindRowInterior(stage, Rows(stage, layout.first_row_axis), shape, layout).has_value();
+}
+
 tir::Stmt LaunchFlatThreads(const BlockAnalysis& stage, const GpuShape& shape,
-                            const GpuLayout& layout) {
+                            const GpuLayout& layout, const std::function<tir::Stmt()>& otherwise) {
   const Rows rows(stage, layout.first_row_axis);
   const std::optional<RowInterior> interior = FindRowInterior(stage, rows, shape, layout);
   GpuSizes sizes{{&stage},
@@ -322,14 +328,15 @@ tir::Stmt LaunchFlatThreads(const BlockAnalysis& stage, const GpuShape& shape,
                  interior ? interior->provided : Cond()};
   if (rows.first_row_axis > 0)
     sizes.ordinary = sizes.ordinary && core::GreaterEqual(sizes.row_length, layout.lanes);
-  return LaunchVersions(sizes, shape.limits, [&](Launch& launch) {
+  const auto build = [&](Launch& launch) {
     FlatBuilder builder(stage, rows, shape.vector_bytes, launch);
     const GpuVersion& version = launch.version();
     const bool is_split = interior && version.ordinary.IsTrue() && Product(rows.sizes) != 0 &&
                           (version.is_checked || interior->provided.IsTrue());
     return is_split ? builder.Split(layout.lanes, layout.threads, *interior)
                     : builder.Plain(layout.lanes, layout.threads);
-  });
+  };
+  return LaunchVersions(sizes, shape.limits, build, otherwise);
 }
 
 }  // namespace padsched

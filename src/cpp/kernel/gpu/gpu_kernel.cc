@@ -98,7 +98,7 @@ class CellBuilder {
       }
       plain.elements.emplace_back().at = At(analysis_->axes, coordinates);
       return launch_->If(core::Substitute(plain.holds, plain.elements[0].at),
-                         launch_->Emit(store_, plain, inside.Branch()));
+                         launch_->Emit({store_}, plain, inside.Branch()));
     };
     return launch_->If(launch_->version().ordinary, ordinary,
                        launch_->Repeat("element", Product(counts).constant(), outside, one_by_one));
@@ -135,7 +135,7 @@ class CellBuilder {
                        const Registers& registers) {
     if (level == layout_.cuts.size() ||
         (in_edge && layout_.last_cut_is_auto && level + 1 == layout_.cuts.size())) {
-      return launch_->Emit(store_, work, registers);
+      return launch_->Emit({store_}, work, registers);
     }
     ThreadWork interior = work;
     Cond test;
@@ -186,8 +186,23 @@ Kernel BuildGpuKernel(const BlockAnalysis& stage, const StagePart& part, const G
     throw Refusal("its shape needs positive numbers, and a power of two for lanes");
   NestReport report{analysis.site.block().name(), {}, 1};
   const GpuLayout layout = PlanGpuLayout(analysis, shape, report);
-  const auto launch = layout.kind == GpuLayout::Kind::kFlat ? LaunchFlatThreads : LaunchCells;
-  return {launch(analysis, shape, layout), {report}};
+  if (layout.kind == GpuLayout::Kind::kFlat)
+    return {LaunchFlatThreads(analysis, shape, layout), {report}};
+  const auto in_cells = [&] { return LaunchCells(analysis, shape, layout); };
+  if (shape.is_stencil && shape.shifted_lanes > 0) {
+    GpuShape words = shape;
+    words.lanes = shape.shifted_lanes;
+    words.is_stencil = false;
+    // A warp for the ends of rows then serves twice as many. A symbolic row would have to be
+    // longer.
+    if (analysis.survey.buffers.at(0).HasFixedShape() && 3 * shape.threads <= shape.limits.threads)
+      words.threads *= 2;
+    NestReport flat_report{report.block, {}, 1};
+    const GpuLayout flat = PlanGpuLayout(analysis, words, flat_report);
+    if (flat.kind == GpuLayout::Kind::kFlat && ShiftsWords(analysis, shape, flat))
+      return {LaunchFlatThreads(analysis, shape, flat, in_cells), {flat_report}};
+  }
+  return {in_cells(), {report}};
 }
 
 }  // namespace padsched

@@ -33,10 +33,13 @@ std::optional<core::Expr> HostValues::Pass(const core::Expr& value) {
   if (!std::includes(known_.begin(), known_.end(), used.begin(), used.end()) ||
       core::MayDivideByZero(value, core::Facts()))
     return std::nullopt;
+  return Hide(value, kPassed);
+}
+
+core::Expr HostValues::Hide(const core::Expr& value, tir::DataType dtype) {
   if (const auto known = passed_.find(value); known != passed_.end()) return known->second;
-  const core::SymbolId id =
-      translator_->SymbolOf(Define("size", translator_->Emit(value, kPassed)));
-  known_.insert(id);
+  const core::SymbolId id = translator_->SymbolOf(Define("size", translator_->Emit(value, dtype)));
+  if (dtype == kPassed) known_.insert(id);
   return passed_.emplace(value, core::Expr::Symbol(id)).first->second;
 }
 

@@ -20,6 +20,8 @@ class HostValues {
 
   // A symbol for `value`, if that follows from the sizes alone. It must fit 32 bits.
   std::optional<core::Expr> Pass(const core::Expr& value);
+  // The same for any value that the host can work out, in `dtype`.
+  core::Expr Hide(const core::Expr& value, tir::DataType dtype);
   // `value / divisor` by two multiplications, for a positive divisor that Pass would take.
   tir::Expr Quotient(const core::Expr& value, const core::Expr& divisor);
   // The host's code, followed by `launch`.

@@ -12,11 +12,10 @@ namespace {
 using core::Cond;
 using core::Expr;
 
-Cond HasElements(const BlockAnalysis& stage) {
-  Cond has_elements;
-  for (const core::Iterator& axis : stage.axes)
-    has_elements = has_elements && core::Less(axis.range.begin, axis.range.end);
-  return has_elements;
+// Whether TVM's passes would take long over it, if it were repeated or under many tests.
+bool IsLong(const tir::Stmt& code) {
+  constexpr tir::TreeSize kLong{INT32_MAX, 1500};
+  return tir::MeasureTree(code, kLong).nodes > kLong.nodes;
 }
 
 }  // namespace
@@ -73,13 +72,30 @@ int64_t Launch::RowWidth() const {
 }
 
 Launch::Block Launch::SetGrid(const Expr& blocks, int64_t threads) {
-  blocks_ = blocks;
+  // TVM would merge the divisions that lead to the grid's y into one, which overflows 32 bits.
+  blocks_ = FromHost(blocks);
   threads_ = threads;
   if (IsOneRow()) return {Symbol(column_), Cond()};
-  // TVM would merge the divisions that lead to the grid's y into one, which overflows 32 bits.
-  if (!blocks.AsConstant()) blocks_ = host_->Pass(blocks).value_or(blocks);
   const Expr number = Symbol(column_) + Symbol(row_) * RowWidth();
   return {number, core::Less(number, blocks_)};
+}
+
+Expr Launch::FromHost(const Expr& value) const {
+  return value.AsConstant() ? value : host_->Hide(value, version_.offset);
+}
+
+tir::Buffer Launch::NewTile(const tir::Buffer& like, const std::vector<int64_t>& extents) {
+  if (!views_.ShapeOf(like))
+    throw Refusal("no tile can hold the elements of " + Quoted(like.name()));
+  std::vector<tir::Expr> shape;
+  int64_t size = 1;
+  for (const int64_t extent : extents) {
+    shape.push_back(tir::IntConstant(kNarrowIndex, extent));
+    size *= extent;
+  }
+  tir::Buffer tile = tir::Buffer::Global("tile", like.element_type(), 1).Reshaped("tile", shape);
+  views_.Adopt(tile, arrays_.SharedArray("tile", like.element_type(), size));
+  return tile;
 }
 
 ThreadWork Launch::OrdinaryWork(const Cond& holds, int vector_bytes, Registers& registers) const {
@@ -87,7 +103,7 @@ ThreadWork Launch::OrdinaryWork(const Cond& holds, int vector_bytes, Registers& 
                   {version_.coordinate, version_.offset, {}},
                   version_.facts.With(version_.ordinary),
                   holds,
-                  {vector_bytes, limits_.vector_lanes, false}};
+                  {vector_bytes, limits_.vector_lanes}};
   for (const core::SymbolId id : version_.sizes)
     work.types.sizes.emplace(id, registers.Keep(Expr::Symbol(id), work.types.coordinate));
   return work;
@@ -104,20 +120,38 @@ tir::Stmt Launch::If(const Cond& cond, const tir::Stmt& then_case,
                        else_case);
 }
 
-tir::Stmt Launch::Repeat(const std::string& name, int64_t count, const Registers& outside,
-                         const std::function<tir::Stmt(const Expr&, Registers&)>& body,
-                         tir::LoopKind kind) const {
-  const tir::Var counter = tir::Var::Make(name, kNarrowIndex);
+tir::Stmt Launch::Repeat(const std::string& name, const Expr& count, const Registers& outside,
+                         const std::function<tir::Stmt(const Expr&, Registers&)>& body) const {
+  const bool is_narrow = count.AsConstant().value_or(INT64_MAX) <= INT16_MAX;
+  const tir::Var counter = tir::Var::Make(name, is_narrow ? kNarrowIndex : version_.offset);
   Registers registers = outside.Branch();
   const tir::Stmt code = body(count == 1 ? 0 : Symbol(counter), registers);
   if (count == 1) return registers.Then(code);
-  return tir::For::Make(counter, tir::IntConstant(kNarrowIndex, 0),
-                        tir::IntConstant(kNarrowIndex, count), kind, registers.Then(code));
+  return tir::For::Make(counter, tir::IntConstant(counter.dtype(), 0),
+                        translator_->Emit(count, counter.dtype()), tir::LoopKind::kSerial,
+                        registers.Then(code));
 }
 
-tir::Stmt Launch::Finish(const tir::Stmt& body) const {
+// TVM simplifies all enclosing tests anew at each access of an array. In a long kernel that
+// takes most of a build, unless it sees only a register that holds the outcome.
+tir::Stmt Launch::WithHiddenTests(const tir::Stmt& body) {
+  const std::function<tir::Node(const tir::Node&)> hide = [&](const tir::Node& node) -> tir::Node {
+    if (tir::IsExpr(node)) return node;
+    const tir::Node inner = tir::Rebuild(node, hide);
+    const auto branch = inner.As<tir::If>();
+    if (!branch || tir::Store::Matches(branch->then_case())) return inner;
+    const tir::Var outcome = arrays_.Register(kNarrowIndex);
+    return tir::Seq::Make({tir::Bind::Make(outcome, tir::Cast(kNarrowIndex, branch->condition())),
+                           tir::If::Make(tir::Binary::Make(tir::Kind::kNotEqual, outcome, 0),
+                                         branch->then_case(), branch->else_case())});
+  };
+  return hide(body).To<tir::Stmt>();
+}
+
+tir::Stmt Launch::Finish(const tir::Stmt& body) {
   if (blocks_ == 0) return tir::NoOp();
-  tir::Stmt code = arrays_.Enclose(views_.Declare(body));
+  const tir::Stmt tested = IsLong(body) ? WithHiddenTests(body) : body;
+  tir::Stmt code = arrays_.Enclose(views_.Declare(tested), thread_);
   if (limits_.index_bits < 64) code = WithNarrowIndices(code);
   const auto bind = [&](const tir::Var& var, const Expr& extent, const std::string& tag) {
     code = tir::For::Bound(var, translator_->Emit(extent, var.dtype()), tag, code);
@@ -134,13 +168,21 @@ tir::Stmt Launch::Finish(const tir::Stmt& body) const {
   return host_->Then(code);
 }
 
+Cond HasElements(const BlockAnalysis& stage) {
+  Cond has_elements;
+  for (const core::Iterator& axis : stage.axes)
+    has_elements = has_elements && core::Less(axis.range.begin, axis.range.end);
+  return has_elements;
+}
+
 Cond HasOrdinarySizes(const BlockAnalysis& stage) {
   return core::OrdinarySizes(stage.survey.nest, stage.axes, stage.cuts, stage.interior,
                              stage.facts);
 }
 
 tir::Stmt LaunchVersions(const GpuSizes& sizes, const GpuLimits& limits,
-                         const std::function<tir::Stmt(Launch&)>& build) {
+                         const std::function<tir::Stmt(Launch&)>& build,
+                         const std::function<tir::Stmt()>& otherwise) {
   const BlockAnalysis& last = *sizes.stages.back();
   Translator& translator = *last.translator;
   const auto launch = [&](GpuVersion version, const std::set<core::SymbolId>& narrowed) {
@@ -167,18 +209,28 @@ tir::Stmt LaunchVersions(const GpuSizes& sizes, const GpuLimits& limits,
   }
   if (fits.IsTrue()) return launch(narrow, {});
 
-  const GpuVersion wide{facts,      core::Simplify(widths.provided && sizes.ordinary, facts),
-                        kWideIndex, widths.narrow_coordinates ? kNarrowIndex : kWideIndex,
-                        kWideIndex, widths.symbols,
-                        false};
+  // Ordinary sizes reach the second version only if they are huge, which is not worth much code.
+  const Cond has_fast_way(widths.symbols.empty() || !IsLong(last.body));
+  const GpuVersion wide{
+      facts,      has_fast_way && core::Simplify(widths.provided && sizes.ordinary, facts),
+      kWideIndex, widths.narrow_coordinates ? kNarrowIndex : kWideIndex,
+      kWideIndex, widths.symbols,
+      false};
   const Cond usual = HasElements(last) && sizes.ordinary && sizes.preferred;
   const Cond is_usual = core::Simplify(usual, last.facts) && fits;
-  if (is_usual.IsFalse()) return launch(wide, {});
+  const auto general = [&] { return otherwise ? otherwise() : launch(wide, {}); };
+  if (is_usual.IsFalse()) return general();
   narrow.facts = last.facts.With(usual);
   narrow.ordinary = Cond();
   narrow.is_checked = true;
   const tir::Stmt first = launch(narrow, widths.symbols);
-  return tir::If::Make(translator.Emit(is_usual, true), first, launch(wide, {}));
+  // See WithHiddenTests.
+  tir::HiddenIntegers hidden("usual");
+  const tir::Var outcome = tir::Var::Make("is_usual", kNarrowIndex);
+  const tir::Stmt test = hidden.Define(outcome, translator.Emit(is_usual, true));
+  const tir::Stmt choice =
+      tir::If::Make(tir::Binary::Make(tir::Kind::kNotEqual, outcome, 0), first, general());
+  return hidden.Declare(tir::Seq::Make({test, choice}));
 }
 
 }  // namespace padsched

@@ -34,6 +34,9 @@ struct GpuVersion {
   tir::DataType plain_coordinate = kWideIndex;  // and at any that reach this version.
   std::set<core::SymbolId> sizes;               // Those that a thread narrows to a coordinate.
   bool is_checked = false;                      // The host has found the sizes to be ordinary.
+
+  // Whether it serves the rare symbolic sizes, and so should have little code.
+  bool IsGeneral() const { return !sizes.empty(); }
 };
 
 class Launch {
@@ -63,23 +66,28 @@ class Launch {
   // With no elements yet. `holds` is true of each.
   ThreadWork OrdinaryWork(const core::Cond& holds, int vector_bytes, Registers& registers) const;
   ThreadWork PlainWork(const core::Cond& holds) const;
-  tir::Stmt Emit(const tir::Store& store, const ThreadWork& work, const Registers& registers) {
-    return EmitThread(store, work, registers, views_);
+  tir::Stmt Emit(const std::vector<tir::Store>& stores, const ThreadWork& work,
+                 const Registers& registers) {
+    return EmitThread(stores, work, registers, views_);
   }
+  // A buffer with these extents and the elements of `like`, whose accesses go to shared memory.
+  tir::Buffer NewTile(const tir::Buffer& like, const std::vector<int64_t>& extents);
+  // A symbol for a value that follows from the sizes, which the host works out.
+  core::Expr FromHost(const core::Expr& value) const;
 
   tir::Stmt If(const core::Cond& cond, const tir::Stmt& then_case,
                const std::optional<tir::Stmt>& else_case = std::nullopt) const;
   // A loop whose body has registers of its own.
-  tir::Stmt Repeat(const std::string& name, int64_t count, const Registers& outside,
-                   const std::function<tir::Stmt(const core::Expr&, Registers&)>& body,
-                   tir::LoopKind kind = tir::LoopKind::kSerial) const;
+  tir::Stmt Repeat(const std::string& name, const core::Expr& count, const Registers& outside,
+                   const std::function<tir::Stmt(const core::Expr&, Registers&)>& body) const;
 
   // What the host runs, for threads that each run `body`.
-  tir::Stmt Finish(const tir::Stmt& body) const;
+  tir::Stmt Finish(const tir::Stmt& body);
 
  private:
   bool IsOneRow() const;
   int64_t RowWidth() const;
+  tir::Stmt WithHiddenTests(const tir::Stmt& body);
 
   GpuVersion version_;
   GpuLimits limits_;
@@ -101,10 +109,13 @@ struct GpuSizes {
   core::Cond preferred;                      // What the first version asks beyond that.
 };
 
+core::Cond HasElements(const BlockAnalysis& stage);
 core::Cond HasOrdinarySizes(const BlockAnalysis& stage);
 
 // The host's code for each version. `build` sets the grid, and returns the body of a thread.
+// If there is `otherwise`, it runs wherever the sizes are not known to be ordinary and preferred.
 tir::Stmt LaunchVersions(const GpuSizes& sizes, const GpuLimits& limits,
-                         const std::function<tir::Stmt(Launch&)>& build);
+                         const std::function<tir::Stmt(Launch&)>& build,
+                         const std::function<tir::Stmt()>& otherwise = nullptr);
 
 }  // namespace padsched

@@ -36,7 +36,8 @@ std::vector<int64_t> PlanCell(const BlockAnalysis& analysis, const GpuShape& sha
   const std::vector<core::Iterator>& axes = analysis.axes;
   std::vector<int64_t> cell(axes.size(), 1);
   // Scalar stores are coalesced only if adjacent threads make them, so a row is never ragged.
-  cell.back() = std::gcd<int64_t>(SizeOf(axes.back()).value_or(1), shape.lanes);
+  if (StoresAtOwnIterators(analysis))
+    cell.back() = std::gcd<int64_t>(SizeOf(axes.back()).value_or(1), shape.lanes);
   for (size_t axis = axes.size() - 1; axis-- > 0;) {
     if (SizeOf(axes[axis]) == 1) continue;
     const int64_t wanted =

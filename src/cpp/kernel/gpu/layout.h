@@ -1,7 +1,8 @@
 // How the elements of a block are assigned to GPU threads, and which axes are cut by block.
 //
 //   flat   Each thread takes one aligned vector of the output, even where that runs over the end of
-//          a row. Every store is full, at any row length. For pads and other single loads.
+//          a row. Every store is full, at any row length. For pads and other single loads,
+//          and for stencils on bytes whose rows are not whole words.
 //   cells  Each thread takes a box of a few rows and columns, so that the taps of a stencil share
 //          their loads. Threads follow the boxes in row-major order.
 //   tiles  As cells, but each block of threads takes a box too, and so lies in the interior or not.
@@ -19,7 +20,7 @@ struct GpuShape {
   int lanes = 1;  // The most adjacent elements for one thread. A power of two.
   int rows = 1;   // The most rows for one thread.
   bool is_stencil = false;
-  bool shifts_words = false;  // See flat_threads.h.
+  int shifted_lanes = 0;  // Those of a thread that shifts words, or 0: see flat_threads.h.
   GpuLimits limits;
 };
 

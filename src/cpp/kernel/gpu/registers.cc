@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "tir/walk.h"
+#include "workarounds/allocations.h"
 
 namespace padsched {
 
@@ -19,7 +20,23 @@ tir::Var LocalArrays::Register(tir::DataType dtype) {
   return registers_.emplace_back(tir::Var::Make("register", dtype));
 }
 
-tir::Stmt LocalArrays::Enclose(const tir::Stmt& code) const {
+// TVM's passes take their time over each access of an array, and none over a variable. But they
+// would take an integer in one for an index, which does not wrap around.
+tir::Expr LocalArrays::Name(const tir::Expr& value, std::vector<tir::Stmt>& statements) {
+  if (!value.dtype().RoundsEachOperation()) return value;
+  if (value.dtype().IsFloat()) {
+    const tir::Var name = tir::Var::Make("tap", value.dtype());
+    statements.push_back(tir::Bind::Make(name, value));
+    return name;
+  }
+  if (const auto load = value.As<tir::Load>(); load && load->indices()[0].AsInt()) return value;
+  const tir::Load held = tir::Load::Make(Array("loaded", value.dtype(), 1),
+                                         {tir::IntConstant(tir::DataType::Int(32), 0)});
+  statements.push_back(tir::Store::Make(held.buffer(), held.indices(), value));
+  return held;
+}
+
+tir::Stmt LocalArrays::Enclose(const tir::Stmt& code, const tir::Var& thread) const {
   std::vector<tir::Buffer> arrays = arrays_;
   tir::Replacements slots;
   for (const auto& [name, dtype] :
@@ -45,10 +62,17 @@ tir::Stmt LocalArrays::Enclose(const tir::Stmt& code) const {
   };
   const auto body = rewrite(code).To<tir::Stmt>();
   const std::vector<tir::Buffer> used = tir::Collect<tir::Buffer>(body);
-  const auto is_unused = [&used](const tir::Buffer& array) { return !tir::Contains(used, array); };
-  arrays.erase(std::remove_if(arrays.begin(), arrays.end(), is_unused), arrays.end());
-  const tir::Block block = tir::Block::Make("", {}, {}, body, tir::Annotations::Empty());
-  return tir::Realize::Make({}, tir::BoolConstant(true), block.WithAllocations(arrays));
+  // Not as the block's own, each of which TVM would move inward at the cost of a long analysis.
+  std::vector<tir::Stmt> statements;
+  for (const tir::Buffer& array : arrays) {
+    if (!tir::Contains(used, array)) continue;
+    statements.push_back(tir::Allocate(array));
+    if (array.IsSharedByThreads()) statements.push_back(KeepWhole(array, thread));
+  }
+  statements.push_back(body);
+  const tir::Block block =
+      tir::Block::Make("", {}, {}, tir::Seq::Make(statements), tir::Annotations::Empty());
+  return tir::Realize::Make({}, tir::BoolConstant(true), block);
 }
 
 core::Expr Registers::Keep(const core::Expr& value, tir::DataType dtype) {

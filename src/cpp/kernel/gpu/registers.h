@@ -19,8 +19,10 @@ class LocalArrays {
   tir::Buffer SharedArray(const std::string& name, tir::DataType dtype, int64_t size);
   // A variable that stands for an element of an array.
   tir::Var Register(tir::DataType dtype);
+  // Adds a statement that computes `value`, and returns what then stands for it.
+  tir::Expr Name(const tir::Expr& value, std::vector<tir::Stmt>& statements);
   // A block that allocates the arrays, and runs `code` with the registers in them.
-  tir::Stmt Enclose(const tir::Stmt& code) const;
+  tir::Stmt Enclose(const tir::Stmt& code, const tir::Var& thread) const;
 
  private:
   std::vector<tir::Buffer> arrays_;

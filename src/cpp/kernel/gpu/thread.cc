@@ -47,43 +47,74 @@ class ThreadEmitter {
         views_(&views),
         simplify_(FactsOf(work)) {}
 
-  tir::Stmt Emit(const tir::Store& store) {
-    const tir::DataType dtype = store.buffer().element_type();
+  tir::Stmt Emit(const std::vector<tir::Store>& stores) {
+    for (const tir::Store& store : stores) {
+      if (IsPrivate(store.buffer())) {
+        StoreInRegisters(store);
+      } else {
+        StoreInMemory(store);
+      }
+    }
+    const tir::Stmt code = tir::Seq::Make({tir::Seq::Make(loaded_), tir::Seq::Make(computed_)});
+    const VectorMover mover(work_->vectors, work_->types.offset, registers_, *views_);
+    std::vector<tir::Stmt> statements{mover.WithVectorLoads(code, loads_)};
+    for (const std::vector<FlatAccess>& places : stores_)
+      statements.push_back(mover.Stores(places));
+    statements.push_back(tir::Seq::Make(stored_));
+    return registers_.Then(tir::Seq::Make(statements));
+  }
+
+ private:
+  static bool IsPrivate(const tir::Buffer& buffer) {
+    return buffer.IsOnChip() && !buffer.IsSharedByThreads();
+  }
+
+  core::Cond IsStored() const { return core::Substitute(element_->is_stored, work_->types.sizes); }
+
+  void StoreInRegisters(const tir::Store& store) {
+    for (const Element& element : work_->elements) {
+      element_ = &element;
+      computed_.push_back(tir::If::Make(
+          translator_->Emit(IsStored()),
+          tir::Store::Make(store.buffer(), {Value(store.indices().at(0), core::Cond())},
+                           Value(store.value(), core::Cond()))));
+    }
+  }
+
+  void StoreInMemory(const tir::Store& store) {
     const auto count = static_cast<int64_t>(work_->elements.size());
-    const tir::Buffer results = registers_.arrays().Array("result", dtype, count);
+    const auto held = store.value().As<tir::Load>();
+    const bool is_held = held && IsPrivate(held->buffer());
+    const tir::Buffer results =
+        is_held ? held->buffer()
+                : registers_.arrays().Array("result", store.buffer().element_type(), count);
     const std::optional<tir::Load> early = EarlyLoad(store.value());
-    std::vector<tir::Stmt> loaded;
-    std::vector<tir::Stmt> computed;
-    std::vector<tir::Stmt> stored;
-    std::vector<FlatAccess> stores;
+    std::vector<FlatAccess>& places = stores_.emplace_back();
     for (int64_t i = 0; i < count; ++i) {
       element_ = &work_->elements[i];
       const tir::Expr slot = tir::IntConstant(tir::DataType::Int(32), i);
       const tir::Load result = tir::Load::Make(results, {slot});
       if (early) {
-        loaded.push_back(tir::Store::Make(results, {slot}, Load(*early, core::Cond())));
+        loaded_.push_back(tir::Store::Make(results, {slot}, Load(*early, core::Cond())));
         early_ = {*early, result};
       }
-      const tir::Stmt assignment =
-          tir::Store::Make(results, {slot}, Value(store.value(), core::Cond()));
-      computed.push_back(tir::DefinitionsUnder(store).empty() ? assignment
-                                                              : tir::Duplicate(assignment));
-      const core::Cond is_stored = core::Substitute(element_->is_stored, work_->types.sizes);
+      if (!is_held) {
+        const tir::Stmt assignment =
+            tir::Store::Make(results, {slot}, Value(store.value(), core::Cond()));
+        computed_.push_back(tir::DefinitionsUnder(store).empty() ? assignment
+                                                                 : tir::Duplicate(assignment));
+      }
       if (const auto place = Flatten(store.buffer(), store.indices(), element_->offset)) {
-        stores.push_back({place->first, place->second, is_stored, result});
+        places.push_back({place->first, place->second, IsStored(), result});
       } else {
-        stored.push_back(tir::If::Make(
-            translator_->Emit(is_stored),
+        stored_.push_back(tir::If::Make(
+            translator_->Emit(IsStored()),
             tir::Store::Make(store.buffer(), Indices(store.indices(), core::Cond()), result)));
       }
     }
-    const tir::Stmt code = tir::Seq::Make({tir::Seq::Make(loaded), tir::Seq::Make(computed)});
-    const VectorMover mover(work_->vectors, work_->types.offset, registers_, *views_);
-    return registers_.Then(tir::Seq::Make(
-        {mover.WithVectorLoads(code, loads_), mover.Stores(stores), tir::Seq::Make(stored)}));
+    early_.reset();
   }
 
- private:
   // When an expression is evaluated. Nothing if that depends on data, or on a sum's counter.
   using Guard = std::optional<core::Cond>;
 
@@ -119,9 +150,39 @@ class ThreadEmitter {
                        Value(sum->term(), std::nullopt));
     }
     if (const auto choice = expr.As<tir::Choice>()) return Choose(*choice, guard);
-    return tir::MapChildren(
-               expr, [&](const tir::Node& child) { return Value(child.To<tir::Expr>(), guard); })
-        .To<tir::Expr>();
+    const Guard inside = tir::Let::Matches(expr) ? std::nullopt : guard;
+    const auto operand = [&](const tir::Node& child) {
+      const tir::Expr value = Value(child.To<tir::Expr>(), inside);
+      return inside && inside->IsTrue() ? NamedIfDeep(NamedIfChoice(value)) : value;
+    };
+    return tir::MapChildren(expr, operand).To<tir::Expr>();
+  }
+
+  // TVM works out the bounds of an integer anew at each level of an expression, or several times.
+  tir::Expr NamedIfDeep(const tir::Expr& value) {
+    constexpr tir::TreeSize kDeep{16, 1000};
+    const tir::DataType dtype = value.dtype();
+    // KeepValuesExact knows the steps of a wrap-around in 64 bits by their form.
+    if (!dtype.IsInteger() || dtype == tir::DataType::UInt(64) || translator_->Lift(value) ||
+        tir::MeasureTree(value, kDeep).depth <= kDeep.depth ||
+        !tir::DefinitionsUnder(value).empty())
+      return value;
+    return registers_.arrays().Name(value, computed_);
+  }
+
+  // The taps of a constant pad are choices, which adjacent elements share. TVM would also take
+  // exponential time over a maximum of such integers.
+  tir::Expr NamedIfChoice(const tir::Expr& value) {
+    const auto choice = value.As<tir::Choice>();
+    const auto test = choice ? translator_->MeaningOf(choice->condition()).cond : std::nullopt;
+    if (!test || translator_->Lift(value) || !tir::DefinitionsUnder(value).empty()) return value;
+    const std::vector<tir::Buffer> read = tir::Collect<tir::Buffer>(value);
+    if (std::any_of(read.begin(), read.end(), IsPrivate)) return value;
+    auto& known = choices_[*test];
+    for (const auto& [other, name] : known) {
+      if (tir::StructurallyEqual(other, value)) return name;
+    }
+    return known.emplace_back(value, registers_.arrays().Name(value, loaded_)).second;
   }
 
   tir::Expr Choose(const tir::Choice& choice, const Guard& guard) {
@@ -142,6 +203,8 @@ class ThreadEmitter {
   }
 
   tir::Expr Load(const tir::Load& load, const Guard& guard) {
+    if (IsPrivate(load.buffer()))
+      return tir::Load::Make(load.buffer(), {Value(load.indices().at(0), guard)});
     const auto place = Flatten(load.buffer(), load.indices(), std::nullopt);
     if (!place) return tir::Load::Make(load.buffer(), Indices(load.indices(), guard));
     tir::Load flat =
@@ -171,7 +234,9 @@ class ThreadEmitter {
   // The part that depends on the row alone is computed for both rows, and then one is picked.
   core::Expr Offset(const std::vector<core::Expr>& indices, const std::vector<core::Expr>& shape) {
     const auto scaled = [this](const core::Expr& offset, const core::Expr& size) {
-      // A constant stride stays in sight, as it tells the alignment.
+      // A constant stride stays in sight, as it tells the alignment. Adjacent pixels do too.
+      if (size.AsConstant().value_or(INT64_MAX) < kWordBytes && element_->next_row.empty())
+        return offset * size;
       const core::Expr product = Hold(offset, work_->types.offset) * size;
       return size.AsConstant() ? product : Hold(product, work_->types.offset);
     };
@@ -236,7 +301,14 @@ class ThreadEmitter {
 
   core::Cond Test(const core::Cond& cond) {
     const auto at = [&](const core::Cond& part, const core::Substitution& values) {
-      return core::Substitute(simplify_(core::Substitute(part, values)), work_->types.sizes);
+      const auto held = [this](const core::Atom& atom) {
+        const core::Expr value(atom);
+        return atom->IsChoice() ? Hold(value, work_->types.coordinate) : value;
+      };
+      return core::Substitute(simplify_(core::Substitute(part, values)), work_->types.sizes)
+          .Map([&](const core::Expr& e) {
+            return core::Cond::NonNegative(core::MapAtoms(e, held));
+          });
     };
     const core::Cond& in_next_row = element_->in_next_row;
     core::Cond test;
@@ -255,7 +327,14 @@ class ThreadEmitter {
   core::Simplifier simplify_;
   const Element* element_ = nullptr;
   std::map<core::Expr, core::Expr, core::StructuralOrder> indices_;
+  std::map<core::Cond, std::vector<std::pair<tir::Expr, tir::Expr>>, core::StructuralOrder>
+      choices_;
   std::vector<FlatAccess> loads_;
+  std::vector<std::vector<FlatAccess>> stores_;
+  // In the order in which they run.
+  std::vector<tir::Stmt> loaded_;
+  std::vector<tir::Stmt> computed_;
+  std::vector<tir::Stmt> stored_;
   std::set<core::SymbolId> counters_;
   // The current element's early load, and the register that holds it.
   std::optional<std::pair<tir::Load, tir::Load>> early_;
@@ -263,9 +342,10 @@ class ThreadEmitter {
 
 }  // namespace
 
-tir::Stmt EmitThread(const tir::Store& store, const ThreadWork& work, Registers registers,
-                     FlatViews& views) {
-  return ThreadEmitter(work, std::move(registers), views).Emit(store);
+tir::Stmt EmitThread(const std::vector<tir::Store>& stores, const ThreadWork& work,
+                     Registers registers, FlatViews& views) {
+  if (stores.empty()) return tir::NoOp();
+  return ThreadEmitter(work, std::move(registers), views).Emit(stores);
 }
 
 }  // namespace padsched

@@ -33,7 +33,9 @@ struct ThreadWork {
   VectorWidth vectors;
 };
 
-tir::Stmt EmitThread(const tir::Store& store, const ThreadWork& work, Registers registers,
-                     FlatViews& views);
+// Each of `stores` for all elements, in their order. One may read what an earlier one has put in an
+// array of the thread's own. Such an array has a slot for each element, in their order.
+tir::Stmt EmitThread(const std::vector<tir::Store>& stores, const ThreadWork& work,
+                     Registers registers, FlatViews& views);
 
 }  // namespace padsched

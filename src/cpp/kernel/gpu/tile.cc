@@ -30,23 +30,29 @@ int64_t BytesOf(const Extents& extents, tir::DataType element) {
   return StridesOf(extents)[0] * element.bits() / 8;
 }
 
+Exprs CountBoxes(const Exprs& sizes, const Extents& extents, const Launch& launch) {
+  Exprs counts;
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    const Expr size = launch.version().is_checked ? sizes[axis] : core::Max(sizes[axis], 0);
+    counts.push_back(CeilDiv(size, extents[axis]));
+  }
+  return counts;
+}
+
+Exprs CornerOfBox(const Expr& number, const Exprs& sizes, const Extents& extents,
+                  const Launch& launch, Registers& registers) {
+  Exprs divisors = CountBoxes(sizes, extents, launch);
+  // A block that does not exist divides too, as it must reach the barrier.
+  for (Expr& count : divisors) count = launch.version().is_checked ? count : core::Max(count, 1);
+  Exprs corner = Digits(number, divisors, launch.PlainWork(Cond()).types, registers);
+  for (size_t axis = 0; axis < sizes.size(); ++axis) corner[axis] = corner[axis] * extents[axis];
+  return corner;
+}
+
 BlockBox PlaceBoxes(const Exprs& sizes, const Extents& extents, int64_t threads, Launch& launch,
                     Registers& registers) {
-  const GpuVersion& version = launch.version();
-  Exprs counts;
-  Exprs divisors;
-  for (size_t axis = 0; axis < sizes.size(); ++axis) {
-    const bool is_positive = version.is_checked || sizes[axis].AsConstant().value_or(0) > 0;
-    counts.push_back(CeilDiv(is_positive ? sizes[axis] : core::Max(sizes[axis], 0), extents[axis]));
-    // A block that does not exist divides too, as it must reach the barrier.
-    divisors.push_back(is_positive ? counts.back() : core::Max(counts.back(), 1));
-  }
-  const Launch::Block block = launch.SetGrid(Product(counts), threads);
-  BlockBox box{Digits(block.number, divisors, launch.PlainWork(Cond()).types, registers),
-               block.exists};
-  for (size_t axis = 0; axis < sizes.size(); ++axis)
-    box.origin[axis] = box.origin[axis] * extents[axis];
-  return box;
+  const Launch::Block block = launch.SetGrid(Product(CountBoxes(sizes, extents, launch)), threads);
+  return {CornerOfBox(block.number, sizes, extents, launch, registers), block.exists};
 }
 
 Extents StridesOf(const Extents& extents) {
@@ -86,7 +92,7 @@ tir::Stmt ForEachInTile(const Tile& tile, const std::vector<size_t>& order, cons
         (count % launch.threads() == 0 ? Cond() : core::Less(number, count)) &&
         core::Substitute(core::Simplify(in_domain, launch.version().facts.With(holds)), at);
     const tir::Store store = make_store(launch.translator().Emit(slot, kNarrowIndex));
-    return launch.If(exists, launch.Emit(store, work, inside.Branch()));
+    return launch.If(exists, launch.Emit({store}, work, inside.Branch()));
   };
   return launch.Repeat("step", core::CeilDiv(count, launch.threads()), registers, step);
 }
@@ -115,13 +121,12 @@ tir::Stmt FillTile(const Tile& tile, const std::vector<size_t>& order, const tir
   return launch.If(is_interior, interior, fill(Cond()));
 }
 
-NestReport ReportOfFill(const BlockAnalysis& source) {
+NestReport ReportOfBlocks(const BlockAnalysis& source) {
   NestReport report{source.site.block().name(), {}, 2};
   for (size_t axis = 0; axis < source.axes.size(); ++axis) {
     if (!source.cuts[axis]) continue;
-    report.loops.push_back(
-        {source.site.Loops()[axis].var().name(), core::Policy::kAuto, true,
-         "any shared tile within the interior is filled with no boundary logic"});
+    report.loops.push_back({source.site.Loops()[axis].var().name(), core::Policy::kAuto, true,
+                            "any block of threads within the interior has no boundary logic"});
   }
   return report;
 }

@@ -29,6 +29,11 @@ struct BlockBox {
   core::Cond exists;
 };
 
+// The boxes of `extents` that cover `sizes`, along each axis, and the corner of one of them.
+Exprs CountBoxes(const Exprs& sizes, const Extents& extents, const Launch& launch);
+Exprs CornerOfBox(const core::Expr& number, const Exprs& sizes, const Extents& extents,
+                  const Launch& launch, Registers& registers);
+
 // Sets the grid, with a block for each box of `extents` that covers `sizes`.
 BlockBox PlaceBoxes(const Exprs& sizes, const Extents& extents, int64_t threads, Launch& launch,
                     Registers& registers);
@@ -57,6 +62,6 @@ tir::Stmt ForEachInTile(const Tile& tile, const std::vector<size_t>& order, cons
 tir::Stmt FillTile(const Tile& tile, const std::vector<size_t>& order, const tir::Expr& value,
                    const BlockAnalysis* source, Launch& launch, const Registers& registers);
 
-NestReport ReportOfFill(const BlockAnalysis& source);
+NestReport ReportOfBlocks(const BlockAnalysis& source);
 
 }  // namespace padsched

@@ -76,7 +76,7 @@ Kernel BuildTransposeTiles(const BlockAnalysis& stage, const GpuShape& shape) {
         {launch.If(box.exists, fill), tir::Barrier(), launch.If(box.exists, stores)}));
   };
   return {LaunchVersions({{&stage}, 1, Cond(), HasOrdinarySizes(stage)}, shape.limits, build),
-          {ReportOfFill(stage)}};
+          {ReportOfBlocks(stage)}};
 }
 
 }  // namespace padsched

@@ -61,12 +61,13 @@ VectorMover::Staged VectorMover::LoadVector(const FlatAccess& first, int lanes) 
   return staged;
 }
 
-VectorMover::Staged VectorMover::LoadWords(const FlatAccess& first, int words) const {
+VectorMover::Staged VectorMover::LoadWords(const FlatAccess& first, int length) const {
   using tir::Kind;
   const tir::DataType element = first.view.element_type();
   const auto word = tir::DataType::UInt(32);
   const auto pair = tir::DataType::UInt(64);
   const int count = ElementsInWord(first);
+  const int words = (length + count - 1) / count;
   const tir::Buffer view = views_->WordsOf(first.view);
   const tir::Buffer array = arrays_->Array("words", word, words + 1);
   const auto held = [&array](int slot) { return tir::Load::Make(array, {Slot(slot)}); };
@@ -78,7 +79,7 @@ VectorMover::Staged VectorMover::LoadWords(const FlatAccess& first, int words) c
   for (int i = 0; i <= words; ++i) {
     // The extra word is the last element's, so that an aligned run reads none past its end.
     const tir::Expr index =
-        i < words ? tir::Binary::Make(Kind::kAdd, word_at(0), i) : word_at((words * count) - 1);
+        i < words ? tir::Binary::Make(Kind::kAdd, word_at(0), i) : word_at(length - 1);
     fill.push_back(tir::Store::Make(array, {Slot(i)}, tir::Load::Make(view, {index})));
   }
   const tir::Expr skipped = tir::Binary::Make(Kind::kBitwiseAnd, Index(first, 1), count - 1);
@@ -101,10 +102,39 @@ VectorMover::Staged VectorMover::LoadWords(const FlatAccess& first, int words) c
   return {tir::Seq::Make(fill), elements};
 }
 
+std::vector<FlatAccess> VectorMover::Surroundings(const std::vector<FlatAccess>& loads) const {
+  std::vector<FlatAccess> added;
+  std::map<core::Expr, std::vector<FlatAccess>, core::StructuralOrder> by_vector;
+  for (const FlatAccess& load : loads) {
+    int lanes = ElementBytes(load) == 1 ? kWordBytes : 1;
+    if (load.view.IsSharedByThreads()) lanes = width_.lanes;
+    lanes = std::min(lanes, AlignedLanes({load.view, 0, load.guard, load.value}));
+    const core::Expr size = translator_->Lift(load.view.shape()[0]).value_or(1);
+    while (lanes > 1 &&
+           (core::FloorMod(size, lanes) != 0 || !core::FloorMod(load.offset, lanes).AsConstant()))
+      lanes /= 2;
+    if (Fitting(lanes, lanes, load) == 1) continue;
+    const FlatAccess first{load.view, load.offset - core::FloorMod(load.offset, lanes), load.guard,
+                           load.value};
+    std::vector<FlatAccess>& known = by_vector[first.offset];
+    const auto is_it = [&first](const FlatAccess& other) { return Distance(first, other) == 0; };
+    if (std::any_of(known.begin(), known.end(), is_it)) continue;
+    known.push_back(first);
+    for (int lane = 0; lane < lanes; ++lane) {
+      added.push_back(
+          {load.view, first.offset + lane, load.guard, tir::Load::Make(load.view, {Slot(lane)})});
+    }
+  }
+  return added;
+}
+
 tir::Stmt VectorMover::WithVectorLoads(const tir::Stmt& code,
                                        const std::vector<FlatAccess>& loads) const {
   std::map<core::Expr, std::vector<const FlatAccess*>, core::StructuralOrder> by_offset;
-  for (const FlatAccess& load : loads) by_offset[load.offset].push_back(&load);
+  const std::vector<FlatAccess> surroundings = Surroundings(loads);
+  for (const auto* some : {&loads, &surroundings}) {
+    for (const FlatAccess& load : *some) by_offset[load.offset].push_back(&load);
+  }
   const auto like = [&by_offset](const FlatAccess& first, int64_t distance) {
     std::vector<const FlatAccess*> found;
     const auto entry = by_offset.find(first.offset + distance);
@@ -119,17 +149,23 @@ tir::Stmt VectorMover::WithVectorLoads(const tir::Stmt& code,
     for (const FlatAccess* first : entry.second) {
       if (staged.count(first->value.id()) != 0) continue;
       const int aligned = AlignedLanes(*first);
-      const int in_word = width_.shifts_words ? ElementsInWord(*first) : 0;
+      const auto& along = width_.shifts_words_along;
+      const int in_word = along && first->offset.DependsOn(*along) ? ElementsInWord(*first) : 0;
       const bool shifts = aligned < in_word;
       int adjacent = 1;
       while ((shifts || adjacent < aligned) && !like(*first, adjacent).empty()) ++adjacent;
-      const int lanes = shifts ? adjacent / in_word * in_word : Fitting(aligned, adjacent, *first);
-      if (lanes <= 1) continue;
-      const Staged run = shifts ? LoadWords(*first, lanes / in_word) : LoadVector(*first, lanes);
+      const int lanes = shifts ? adjacent : Fitting(aligned, adjacent, *first);
+      Staged run{tir::NoOp(), {first->value}};
+      if (lanes >= (shifts ? in_word : 2))
+        run = shifts ? LoadWords(*first, lanes) : LoadVector(*first, lanes);
       statements.push_back(tir::If::Make(translator_->Emit(first->guard), run.fill));
-      for (int lane = 0; lane < lanes; ++lane) {
-        for (const FlatAccess* load : like(*first, lane))
-          staged.emplace(load->value.id(), run.elements[lane]);
+      for (int lane = 0; lane < std::min<int>(lanes, static_cast<int>(run.elements.size()));
+           ++lane) {
+        const std::vector<const FlatAccess*> uses = like(*first, lane);
+        const bool is_named = uses.size() > 2 && first->guard.IsTrue();
+        const tir::Expr element =
+            is_named ? arrays_->Name(run.elements[lane], statements) : run.elements[lane];
+        for (const FlatAccess* load : uses) staged.emplace(load->value.id(), element);
       }
     }
   }

@@ -16,9 +16,9 @@ struct FlatAccess {
 struct VectorWidth {
   int bytes = 0;
   int lanes = 1;
-  // Whether small elements that are not aligned come in the aligned words that hold them. Such a
-  // word may reach 3 bytes past the last element.
-  bool shifts_words = false;
+  // Small elements whose offset moves with this come in the aligned words that hold them, even if
+  // they are not aligned. Such a word may reach 3 bytes past the last element.
+  std::optional<core::SymbolId> shifts_words_along = std::nullopt;
 };
 
 constexpr int kWordBytes = 4;
@@ -34,7 +34,7 @@ class VectorMover {
         views_(&views) {}
 
   // `code`, after vector loads into local arrays that replace some of its `loads`. A vector holds
-  // only elements that the code reads anyway.
+  // only elements that the code reads anyway, unless it is a word of bytes or comes from a tile.
   tir::Stmt WithVectorLoads(const tir::Stmt& code, const std::vector<FlatAccess>& loads) const;
   // `stores` come in the order of their local elements.
   tir::Stmt Stores(const std::vector<FlatAccess>& stores) const;
@@ -43,6 +43,8 @@ class VectorMover {
   // The most elements that a vector at this access may have.
   int AlignedLanes(const FlatAccess& access) const;
   tir::Expr Index(const FlatAccess& access, int lanes) const;
+  // Loads that nothing uses, of the rest of the aligned vectors that hold `loads`.
+  std::vector<FlatAccess> Surroundings(const std::vector<FlatAccess>& loads) const;
 
   // The loads of adjacent elements from `first` on, and where each element then is.
   struct Staged {
@@ -50,7 +52,7 @@ class VectorMover {
     std::vector<tir::Expr> elements;
   };
   Staged LoadVector(const FlatAccess& first, int lanes) const;
-  Staged LoadWords(const FlatAccess& first, int words) const;
+  Staged LoadWords(const FlatAccess& first, int length) const;
 
   VectorWidth width_;
   tir::DataType offset_type_;

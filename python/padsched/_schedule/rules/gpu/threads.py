@@ -10,13 +10,15 @@ from padsched._schedule.kernel import GpuShape, build_gpu_kernel
 from padsched._schedule.machine import Machine
 from padsched._schedule.rules.rule import KernelRule, Match, Request
 
+_WORD_BYTES = 4
+
 
 def _power_of_two_up_to(limit: int) -> int:
     return 1 << (max(limit, 1).bit_length() - 1)
 
 
-def block_threads(machine: Machine, choices: Choices) -> int:
-    return min(choices.threads or speed.GPU_THREADS, int(machine.gpu.threads))
+def block_threads(machine: Machine, choices: Choices, usual: int = speed.GPU_THREADS) -> int:
+    return min(choices.threads or usual, int(machine.gpu.threads))
 
 
 def widest_access(choices: Choices) -> int:
@@ -27,9 +29,15 @@ def widest_access(choices: Choices) -> int:
 def _default_lanes(stage: Stage, size: int | None) -> int:
     lanes = _power_of_two_up_to(speed.GPU_VECTOR_BYTES * 8 // stage.element_bits)
     is_small = size is not None and size < lanes * speed.GPU_ENOUGH_THREADS
-    return (
-        min(lanes, speed.GPU_SMALL_STENCIL_LANES) if is_small and stage.interior_taps > 1 else lanes
-    )
+    few = max(speed.GPU_SMALL_STENCIL_LANES, _WORD_BYTES * 8 // stage.element_bits)
+    return min(lanes, few) if is_small and stage.interior_taps > 1 else lanes
+
+
+def _has_ragged_bytes(stage: Stage) -> bool:
+    """Whether it taps bytes, and its rows or theirs are not whole words."""
+    tapped = max(stage.inputs, key=lambda use: use.interior_taps).buffer
+    widths = [stage.extents[-1], getattr(tapped.shape[-1], "value", None)]
+    return "int8" in str(tapped.dtype) and any((width or 1) % _WORD_BYTES for width in widths)
 
 
 def _match(request: Request) -> Match | Decline:
@@ -43,6 +51,8 @@ def _match(request: Request) -> Match | Decline:
     if choices.vector_bytes:
         lanes = _power_of_two_up_to(choices.vector_bytes * 8 // stage.element_bits)
     limits = request.machine.gpu
+    shifted_lanes = min(lanes, elements, limits.vector_lanes)
+    shifts = _has_ragged_bytes(stage) if taps > 1 else shifted_lanes >= speed.GPU_LANES_TO_SHIFT
     most_lanes = speed.GPU_MOST_STENCIL_LANES if taps > 1 else lanes
     lanes = min(lanes, elements, limits.vector_lanes, most_lanes)
     columns = lanes if (stage.extents[-1] or 1) % lanes == 0 else 1
@@ -55,7 +65,7 @@ def _match(request: Request) -> Match | Decline:
         lanes=lanes,
         rows=rows,
         is_stencil=taps > 1,
-        shifts_words=lanes >= speed.GPU_LANES_TO_SHIFT,
+        shifted_lanes=shifted_lanes if shifts and shifted_lanes >= _WORD_BYTES else 0,
         limits=limits,
     )
     return Match((stage,), shape)

@@ -1,0 +1,23 @@
+// Recognises a reduction over whole axes, such as a norm or a row's maximum, whose terms may be
+// shared out and combined in another order.
+#pragma once
+
+#include "analysis/block_analysis.h"
+
+namespace padsched {
+
+using AxisOrder = std::vector<std::optional<size_t>>;
+
+struct LongReduction {
+  tir::Kind operation;
+  tir::Expr start;  // Combining it once more changes no total.
+  tir::Expr term;
+  // For each axis of an input that all of the block's iterators walk, the one that walks it, if
+  // any. Those of a single value are left out.
+  AxisOrder order;
+};
+
+// Nothing for a window or a product of matrices, in which several outputs read each element.
+std::optional<LongReduction> MatchLongReduction(const BlockAnalysis& stage);
+
+}  // namespace padsched
