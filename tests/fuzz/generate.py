@@ -15,8 +15,9 @@ import numpy as np
 from tests.fuzz import formulas
 from tests.fuzz.cases import UnfitError
 from tests.fuzz.generate_model import generate_model
+from tests.fuzz.generate_pass import one_pass
 from tests.fuzz.model import Model
-from tests.fuzz.program import Program
+from tests.fuzz.program import GPUS, Program
 from tests.fuzz.stages import (
     Compute,
     Gradient,
@@ -58,7 +59,6 @@ FRAMEWORK_ROUTES = ("onnx", "export", "compile")
 _TABLE_SHAPES = [(8, 8), (8, 8), (4, 4), (4, 4), (2, 2), (3, 5), (1, 4), (16, 16)]
 _SIZES = [1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 24, 33, 40]
 _MOST_ELEMENTS = 60_000
-_GPUS = ("cuda", "opencl", "webgpu")
 
 
 @cache
@@ -147,7 +147,7 @@ class _StageDrawer:
             formula = drawer.test(depth // 2)
         elif may_round and rng.random() < 0.15:
             # GPUs promise less of the others.
-            has_all = dtype == "float32" and self.program.route not in (*_GPUS, "c")
+            has_all = dtype == "float32" and self.program.route not in (*GPUS, "c")
             formula = drawer.elementary([*formulas.FUNCTIONS] if has_all else ["exp"])
         else:
             formula = drawer.value(depth)
@@ -266,7 +266,7 @@ def _dtype(rng, route, dtypes):
 
 
 def _long_rows(rng, seed, route):
-    """A pad of small elements, whose rows a GPU loads in words."""
+    """A pad or a stencil of small elements, whose rows a GPU loads in words."""
 
     def sizes():
         return (
@@ -281,7 +281,14 @@ def _long_rows(rng, seed, route):
     symbolic = rng.choice([(), (), (0, 1, 2)])
     others = tuple((*sizes(), *channels) for _ in range(4 if symbolic else 0))
     dtype = rng.choice(["uint8", "int8"])
-    return Program((*sizes(), *channels), dtype, (pad,), symbolic, others, route=route, seed=seed)
+    stages = (pad,)
+    if rng.random() < 0.6:
+        taps = [1, rng.choice([1, 2, 3]), rng.choice([2, 3, 5]), *[1] * len(channels)]
+        reducer, wider = rng.choice(["sum", "sum", "max"]), rng.choice(["", "", "int16", "int32"])
+        is_weighted = reducer == "sum" and rng.random() < 0.5
+        pad = replace(pad, widths=tuple((count // 2, (count - 1) // 2) for count in taps))
+        stages = (pad, Window(1, tuple((n, 1, 1) for n in taps), reducer, is_weighted, 0, wider))
+    return Program((*sizes(), *channels), dtype, stages, symbolic, others, route=route, seed=seed)
 
 
 def _filter_chain(rng, seed, cpus, route):
@@ -295,8 +302,7 @@ def _filter_chain(rng, seed, cpus, route):
 
     stages, is_static = (), rng.random() < 0.5
     modes = rng.choice([_MODES, _MODES, ["circular"]])
-    # TVM's passes take many seconds over several GPU kernels of symbolic size.
-    for _ in range(rng.choice([1, 1, 2, 2, 3]) if is_static or route not in _GPUS else 1):
+    for _ in range(rng.choice([1, 1, 2, 2, 3])):
         stages += _filter(rng, len(stages), rank, modes)
     if rng.random() < 0.3:
         taps = ((len(stages), (0,) * rank), (rng.randrange(len(stages)), (0,) * rank))
@@ -407,13 +413,16 @@ def _mixed_stages(rng: random.Random, seed: int, cpus: Sequence[str], route: str
 
 
 def _program(rng: random.Random, seed: int, cpus: Sequence[str], route: str) -> Program:
-    chain_share = {"optimize": 0.045, "relax": 0.1, **dict.fromkeys(_GPUS, 0.08)}.get(route, 0)
+    chain_share = {"optimize": 0.045, "relax": 0.1, **dict.fromkeys(GPUS, 0.08)}.get(route, 0)
     if rng.random() < chain_share:
         return _filter_chain(rng, seed, cpus, route)
     if route == "optimize" and rng.random() < 0.03:
         return _time_loop(rng, seed, cpus, route)
-    if route in ("cuda", "opencl") and rng.random() < 0.05:
+    if route in ("cuda", "opencl") and rng.random() < 0.08:
         return _long_rows(rng, seed, route)
+    if route in GPUS and rng.random() < 0.3:
+        dtype = _dtype(rng, route, ["float32"] * 4 + ["int32", "uint8", "int16", "float64"])
+        return one_pass(rng, Program((), dtype, (), route=route, seed=seed), _MODES)
     if rng.random() < (0.08 if route == "optimize" else 0.03):
         return _image_stencil(rng, seed, cpus, route)
     return _mixed_stages(rng, seed, cpus, route)
@@ -425,7 +434,7 @@ def generate(seed: int, cpus: Sequence[str], routes: Sequence[str] = (*ROUTES,))
     rng = random.Random(seed)
     draw = generate_model if route in FRAMEWORK_ROUTES else _program
     program = draw(rng, seed, cpus, route)
-    if route in _GPUS:
+    if route in GPUS:
         # LLVM's optimizer and TVM's threads are no part of what a GPU runs.
         program = replace(program, llvm_level=0, threads=1)
     # A tensor of OpenCL or WebGPU is a whole buffer of the device.

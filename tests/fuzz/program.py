@@ -1,6 +1,6 @@
 """A program, and all that is done with it, as plain data that prints as Python."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import Any
 
@@ -13,6 +13,8 @@ from tests.fuzz.cases import require
 from tests.fuzz.stages import WEIGHTS_SHAPE, Compute, Pad, Roll, Stage, Window, sources_of
 from tests.fuzz.time_steps import copied, under_time_loop
 
+GPUS = ("cuda", "opencl", "webgpu")
+
 
 @dataclass(frozen=True)
 class Values:
@@ -21,13 +23,14 @@ class Values:
     arrays: list[np.ndarray]
     errors: list[np.ndarray | None]
     extras: dict[str, Any]
+    is_on_gpu: bool = False
 
     def after(self, stage: Stage) -> "Values":
         """With one more tensor. Raises `UnfitError`."""
         with np.errstate(all="ignore"):
             arrays = [*self.arrays, stage.array(self.arrays, self.extras)]
-            error = tolerance.of_stage(stage, arrays, self.errors, self.extras)
-        return Values(arrays, [*self.errors, error], self.extras)
+            error = tolerance.of_stage(stage, arrays, self.errors, self.extras, self.is_on_gpu)
+        return replace(self, arrays=arrays, errors=[*self.errors, error])
 
 
 def tensors_read_by(stage: Stage) -> list[str]:
@@ -123,9 +126,9 @@ class Program:
         }
         state = x
         for _ in range(max(self.time_steps, 1)):
-            values = Values([state], [None], extras)
+            values = Values([state], [None], extras, self.route in GPUS)
             for stage in self.stages:
                 values = values.after(stage)
             state = values.arrays[-1]
             require(not self.time_steps or (state.shape, state.dtype) == (x.shape, x.dtype))
-        return Values([x, *values.arrays[1:]], values.errors, extras)
+        return replace(values, arrays=[x, *values.arrays[1:]])

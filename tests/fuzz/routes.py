@@ -3,16 +3,18 @@
 import random
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import padsched
 import tvm
-from padsched._base import ffi_api
+from padsched._schedule.backends.gpu_kinds import OpenCl
 from padsched.meta_schedule._context import new_context
-from tvm.s_tir import Schedule
+from tvm.s_tir import Schedule, ScheduleError
 from tvm.s_tir import meta_schedule as ms
 
+from bench.host_code import Compiled
 from tests.fuzz import plain_ops, relax_route, stock_gpu
 from tests.fuzz.cases import Case, EnterPhase, Kernel, Maker, UncheckedError, UnfitError
 from tests.fuzz.memory import as_argument
@@ -21,7 +23,7 @@ from tests.fuzz.stages import Pad
 from tests.fuzz.steps import apply_steps, leaf_blocks
 from tests.fuzz.verdicts import Expected
 from tests.python.helpers import devices
-from tests.python.helpers.gpu import CUDA, on_cpu
+from tests.python.helpers.gpu import CUDA, on_cpu, shares_memory
 
 _WHERE_POSSIBLE = 3
 _GPUS = {"cuda": CUDA, "opencl": devices.OPENCL, "webgpu": devices.WEBGPU}
@@ -73,7 +75,22 @@ def _set_axis_policies(sch, rng):
             padsched.partition(sch, block, rng.choice(["never", "always", "always"]), axis=axis)
 
 
+def _decompose_windows(sch):
+    """Each pad goes into its readers, and each window that then has one is decomposed."""
+    for block in leaf_blocks(sch):
+        if not padsched.can_decompose_padding(sch, block):
+            continue
+        if sch.get(block).init is not None:
+            padsched.decompose_padding(sch, block)
+            continue
+        with suppress(ScheduleError):
+            sch.compute_inline(block)
+
+
 def _optimize(sch, program, rng):
+    if program.route in _GPUS and not program.symbolic and program.seed % 16 == 0:
+        _decompose_windows(sch)
+        return padsched.optimize(sch.mod, _GPUS[program.route])
     _set_policies(sch, rng, rng.choice([0, 0, 0, 0.4]))
     for block in leaf_blocks(sch):
         if rng.random() < 0.05:
@@ -141,16 +158,16 @@ def _scheduled(program: Program, maker: Maker, enter: EnterPhase) -> tvm.IRModul
 def _runnable(mod: tvm.IRModule, route: str, maker: Maker) -> tvm.IRModule:
     """A module for the CPU. CUDA's threads run one after another, unless they share memory."""
     if route == "cuda":
-        if 'scope="shared' not in mod.script():
+        Compiled(mod["main"], CUDA)
+        if not shares_memory(mod):
             return on_cpu(mod)
-        tvm.compile(mod, CUDA)
         if "bfloat16" in mod.script():
             raise UncheckedError("OpenCL has no bfloat16")
         if "int8" in mod.script() and "T.vectorized" in mod.script():
             raise UncheckedError("TVM cannot gather a vector of bytes in OpenCL")
         route = "opencl"
         if maker is Maker.PADSCHED:
-            mod = tvm.IRModule({"main": ffi_api.with_opencl_selects(mod["main"])})
+            mod = tvm.IRModule({"main": OpenCl().finish(mod["main"], devices.OPENCL)})
     _open_device(route)
     return devices.on_device(mod, _GPUS[route])
 

@@ -129,6 +129,9 @@ class Window:
     def tap_count(self, shape: tuple[int, ...]) -> int:
         return int(np.prod([axis[1] for axis in self._geometry(shape)]))
 
+    def is_over_whole_axes(self, shape: tuple[int, ...]) -> bool:
+        return all(1 in axis[:2] or axis[2] == 0 for axis in self._geometry(shape))
+
     def _geometry(self, shape):
         """For each axis: the output's size, the taps, the stride and the dilation."""
         axes = []

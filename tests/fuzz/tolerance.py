@@ -1,12 +1,13 @@
 """How far a result may be from its oracle's. Most must be exact.
 
-Elementary functions, resizes, what reads them, and averages have leeway.
+Elementary functions, resizes, a sum that a GPU reorders, what reads them, and averages have leeway.
 The bound is on the absolute error of each element. It is zero for NaN and infinities.
 """
 
 from dataclasses import replace
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from tests.fuzz.cases import require
@@ -55,18 +56,35 @@ def _of_window(
     if stage.reducer != "sum":
         return replace(wide, reducer="max").array([error], extras)
     weights = {"w": _magnitude(extras["w"])}
-    total, limits = wide.array([_magnitude(x) + error], weights), np.finfo(dtype)
+    total, limits = wide.array([_magnitude(x) + error], weights), ml_dtypes.finfo(dtype)
     taps = stage.tap_count(x.shape)
     require(total.max() < float(limits.max) / 2 and taps * float(limits.eps) < 0.05)
     # Both sums round at each term, by half a unit of the largest total that they can reach.
     return wide.array([error], weights) + 2 * taps * float(limits.eps) * total
 
 
+def _depends_on_order(stage: Stage, arrays: list[np.ndarray]) -> bool:
+    """Whether it is a sum over whole axes that may round. Its weights are at most 2."""
+    dtype = arrays[-1].dtype
+    if not (isinstance(stage, Window) and stage.reducer == "sum" and "float" in dtype.name):
+        return False
+    size = _magnitude(arrays[stage.source])
+    largest = replace(stage, source=0, dtype="", is_weighted=False).array([size], {}).max() * 2
+    is_exact = (size == np.round(size)).all() and largest * float(ml_dtypes.finfo(dtype).eps) < 1
+    return stage.is_over_whole_axes(size.shape) and not is_exact
+
+
 def of_stage(
-    stage: Stage, arrays: list[np.ndarray], errors: list[np.ndarray | None], extras: dict[str, Any]
+    stage: Stage,
+    arrays: list[np.ndarray],
+    errors: list[np.ndarray | None],
+    extras: dict[str, Any],
+    is_on_gpu: bool,
 ) -> np.ndarray | None:
     """`arrays` ends with the stage's result. Raises `UnfitError` where no bound is known."""
     result = arrays[-1]
+    if is_on_gpu and _depends_on_order(stage, arrays) and errors[stage.source] is None:
+        errors = [np.zeros(x.shape) if n == stage.source else None for n, x in enumerate(arrays)]
     if all(errors[source] is None for source in sources_of(stage)):
         if isinstance(stage, Compute) and stage.formula[0] in FUNCTIONS:
             return _of_function(stage.formula[0], result)
