@@ -1,13 +1,17 @@
 """A bundle: CUDA sources, a manifest of how to launch them, and the code that runs them."""
 
+import ctypes
 import json
+import math
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from bench.cuda.cases import Case, GpuProblem
 from bench.spec import BenchError
@@ -34,13 +38,24 @@ def kernel_names(source: str) -> list[str]:
 
 @dataclass(frozen=True)
 class Launch:
-    """An argument is ("buffer", its index among the problem's), or an integer's dtype and value."""
+    """An argument is ("buffer", its index among its job's), or an integer's dtype and value."""
 
     kernel: str
     grid: tuple[int, ...]
     block: tuple[int, ...]
     shared_bytes: int
     arguments: tuple[tuple[str, int], ...]
+
+    def call(self, launcher: Callable[[int], None], buffers: Sequence[int]) -> None:
+        """A launch copies its arguments, in a graph too, so they need not outlive it."""
+        values = [
+            ctypes.c_void_p(buffers[value])
+            if kind == "buffer"
+            else np.ctypeslib.as_ctypes_type(np.dtype(kind))(value)
+            for kind, value in self.arguments
+        ]
+        pointers = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
+        launcher(ctypes.addressof(pointers))
 
 
 @dataclass(frozen=True)
@@ -54,6 +69,13 @@ class Job:
     source: str = ""
     launches: tuple[Launch, ...] = ()
     torch: str = ""
+    scratch: tuple[int, ...] = ()
+    """The bytes of the buffers that the function allocates, which follow its arguments."""
+
+    @property
+    def buffer_bytes(self) -> list[int]:
+        shapes, size = self.problem.argument_shapes, self.problem.element_bytes
+        return [*(math.prod(shape) * size for shape in shapes), *self.scratch]
 
 
 @dataclass(frozen=True)
@@ -65,6 +87,7 @@ class Entry:
     job: Job | None
     status: str = ""
     note: str = ""
+    build_seconds: float = 0
 
 
 @dataclass(frozen=True)
@@ -87,7 +110,7 @@ def check_destination(folder: Path) -> None:
 
 def write(bundle: Bundle, folder: Path) -> None:
     check_destination(folder)
-    for part in ("kernels", *_PACKAGES):
+    for part in ("kernels", "checks", *_PACKAGES):
         shutil.rmtree(folder / part, ignore_errors=True)
     (folder / "kernels").mkdir(parents=True)
     (folder / "run.py").write_text(_RUN_SCRIPT)
@@ -122,9 +145,9 @@ def _problem(op: str, pad: dict[str, Any], fully_symbolic: bool) -> GpuProblem:
     return GpuProblem(op, Pad(**_tuples(pad)), fully_symbolic)
 
 
-def _job(problem: dict[str, Any], launches: list[dict[str, Any]], source: str, torch: str) -> Job:
+def _job(problem: dict[str, Any], launches: list[dict[str, Any]], **rest: Any) -> Job:
     decoded = tuple(Launch(**_tuples(launch)) for launch in launches)
-    return Job(_problem(**problem), source, decoded, torch)
+    return Job(_problem(**problem), launches=decoded, **_tuples(rest))
 
 
 def _entry(case: dict[str, Any], job: dict[str, Any] | None, **rest: str) -> Entry:

@@ -1,20 +1,25 @@
 """The CUDA benchmarks. Without a command: `export`, then `run`.
 
-`--cases` is matched against "group: name". The budget is 285 seconds, or 55 with `--quick`.
+A run has three steps: `check` each kind of kernel, `time` the cases, and time the `cut` around
+cuDNN. `--cases` is matched against "group: name". `--budget` is that of `time`: 285 seconds, or 55
+with `--quick`. The other steps each get half as much.
 """
 
 import argparse
+import json
 import os
 import re
+import subprocess
+import sys
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from bench import options, runner
-from bench.cuda import bundle, counts
+from bench import options, report, runner
+from bench.cuda import bundle, checks, counts
 from bench.cuda.bundle import Bundle
-from bench.cuda.cases import CASES, QUICK, Case
+from bench.cuda.cases import CASES, CHECKS, QUICK, Case
 from bench.cuda.jobs import Jobs, Limits
 from bench.results import ResultsFile
 from bench.runner import RESULTS_FOLDER
@@ -26,6 +31,9 @@ _DRY_RUN_BYTES = 8 << 20
 _QUICK_CONTENDERS = r"^(?!torch\.compile|padsched )"
 # Leaves time to start Python and to print the report, within a minute.
 _QUICK_BUDGET = 55
+_STEPS = ("check", "time", "cut")
+# A dry run takes the smallest model.
+_CUT_CASES = {False: "bfloat16", True: "MelGAN.*bfloat16"}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -36,11 +44,12 @@ def _parser() -> argparse.ArgumentParser:
         nargs="?",
         choices=("export", "run", "counts"),
         help="export: write a bundle (needs TVM); run: time a bundle (needs a GPU, nvcc, torch "
-        "and CuPy); counts: print static counts (needs TVM and nvcc)",
+        "and CuPy); counts: count without a GPU (needs TVM and nvcc)",
     )
     add("bundle", nargs="?", type=Path, default=RESULTS_FOLDER / "cuda-bundle", help="its folder")
     add("--output", type=Path, default=RESULTS_FOLDER / "cuda.json", help="default: %(default)s")
     add("--cache", type=Path, default=RESULTS_FOLDER / "cuda-cache", help="for compiled kernels")
+    add("--steps", nargs="+", choices=_STEPS, default=_STEPS, help="default: all")
     add("--dry-run", action="store_true", help="check the small cases on the CPU, without times")
     return parser
 
@@ -80,6 +89,10 @@ def _export(args: argparse.Namespace) -> bool:
     bundle.check_destination(args.bundle)
     built = _build(args)
     bundle.write(built, args.bundle)
+    if "check" in args.steps:
+        from bench.cuda import export_checks
+
+        export_checks.write(CHECKS, args.bundle / checks.FOLDER)
     failures = [entry for entry in built.entries if entry.status == "failed"]
     for entry in failures:
         print(f"failed: {entry.case.label}, {entry.contender}: {entry.note}")
@@ -88,7 +101,23 @@ def _export(args: argparse.Namespace) -> bool:
     return not failures
 
 
-def _run(args: argparse.Namespace) -> bool:
+def _check(args: argparse.Namespace) -> bool:
+    outcomes = checks.run(args.bundle, args.cache, args.budget / 2, args.dry_run)
+    args.output.parent.mkdir(parents=True, exist_ok=True)
+    args.output.with_name(f"{args.output.stem}-checks.json").write_text(json.dumps(outcomes))
+    print("".join(f"check, {name}: {outcome}\n" for name, outcome in outcomes.items()), flush=True)
+    return set(outcomes.values()) <= {"ok", "skipped"}
+
+
+def _cut(args: argparse.Namespace) -> bool:
+    device = "cpu" if args.dry_run else "cuda"
+    command = [sys.executable, "-m", "bench", "boundaries", "--device", device, "--rounds", "3"]
+    command += ["--cases", _CUT_CASES[args.dry_run], "--budget", str(args.budget / 2)]
+    command += ["--out", str(args.output.parent.resolve())]
+    return subprocess.run(command, cwd=args.bundle).returncode == 0
+
+
+def _time(args: argparse.Namespace) -> bool:
     selected = _selected(bundle.read(args.bundle), args)
     output = ResultsFile(args.output)
     with closing(Jobs(selected, args.cache, Limits(args.budget), args.dry_run)) as jobs:
@@ -98,6 +127,22 @@ def _run(args: argparse.Namespace) -> bool:
     return not results.broken
 
 
+def _run(args: argparse.Namespace) -> bool:
+    """A step that cannot start leaves the GPU's time to the next."""
+    _selected(bundle.read(args.bundle), args)
+    ResultsFile(args.output)
+    successes = []
+    for name, step in zip(_STEPS, (_check, _time, _cut), strict=True):
+        try:
+            successes.append(name not in args.steps or step(args))
+        except BenchError as error:
+            if len(args.steps) == 1:
+                raise
+            print(f"error in the step `{name}`: {error}", file=sys.stderr)
+            successes.append(False)
+    return all(successes)
+
+
 def main(arguments: Sequence[str]) -> int:
     """0 if all went well, and 1 if a contender failed or was wrong."""
     args = _parser().parse_intermixed_args(arguments)
@@ -105,7 +150,12 @@ def main(arguments: Sequence[str]) -> int:
     usual = _QUICK_CONTENDERS if args.quick else ""
     args.contenders = args.contenders or (counts.CONTENDERS if args.command == "counts" else usual)
     if args.command == "counts":
-        print(counts.render(counts.count(_build(args), args.cache)))
+        counted = counts.count(_build(args), args.cache)
+        args.output.parent.mkdir(parents=True, exist_ok=True)
+        report.write_csv(
+            args.output.with_name(f"{args.output.stem}-counts.csv"), counts.rows(counted)
+        )
+        print(counts.render(counted))
         return 0
     steps = {"export": [_export], "run": [_run], None: [_export, _run]}[args.command]
     successes = [step(args) for step in steps]

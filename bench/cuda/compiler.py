@@ -45,8 +45,9 @@ def find_tool(name: str) -> str:
     for folder in (None, home, from_pip):
         if path := shutil.which(name, path=folder):
             return path
+    package = "sanitizer-api" if name == "compute-sanitizer" else name
     raise BenchError(
-        f"{name} is neither on the PATH nor in {home}; pip has it as nvidia-cuda-{name}"
+        f"{name} is neither on the PATH nor in {home}; pip has it as nvidia-cuda-{package}"
     )
 
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
 import tvm
 
 from bench.cuda import tvm_ops
 from bench.cuda.cases import GpuProblem
+from bench.cuda.programs import PROGRAMS
 from bench.schedules import CANDIDATES
 from bench.suites.pads import NONE, Pad
 
@@ -30,7 +30,7 @@ class GpuContender:
 def _as_copy(problem: GpuProblem) -> GpuProblem:
     """A copy that moves as many bytes, so that a ratio of times is one of bandwidths."""
     vectors = max(problem.bytes_moved // 2 // 16, 1)
-    size = vectors * 16 // np.dtype(problem.pad.dtype).itemsize
+    size = vectors * 16 // problem.element_bytes
     row = Pad("copy", (size,), (NONE,), problem.pad.dtype, "constant", symbolic=False)
     return GpuProblem("copy", row)
 
@@ -43,7 +43,7 @@ def _padded_beforehand(problem: GpuProblem) -> GpuProblem:
     return replace(problem, op="padded filter")
 
 
-_WITH_PAD = ("pad", "transpose", "filter")
+_WITH_PAD = ("pad", "transpose", "filter", *PROGRAMS)
 
 CONTENDERS = [
     GpuContender("copy (memcpy)", "copy", problem=_as_copy),

@@ -30,13 +30,14 @@ def _build_case(case: Case, contenders: str) -> tuple[list[Entry], dict[str, str
             entries.append(entry(Job(problem, torch=contender.build)))
             continue
         try:
+            start = time.process_time()
             job, files = lower(contender.build(problem), TARGET, problem)
         except NotApplicableError as reason:
             entries.append(entry(None, "n/a", str(reason)))
         except Exception as error:
             entries.append(entry(None, "failed", describe(error)))
         else:
-            entries.append(entry(job))
+            entries.append(entry(job, build_seconds=time.process_time() - start))
             sources.update(files)
     return entries, sources
 

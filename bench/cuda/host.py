@@ -16,12 +16,13 @@ _MAX_THREADS = 1024
 
 
 def can_run(source: str) -> bool:
-    """Threads run one after another here, so none can wait for another."""
-    return not re.search(r"\b__(syncthreads|syncwarp|shfl\w*)\(", source)
+    """A warp's threads do not run together here."""
+    return not re.search(r"\b__(syncwarp|shfl\w*)\(", source)
 
 
 def _with_shim(text: str) -> str:
     shim = Path(__file__).with_name("host_shim.h").read_text()
+    text = re.sub(r"__shared__ ((?:alignas\(\d+\) )?)", r"\1static ", text)
     return "\n".join([shim, text, *(f"DEFINE_LAUNCHER({kernel})" for kernel in kernel_names(text))])
 
 

@@ -63,11 +63,11 @@ class Jobs:
 
     def _steps(self, recipe: compiler.Recipe) -> Iterator[Step]:
         yield Step(f"compiling {len(self._entries)} jobs", partial(self._compile, recipe))
-        # What may take long waits: torch.compile, and a contender that has cost a worker before.
+        # A contender that has cost a worker waits.
         restarts: Counter[str] = Counter()
 
-        def delay(job: Job) -> tuple[int, bool]:
-            return min(restarts[e.contender] for e in self._entries[job]), job.torch == "compile"
+        def delay(job: Job) -> tuple[int, int]:
+            return min(restarts[e.contender] for e in self._entries[job]), self._turn(job)
 
         queue = sorted(self._binaries, key=delay)
         while queue:
@@ -77,6 +77,11 @@ class Jobs:
                 restarts.update(entry.contender for entry in self._entries[job])
                 queue.sort(key=delay)
 
+    def _turn(self, job: Job) -> int:
+        """torch.compile takes long, and the goals need none of padsched's other schedules."""
+        is_spare = all(entry.contender.startswith("padsched ") for entry in self._entries[job])
+        return 2 if is_spare else int(job.torch == "compile")
+
     def _for_each_entry(self, job: Job, record: Record) -> Measured:
         return [(e.case.race, replace(record, name=e.contender)) for e in self._entries[job]]
 
@@ -85,13 +90,15 @@ class Jobs:
         sources, jobs = self._bundle.sources, []
         for job in self._entries:
             if self._dry_run and not host.can_run(sources.get(job.source, "")):
-                reason = "a dry run cannot make threads wait"
+                reason = "a dry run has no warps"
                 yield from self._for_each_entry(job, Record("", "n/a", reason))
             else:
                 jobs.append(job)
-        names = [job.source for job in jobs if job.source]
-        halfway = (time.monotonic() + self.deadline) / 2
-        binaries = compiler.compile_all(names, sources, recipe, self._cache, halfway)
+        start, binaries = time.monotonic(), {}
+        for turn, share in ((0, 1 / 2), (2, 1 / 6)):
+            names = [job.source for job in jobs if job.source and self._turn(job) == turn]
+            end = start + (self.deadline - start) * share
+            binaries = compiler.compile_all(names, sources, recipe, self._cache, end) | binaries
         for job in jobs:
             binary = binaries.get(job.source)
             if isinstance(binary, Exception):

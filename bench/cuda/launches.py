@@ -16,8 +16,6 @@ _QUICK_CPU = tvm.target.Target({"kind": "llvm", "opt-level": 0})
 
 def _argument(argument: Memory | Scalar, addresses: list[int]) -> tuple[str, int]:
     if isinstance(argument, Memory):
-        if argument.address not in addresses:
-            raise ValueError("a bundle cannot hold a buffer that the function allocates")
         return "buffer", addresses.index(argument.address)
     if not isinstance(argument.value, int):
         raise ValueError(f"a bundle holds only integer scalars, and one is {argument.dtype}")
@@ -38,12 +36,16 @@ def _launch(call: KernelCall, addresses: list[int]) -> Launch:
     return Launch(call.name, grid, block, shared_bytes, arguments)
 
 
-def _launches(compiled: Compiled, problem: GpuProblem) -> list[Launch]:
-    """The tensors are never touched, so they take no memory."""
+def _launches(compiled: Compiled, problem: GpuProblem) -> tuple[list[Launch], tuple[int, ...]]:
+    """And the bytes of each buffer that it allocates. No tensor is touched, so none is filled."""
     calls: list[KernelCall] = []
-    tensors = [tvm.runtime.empty(shape, problem.pad.dtype) for shape in problem.shapes]
+    tensors = [tvm.runtime.empty(shape, problem.pad.dtype) for shape in problem.argument_shapes]
     tvm.compile(compiled.host(calls.append), _QUICK_CPU)(*tensors)
-    return [_launch(call, [tensor.data_ptr() for tensor in tensors]) for call in calls]
+    addresses = [tensor.data_ptr() for tensor in tensors]
+    memory = [each for call in calls for each in call.arguments if isinstance(each, Memory)]
+    scratch = {each.address: 0 for each in memory if each.address not in addresses}
+    sizes = tuple(max(each.size for each in memory if each.address == a) for a in scratch)
+    return [_launch(call, [*addresses, *scratch]) for call in calls], sizes
 
 
 def _digest(text: str) -> str:
@@ -59,7 +61,7 @@ def lower(
     share TVM's preamble can be compiled together.
     """
     compiled = Compiled(mod["main"], target)
-    source, launches = compiled.source, _launches(compiled, problem)
+    source, (launches, scratch) = compiled.source, _launches(compiled, problem)
 
     start = source.index(_KERNEL)
     preamble, kernels = source[:start], source[start:]
@@ -69,4 +71,4 @@ def lower(
         kernels = re.sub(rf"\b{name}\b", f"{name}_{suffix}", kernels)
     renamed = tuple(replace(launch, kernel=f"{launch.kernel}_{suffix}") for launch in launches)
     files = {header: preamble, f"{suffix}.cu": f'#include "{header}"\n{kernels}'}
-    return Job(problem, f"{suffix}.cu", renamed), files
+    return Job(problem, f"{suffix}.cu", renamed, scratch=scratch), files

@@ -1,44 +1,33 @@
 """What the worker that holds the device does: it times a job, and checks those very launches."""
 
-import ctypes
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from bench.cuda import torch_ops
-from bench.cuda.bundle import Job, Launch
+from bench.cuda.bundle import Job
 from bench.cuda.gpu import Gpu
 from bench.cuda.host import Host
-from bench.cuda.workload import Workload
+from bench.cuda.workload import Output, Workload
 from bench.results import Record
 from bench.spec import describe
 
 # Takes the inputs and a buffer for the output, and returns the output, which may be another one.
-TensorFunction = Callable[..., Tensor]
-
-
-def _arguments(launch: Launch, tensors: Sequence[Tensor]) -> list[ctypes._SimpleCData]:
-    return [
-        ctypes.c_void_p(tensors[value].data_ptr())
-        if kind == "buffer"
-        else np.ctypeslib.as_ctypes_type(np.dtype(kind))(value)
-        for kind, value in launch.arguments
-    ]
+TensorFunction = Callable[..., Output]
 
 
 def _kernel_call(device: Gpu | Host, job: Job, binary: Path) -> TensorFunction:
     launchers = [(launch, device.launcher(binary, launch)) for launch in job.launches]
+    scratch = [torch.empty(n, dtype=torch.uint8, device=device.torch_device) for n in job.scratch]
 
     def call(*tensors: Tensor) -> Tensor:
+        outputs = tensors[-1].unbind() if job.problem.outputs > 1 else tensors[-1:]
+        addresses = [tensor.data_ptr() for tensor in (*tensors[:-1], *outputs, *scratch)]
         for launch, launcher in launchers:
-            # A launch copies its arguments, in a graph too, so they need not outlive it.
-            values = _arguments(launch, tensors)
-            pointers = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
-            launcher(ctypes.addressof(pointers))
+            launch.call(launcher, addresses)
         return tensors[-1]
 
     return call

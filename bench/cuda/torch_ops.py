@@ -1,8 +1,9 @@
 """Each operation in torch, twice: as the reference, and as a user of torch would write it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from bench.cuda.cases import TO_NHWC, stencil
+from bench.cuda.programs import PROGRAMS, Program
 from bench.suites.pads import Pad
 
 
@@ -98,7 +100,52 @@ def _eager_filter(pad: Pad) -> Callable[[Tensor, Tensor], Tensor]:
     return channels_last if pad.channels_last else channels_first
 
 
+@dataclass(frozen=True)
+class _InTorch:
+    """The `Operations` of a program. A filter is a sum of slices, which Inductor can fuse."""
+
+    padding: Pad
+    pad: Callable[[Tensor], Tensor]
+
+    def filter(self, x: Tensor, weights: Sequence[float], axis: int) -> Tensor:
+        length = x.shape[axis] - len(weights) + 1
+        first, *rest = (x.narrow(axis, k, length) * weight for k, weight in enumerate(weights))
+        return sum(rest, first)
+
+    def tap(self, padded: Tensor, down: int, right: int) -> Tensor:
+        for axis, by in zip(self.padding.axes, (down, right), strict=True):
+            padded = padded.narrow(axis, by + 1, self.padding.shape[axis])
+        return padded
+
+    def mean(self, x: Tensor, kept_axes: int) -> Tensor:
+        return torch.atleast_1d(x.mean(tuple(range(kept_axes, x.ndim))))
+
+    def cast(self, x: Tensor, dtype: str) -> Tensor:
+        return x.to(getattr(torch, dtype))
+
+    def shift_right(self, x: Tensor, bits: int) -> Tensor:
+        return x >> bits
+
+    def by_phase(self, even: Tensor, odd: Tensor) -> Tensor:
+        down, right = (torch.arange(n, device=even.device) for n in even.shape[-2:])
+        return torch.where((down[:, None] + right) % 2 == 0, even, odd)
+
+
+def _of_program(program: Program) -> TorchOperation:
+    def reference(pad: Pad, *inputs: Tensor) -> Tensor:
+        wide = (x.double() if x.is_floating_point() else x for x in inputs)
+        result = program.compute(_InTorch(pad, partial(_gather, pad)), pad, *wide)
+        return torch.stack(result) if program.outputs > 1 else result
+
+    def eager(pad: Pad) -> Callable[..., Tensor]:
+        operations = _InTorch(pad, _eager_pad(pad))
+        return lambda *inputs: program.compute(operations, pad, *inputs)
+
+    return TorchOperation(reference, eager)
+
+
 OPERATIONS = {
+    **{name: _of_program(program) for name, program in PROGRAMS.items()},
     "copy": TorchOperation(lambda pad, x: x.clone()),
     "pad": TorchOperation(_gather, _eager_pad),
     "transpose": TorchOperation(

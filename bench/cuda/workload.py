@@ -15,6 +15,9 @@ POISON = 0xFF
 # Also the alignment of each buffer, which is that of torch's own allocations.
 GUARD_BYTES = 512
 
+# torch returns several outputs apart, which a problem has stacked.
+Output = Tensor | tuple[Tensor, ...]
+
 
 def set_count(input_bytes: int, cache_bytes: int) -> int:
     """Enough sets that twice the cache's size is read before an input comes round again."""
@@ -53,15 +56,19 @@ class Workload:
             self.expected.append(reference(problem.pad, *inputs))
             self._tasks.append(spec.Task(inputs, self.expected[-1], problem.tolerance))
 
-    def poison(self, outputs: Sequence[Tensor]) -> None:
+    def poison(self, outputs: Sequence[Output]) -> None:
         """Make the outputs wrong, one for each set. One of another shape or type already is."""
         for output, task in zip(outputs, self._tasks, strict=True):
-            if self._fits(output):
+            if isinstance(output, tuple):
+                for part in output:
+                    part.fill_(math.nan)
+            elif self._fits(output):
                 check.poison(output, task)
 
-    def fault(self, outputs: Sequence[Tensor]) -> str | None:
+    def fault(self, outputs: Sequence[Output]) -> str | None:
         """What is wrong with the outputs, one for each set, if anything is."""
         for output, task in zip(outputs, self._tasks, strict=True):
+            output = torch.stack(output) if isinstance(output, tuple) else output
             if not self._fits(output):
                 return f"the output is {output.dtype} of shape {tuple(output.shape)}"
             if difference := check.mismatch(output, task):

@@ -1,29 +1,34 @@
-"""A pad's thread has few enough instructions for an H100 to run it at the speed of its memory."""
+"""A kernel is one pass, with few enough instructions to run at the speed of an H100's memory."""
 
-import padsched
 import pytest
-from gpu import CUDA, cuda_source, needs_nvcc
-from support import MODES, pad_function
-from tvm import te
+from gpu import needs_nvcc
+from support import MODES
 
-from bench.cuda import sass
+from bench.cuda import cases, counts, export
 
-_MOST_FOR_16_BYTES = 120
-
-
-def issued(shape, width, mode, dtype):
-    function = pad_function(shape, {2: width, 3: width}, mode, dtype)
-    return sass.count(cuda_source(padsched.optimize(function, CUDA)))["main_kernel"]
+# What an H100 can issue while 32 bytes move.
+SLOTS = 357
+PADS = [
+    *cases.cases("", "pad", cases.FP32, MODES[1:], fully_symbolic=True),
+    *cases.cases("", "pad", cases.UINT8, ["constant", "reflect"]),
+]
+PROGRAMS = [
+    *cases.cases("", "blur", cases.LARGE_5X5),
+    *cases.cases("", "Sobel", cases.LARGE_3X3),
+    *cases.cases("", "residual norm", cases.LARGE_3X3, symbolic=True),
+    *cases.cases("", "byte blur", cases.PLANAR_BYTES),
+    *cases.cases("", "byte blur", cases.RGB_BYTES),
+    *cases.cases("", "demosaic", cases.LARGE_3X3),
+]
 
 
 @needs_nvcc
-@pytest.mark.parametrize("mode", MODES[1:])
-def test_every_size_symbolic(mode):
-    counts = issued([te.var(name, "int64") for name in "nchw"], 1, mode, "float32")
-    assert counts.longest < _MOST_FOR_16_BYTES and not counts.calls
-
-
-@needs_nvcc
-@pytest.mark.parametrize("mode", ["constant", "reflect"])
-def test_the_interior_of_rows_of_bytes(mode):
-    assert issued((8, 3, 720, 1280), 3, mode, "uint8").shortest < _MOST_FOR_16_BYTES
+@pytest.mark.parametrize(
+    ("chosen", "most"), [(PADS, 120), (PROGRAMS, SLOTS)], ids=["pads", "programs"]
+)
+def test_counts(chosen, most, tmp_path):
+    counted = counts.count(export.build(chosen, "^padsched$"), tmp_path)
+    assert len(counted) == len(chosen)
+    for label, case in counted.items():
+        count = case["padsched"]
+        assert count.issued < most and count.moved < 1.01 and not count.local_bytes, label

@@ -19,15 +19,26 @@ from tvm.script import tirx as T
 
 import bench.__main__
 from bench import report, runner
-from bench.cuda import bundle, compiler, counts, export, host, jobs, sass, torch_ops
+from bench.cuda import (
+    bundle,
+    checks,
+    compiler,
+    counts,
+    export,
+    export_checks,
+    host,
+    jobs,
+    torch_ops,
+)
 from bench.cuda.bundle import Bundle, Entry, Job, Launch
-from bench.cuda.cases import ALL, CASES, QUICK, SIX_PADS, cases
+from bench.cuda.cases import ALL, CASES, CHECKS, QUICK, SIX_PADS, cases
 from bench.cuda.contenders import CONTENDERS
 from bench.cuda.gpu import Gpu
 from bench.cuda.jobs import Jobs, Limits
 from bench.cuda.launches import lower
+from bench.cuda.programs import PROGRAMS
 from bench.cuda.server import measure
-from bench.cuda.tvm_ops import TARGET
+from bench.cuda.tvm_ops import TARGET, as_written
 from bench.cuda.workload import Workload, set_count
 from bench.goals import judge, rank
 from bench.results import Race, Record, Results, ResultsFile
@@ -47,7 +58,10 @@ TINY = [
     *cases("transpose", "transpose", PLANES, fully_symbolic=True),
     *cases("large", "pad", ("bytes", (1, 2, 4, 6, 21), SIX_PADS, "uint8"), ["circular"]),
     *cases("filter", "filter", ("3x3", *PLANES[1:]), ["replicate"], symbolic=True),
+    *cases("chain", "Sobel", PLANES, ["constant"]),
+    *cases("reduction", "residual norm", ("", (1, 2, 90, 132), nchw(1), "float32")),
 ]
+TIME = ("--steps", "time")
 # One candidate under each policy, and everyone else.
 SOME = f"^(?!padsched )|^padsched {list(CANDIDATES)[-1]}/"
 
@@ -93,7 +107,10 @@ def test_the_cases_cover_the_cpu_shapes_and_large_ones_of_each_dtype():
 
 
 def test_a_quick_export_shows_progress_and_leaves_out_the_slow_contenders(tmp_path, capsys):
-    assert cuda_command("export", tmp_path, "--quick", "--cases", "^small.*(reflect|circular)") == 0
+    assert (
+        cuda_command("export", tmp_path, "--quick", "--cases", "^small.*(reflect|circular)", *TIME)
+        == 0
+    )
     assert "1/1  1x64x56x56 pad 1 reflect\n" in capsys.readouterr().err
     names = {entry.contender for entry in bundle.read(tmp_path).entries}
     assert names == {*COPIES, *STOCK, "torch eager", "padsched"}
@@ -134,7 +151,10 @@ def test_a_quick_run_of_a_whole_bundle_takes_its_own_order_and_budget(worker, tm
     entries = [Entry(c, name, Job(c.problem, torch=ways[name])) for c in CASES for name in ways]
     bundle.write(Bundle(entries, {}, {}), tmp_path)
     output = tmp_path / "out.json"
-    assert cuda_command("run", tmp_path, "--quick", "--output", output, "--cache", tmp_path) == 0
+    assert (
+        cuda_command("run", tmp_path, "--quick", "--output", output, "--cache", tmp_path, *TIME)
+        == 0
+    )
     results = Results.load(output)
     found = [(race, record.name) for race, record in results.records()]
     assert found == [(case.race, "torch eager") for case in QUICK]
@@ -153,9 +173,9 @@ def test_the_host_picks_a_kernel_and_passes_it_reciprocals(tmp_path):
             for i in T.thread_binding(n, "threadIdx.x"):
                 out[i] = T.Select(narrow == T.uint32(2**32 - 4), x[i], T.float32(0))
         else:
-            wide: T.let = ~T.uint64(0) // T.uint64(n) << T.uint64(6)
+            wide: T.let = T.int64(2**62) // n
             for i in T.thread_binding(n, "threadIdx.x"):
-                out[i] = T.Select(wide >> T.uint64(58) == T.uint64(63), x[i], T.float32(0))
+                out[i] = T.Select(wide >> T.int64(55) == T.int64(2), x[i], T.float32(0))
 
     jobs, sources = [], {}
     for size in (63, 64):
@@ -164,7 +184,7 @@ def test_the_host_picks_a_kernel_and_passes_it_reciprocals(tmp_path):
         jobs.append(job)
         sources |= files
     assert ("uint32", 2**32 - 4) in jobs[0].launches[0].arguments
-    assert ("uint64", 2**64 - 64) in jobs[1].launches[0].arguments
+    assert ("int64", 2**56) in jobs[1].launches[0].arguments
     (built,) = compiler.compile_all(
         [job.source], sources, host.RECIPE, tmp_path, far_off()
     ).values()
@@ -191,7 +211,7 @@ def test_a_bundle_runs_by_itself_and_every_contender_is_right(exported, tmp_path
     bundle.write(only(exported, lambda e: e.contender != "torch.compile"), tmp_path / "bundle")
     for package in ("tvm", "tvm_ffi", "padsched"):
         (tmp_path / f"{package}.py").write_text("raise ImportError('not on a GPU box')")
-    command = [sys.executable, "bundle/run.py", "--dry-run", "--output", "out.json"]
+    command = [sys.executable, "bundle/run.py", "--dry-run", "--output", "out.json", *TIME]
     environment = {**os.environ, "PYTHONPATH": str(tmp_path)}
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -272,13 +292,15 @@ def test_one_unwritten_element_in_the_last_set_is_found(case):
 
 COPY = cases("", "copy", ("copy", (64,), ((0, 0),), "float32"))[0]
 RIGHT = "out[threadIdx.x] = x[threadIdx.x];"
+SHARES = "__shared__ float tile[64]; tile[63 - threadIdx.x] = x[63 - threadIdx.x];"
+FROM_SHARED = "out[threadIdx.x] = tile[threadIdx.x];"
 
 
 def copies(bodies, threads=64):
     """A bundle of kernels that should copy 64 floats, by the names of their contenders."""
     entries, sources = [], {"empty.h": ""}
     for name, body in bodies.items():
-        kernel = f'extern "C" __global__ void {name}(float* out, float* x) {{ {body} }}'
+        kernel = f'extern "C" __global__ void {name}(float* out, float* x) {{\n {body}\n}}'
         sources[f"{name}.cu"] = f'#include "empty.h"\n{kernel}'
         launch = Launch(name, (1, 1, 1), (threads, 1, 1), 0, (("buffer", 1), ("buffer", 0)))
         entries.append(Entry(COPY, name, Job(COPY.problem, f"{name}.cu", (launch,))))
@@ -295,7 +317,9 @@ def test_the_run_goes_on_past_contenders_that_fail_and_saves_each_result(tmp_pat
             "overruns": f"{RIGHT} out[64] = 0;",
             "misaligned": "*(float4*)(out + 1) = *(float4*)x;",
             "hangs": "for (volatile int forever = 1; forever;) {}",
-            "waits": f"__syncthreads(); {RIGHT}",
+            "waits": f"{SHARES} __syncthreads(); {FROM_SHARED}",
+            "hurries": f"{SHARES} {FROM_SHARED}",
+            "shuffles": "out[threadIdx.x] = __shfl_sync(~0, x[threadIdx.x], threadIdx.x);",
             "last": RIGHT,
         }
     )
@@ -307,16 +331,18 @@ def test_the_run_goes_on_past_contenders_that_fail_and_saves_each_result(tmp_pat
             waiting.append(statuses(Results.load(self.path)).count("skipped"))
 
     results = run(faulty, WatchedFile(tmp_path / "out.json"), Limits(job=4), dry_run=True)
-    assert waiting == [8, 6, 5, 4, 3, 2, 1, 0, 0]
+    assert waiting == [10, 8, 7, 6, 5, 4, 3, 2, 1, 0, 0]
     found = {r.name: f"{r.status}: {r.note}" for _, r in results.records()}
     assert found.pop("misspelt").startswith("failed: nvcc failed")
     assert found.pop("misaligned").startswith("failed: the worker died")
     assert found.pop("spoils_input").startswith("wrong: 64 of 64 elements differ")
+    assert found.pop("hurries").startswith("wrong: ")
     assert found == {
         "after_spoiling": "ok: ",
         "overruns": "wrong: it wrote outside its output",
         "hangs": "failed: no answer in 4 s",
-        "waits": "n/a: a dry run cannot make threads wait",
+        "waits": "ok: ",
+        "shuffles": "n/a: a dry run has no warps",
         "last": "ok: ",
     }
     assert "overruns WRONG: it wrote outside its output [copy, reflect" in report.outcomes(results)
@@ -430,21 +456,20 @@ def outcomes(races):
 @pytest.mark.parametrize(("time", "outcome"), [(10.4, "met"), (10.6, "missed")])
 def test_the_small_case_is_held_to_anyones_constant_pad(fastest, time, outcome):
     constant = race("a", "small", {"padsched": 10.2, fastest: 10, "copy (kernel)": 1}, "constant")
-    assert outcomes(constant | race("a", "small", {"padsched": time})) == [outcome]
+    assert outcomes(constant | race("a", "small", {"padsched": time})) == ["met", outcome]
 
 
 @pytest.mark.parametrize(
     ("times", "expected"),
     [
-        ({"padsched": 11, "copy (kernel)": 10}, ["met", "met", "met"]),
-        ({"padsched": 11.2, "copy (kernel)": 10}, ["missed", "met", "met"]),
-        ({"padsched": 20, "copy (kernel)": 10}, ["missed", "met", "met"]),
-        ({"padsched": 90}, ["met", "missed", "met"]),
-        ({"padsched": 11, "torch.compile": 10.9}, ["met", "met", "missed"]),
-        ({"padsched": 11, "TVM nested": "n/a"}, ["met", "met", "met"]),
-        ({"padsched": 11, "torch.compile": "skipped"}, ["met", "met", "incomplete"]),
-        ({"padsched": "wrong"}, ["missed"] * 3),
-        ({"padsched": "skipped"}, ["incomplete"] * 3),
+        ({"padsched": 12.4, "copy (kernel)": 10}, ["met", "met", "met", "met"]),
+        ({"padsched": 12.6, "copy (kernel)": 10}, ["missed", "met", "met", "met"]),
+        ({"padsched": 90}, ["met", "met", "missed", "met"]),
+        ({"padsched": 11, "torch.compile": 10.9}, ["met", "missed", "met", "missed"]),
+        ({"padsched": 11, "TVM nested": "n/a"}, ["met"] * 4),
+        ({"padsched": 11, "torch.compile": "skipped"}, ["met", "incomplete"] * 2),
+        ({"padsched": "wrong"}, ["missed"] * 4),
+        ({"padsched": "skipped"}, ["incomplete"] * 4),
     ],
 )
 def test_verdicts_on_large_cases(times, expected):
@@ -452,16 +477,17 @@ def test_verdicts_on_large_cases(times, expected):
     assert outcomes(races) == expected
 
 
-@pytest.mark.parametrize(("time", "outcome"), [(124, "met"), (126, "missed")])
-def test_gradients_are_judged_against_the_copy(time, outcome):
-    assert outcomes(race("a", "gradient", {"padsched": time}))[0] == outcome
+@pytest.mark.parametrize(("group", "most"), [("gradient", 105), ("chain", 115), ("reduction", 115)])
+def test_a_group_is_judged_against_the_copy(group, most):
+    found = [outcomes(race("a", group, {"padsched": most + more}))[0] for more in (-1, 1)]
+    assert found == ["met", "missed"]
 
 
 def test_filters_are_judged_and_candidates_ranked():
     races = race("a", "filter", {"padsched": 109, "padsched x": 109 / 4, "padsched y": "failed"})
     races |= race("b", "filter", {"padsched": 50, "padsched x": 50, "padsched y": 50})
-    assert outcomes(races) == ["met"]
-    assert outcomes(races | race("c", "filter", {"padsched": 111})) == ["missed"]
+    assert outcomes(races)[-1] == "met"
+    assert outcomes(races | race("c", "filter", {"padsched": 111}))[-1] == "missed"
     ranks = {name: groups["all"] for name, groups in rank(SUITE.schedules, races).items()}
     assert ranks == {"padsched": pytest.approx(2), "padsched x": 1, "padsched y": None}
     text = report.render(SUITE, Results("cuda", {}, races)).partition("Schedules")[2]
@@ -469,75 +495,57 @@ def test_filters_are_judged_and_candidates_ranked():
     assert places == sorted(places)
 
 
-def test_instructions_are_counted_without_labels_and_directives():
-    ptx = """.visible .entry k(\n\t.param .u64 k_param_0\n)\n.maxntid 64, 1, 1\n{
-\t.reg .pred %p<2>;
-\tld.param.u64 %rd1, [k_param_0]; // one; only
-$L__BB0_1:
-\t.pragma "nounroll";
-\t{ .reg .b16 low; mov.b32 {low, high}, %r1; }
-\t@%p1 bra $L__BB0_TARGET;
-$L__BB0_2:
-\tret;\n}\n"""
-    assert counts.instructions(ptx.replace("TARGET", "2"), "k") == (4, False)
-    assert counts.instructions(ptx.replace("TARGET", "1"), "k") == (4, True)
-    out_of_line = ".entry k()\n{\nbra.uni $B;\n$A:\nret;\n$B:\nbra.uni $A;\n}\n"
-    assert counts.instructions(out_of_line, "k") == (3, False)
-
-
-STORE = "STG.E.128 [R2], R4"
-
-
-@pytest.mark.parametrize(
-    ("code", "expected"),
-    [
-        # A fallback with narrow stores, and what follows the last store, do not count.
-        (f"@P0 BRA `(.L_a); NOP; STG.E [R2], R4; EXIT; .L_a:; {STORE}; EXIT", (2, 2, 16, 0, False)),
-        # A warp that diverges issues both arms.
-        (
-            f"@P0 BRA P1, `(.L_a); NOP; BRA `(.L_b); .L_a:; NOP; .L_b:; {STORE}; EXIT",
-            (3, 5, 16, 0, False),
-        ),
-        (
-            f"@P0 BRA `(.L_a); CALL.REL `($div); .L_a:; {STORE}; EXIT; $div:; NOP; RET.REL R2 `(k)",
-            (2, 5, 16, 1, False),
-        ),
-        # A loop that can be skipped, one that cannot, and a jump backwards that is no loop.
-        (f"@P0 BRA `(.L_b); .L_a:; @P1 BRA `(.L_a); .L_b:; {STORE}; EXIT", (2, 2, 16, 0, False)),
-        (f".L_a:; NOP; @P1 BRA `(.L_a); {STORE}; EXIT", (3, 3, 16, 0, True)),
-        (f"BRA `(.L_b); .L_a:; {STORE}; EXIT; .L_b:; BRA `(.L_a)", (3, 3, 16, 0, False)),
-        # Two rows, then one of two stores, then a single byte.
-        (f"{STORE}; @P0 EXIT; NOP; @P1 {STORE}; EXIT", (2, 2, 32, 0, False)),
-        (f"@P0 {STORE}; @P0 EXIT; {STORE}; EXIT", (1, 3, 16, 0, False)),
-        ("NOP; STG.E.U8 [R2], R4; EXIT", (32, 32, 1, 0, False)),
-    ],
-)
-def test_sass_is_counted_along_the_ways_to_the_widest_stores(code, expected):
-    lines = [line if line.endswith(":") else f" /*0000*/ {line} ;" for line in code.split("; ")]
-    listing = "\n".join([' .section .text.k,"ax",@progbits', "k:", *lines])
-    assert sass.count_listing(listing) == {"k": sass.Issued(*expected)}
+@needs_nvcc
+def test_instructions_are_counted_as_often_as_warps_issue_them(tmp_path):
+    work = "out[threadIdx.x] = x[threadIdx.x + i] * (out[threadIdx.x] + 2);"
+    bodies = {
+        name: f"for (int i = 0; i < {count}; ++i) {{\n {work}\n }}"
+        for name, count in [
+            ("ten", 10),
+            ("twenty", 20),
+            ("one_thread", "(threadIdx.x == 0 ? 20 : 0)"),
+            ("two_threads", "(threadIdx.x % 32 == 0 ? 20 : 0)"),
+        ]
+    }
+    bodies["spills"] = "volatile float a[64];\n a[threadIdx.x] = 1;\n out[0] = a[int(x[0])];"
+    table = counts.count(copies(bodies), tmp_path)
+    ten, twenty, one_thread, two_threads, spills = table[COPY.label].values()
+    assert 1.5 < twenty.issued / ten.issued < 2
+    assert 1.5 < two_threads.issued / one_thread.issued < 2
+    assert (ten.moved, ten.local_bytes, spills.local_bytes) == (1, 0, 256)
+    assert 0 < ten.registers < 32
+    assert counts.render(table).startswith("Counts, not times")
 
 
 @needs_nvcc
-def test_a_64_bit_division_counts_with_its_subroutine():
-    kernel = """extern "C" __global__ void {}(float4* out, float4* x, long long i, long long n) {{
-      out[threadIdx.x] = x[(threadIdx.x + i) {} n];
-    }}"""
-    found = sass.count(kernel.format("adds", "+") + kernel.format("divides", "/"))
-    assert 5 < found["adds"].shortest == found["adds"].longest < found["divides"].shortest
-    assert found["divides"].longest > found["divides"].shortest + 50
-    assert (found["adds"].calls, found["divides"].calls) == (0, 1)
+def test_each_kind_of_kernel_is_right_through_tvms_runtime(tmp_path, capsys):
+    bundle.write(Bundle([Entry(COPY, "copy", Job(COPY.problem, torch="copy"))], {}, {}), tmp_path)
+    folder = tmp_path / checks.FOLDER
+    export_checks.write(CHECKS, folder)
+    command = ["run", tmp_path, "--dry-run", "--steps", "check", "--cache", tmp_path / "cache"]
+    assert cuda_command(*command, "--output", tmp_path / "out.json") == 0
+    assert "check, TVM's runtime: ok" in capsys.readouterr().out
+    (folder / "check0_0").write_bytes((folder / "check0_0").read_bytes()[::-1])
+    assert cuda_command(*command, "--output", tmp_path / "out.json") == 1
+    assert f"wrong: {CHECKS[0].label}\n" in capsys.readouterr().out
 
 
-@needs_nvcc
-def test_counts_are_per_output_element(tmp_path):
-    body = "((float4*)out)[threadIdx.x] = ((float4*)x)[threadIdx.x];"
-    (scalar,) = counts.count(copies({"scalar": RIGHT}), tmp_path)[COPY.label].values()
-    table = counts.count(copies({"vector": body}, threads=16), tmp_path)
-    assert table[COPY.label]["vector"].per_element == scalar.per_element / 4
-    assert table[COPY.label]["vector"].issued[0].shortest == scalar.issued[0].shortest / 4
-    assert 0 < scalar.registers < 32 and not scalar.spills and not scalar.has_loop
-    assert counts.render(table).startswith("Static counts, not times")
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_a_program_means_the_same_in_te_and_in_torch(name):
+    row = ("", (2, 3, 9, 14), nchw(1), "uint8" if "byte" in name else "float32")
+    (case,) = cases("", name, row)
+    workload, problem = Workload(case.problem, "cpu", 0), case.problem
+    kernel = tvm.compile(as_written(problem), "llvm")
+    torch.compiler.reset()
+    eager = torch_ops.OPERATIONS[name].eager(problem.pad)
+    traced = torch.compile(eager, backend="eager", fullgraph=True)
+    assert workload.fault([traced(*tensors[:-1]) for tensors in workload.sets]) is None
+    for *inputs, output in workload.sets:
+        results = [tvm.runtime.empty(s, problem.pad.dtype) for s in problem.argument_shapes]
+        kernel(*(tvm.runtime.tensor(x.numpy()) for x in inputs), *results[len(inputs) :])
+        stacked = np.stack([result.numpy() for result in results[len(inputs) :]])
+        output.copy_(torch.from_numpy(stacked).view(output.shape))
+    assert workload.fault([tensors[-1] for tensors in workload.sets]) is None
 
 
 def test_bad_arguments_are_refused_and_nothing_is_lost(exported, tmp_path, capsys):
