@@ -103,8 +103,9 @@ tir::Stmt WithNarrowIndices(const tir::Stmt& code) {
 tir::Stmt WithWideSelects(const tir::Stmt& code) {
   const auto widen = [](const tir::Node& node) -> tir::Node {
     const bool divides = node.kind() == Kind::kFloorDiv || node.kind() == Kind::kFloorMod;
-    if (!divides && node.kind() != Kind::kSelect) return node;
-    const DataType dtype = node.To<Expr>().dtype();
+    const bool orders = node.kind() >= Kind::kLess && node.kind() <= Kind::kGreaterEqual;
+    if (!divides && !orders && node.kind() != Kind::kSelect) return node;
+    const DataType dtype = (orders ? node.To<tir::Binary>().a() : node.To<Expr>()).dtype();
     if (!dtype.IsInteger() || dtype.bits() >= 32) return node;
     const auto wide = [&dtype](const Expr& operand) {
       return tir::Cast(DataType::Int(32).WithLanes(dtype.lanes()), AsIfStored(operand));
@@ -114,9 +115,10 @@ tir::Stmt WithWideSelects(const tir::Stmt& code) {
       return tir::Cast(dtype, tir::Choice::Make(choice->condition(), wide(choice->if_true()),
                                                 wide(choice->if_false()), /*lazy=*/false));
     }
-    const auto division = node.To<tir::Binary>();
+    const auto operation = node.To<tir::Binary>();
     if (dtype.IsUnsigned()) return node;
-    return tir::Cast(dtype, tir::Binary::Make(node.kind(), wide(division.a()), wide(division.b())));
+    const Expr result = tir::Binary::Make(node.kind(), wide(operation.a()), wide(operation.b()));
+    return orders ? result : tir::Cast(dtype, result);
   };
   return tir::RewriteUpwards(code, widen).To<tir::Stmt>();
 }

@@ -13,8 +13,8 @@ tir::Stmt WithExactLiterals(const tir::Stmt& code);
 tir::Stmt WithNarrowIndices(const tir::Stmt& code);
 
 // OpenCL C's `select` is ambiguous for arithmetic on 8 or 16 bits, which C does as `int`. This
-// picks in int32 instead, and so divides there too, as TVM spells a signed division with a
-// `select`.
+// picks in int32 instead. It also divides and compares there, as TVM spells a signed division with
+// a `select`, and `x < 100` as `x // 100 < 1`.
 tir::Stmt WithWideSelects(const tir::Stmt& code);
 
 // OpenCL C's `select` of vectors reads the top bit of each test, and TVM gives it a 1 where all

@@ -109,6 +109,22 @@ def test_large_windows_in_a_row_stay_apart():
     assert [blocks[-1] for blocks in rules] == ["first", "second"]
 
 
+def test_a_stage_that_nothing_reads_needs_no_memory():
+    x = te.placeholder((9, 7), "int8", "x")
+    p = padsched.ops.pad(x, {0: (0, 1)}, "constant")
+    function = te.create_prim_func([x, programs.named("out", p, lambda at: p[at] * 0)])
+    assert "main_kernel" in Compiled(padsched.optimize(function, CUDA)["main"], CUDA).source
+
+
+def test_the_general_version_need_not_beat_a_kernel_for_each_stage():
+    x = te.placeholder([tirx.Var("h", "int64"), tirx.Var("w", "int64"), 8], "int16", "x")
+    smooth = programs.blur(
+        programs.blur(x, "constant", 5, "first", (0, 1)), "replicate", 11, axes=(0, 1)
+    )
+    function = te.create_prim_func([x, topi.min(smooth, (0, 1))])
+    assert rules_of(function)
+
+
 def test_a_stored_stage_keeps_a_chain_apart():
     sch = Schedule(program("separable blur", FRAMES))
     padsched.place(sch, "blur_rows", "store")

@@ -282,3 +282,12 @@ def test_a_stencil_on_bytes_moves_words(opencl, shape, window, mode):
     assert re.search(r"x_words\[|x_flat\[T.Ramp", mod.script())
     sizes = [{"h": 5, "w": 1031}, {"h": 3, "w": 40}] if len(shape) == 2 else [{}]
     assert_same_outputs(function, on_device(mod, opencl), sizes, 2)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16"])
+def test_a_threshold_on_narrow_integers(opencl, dtype):
+    x = te.placeholder((64,), dtype, "x")
+    p, limit = padsched.ops.pad(x, {0: 1}, "reflect"), tirx.const(3, dtype)
+    y = te.compute((64,), lambda i: tirx.Select(p[i] < limit, p[i + 1], p[i + 2]), "y")
+    function = te.create_prim_func([x, y])
+    assert_same_outputs(function, on_device(padsched.optimize(function, opencl), opencl))

@@ -1,6 +1,7 @@
 #include "kernel/gpu/box_kernel.h"
 
 #include "kernel/gpu/totals.h"
+#include "lift/refusal.h"
 #include "tir/scratch.h"
 #include "workarounds/allocations.h"
 
@@ -161,7 +162,10 @@ std::pair<BoxProgram, std::vector<tir::Buffer>> SplitInParts(BoxProgram& first, 
 }  // namespace
 
 BoxPlan CheckBoxKernel(const std::vector<BlockAnalysis>& stages, const GpuShape& shape) {
-  return PlanBox(PlanSweeps(stages), shape);
+  BoxPlan plan = PlanBox(PlanSweeps(stages), shape);
+  if (!plan.beats_a_kernel_each)
+    throw Refusal("its blocks would repeat too much of each other's work");
+  return plan;
 }
 
 Kernel BuildBoxKernel(const std::vector<BlockAnalysis>& stages, const GpuShape& shape) {

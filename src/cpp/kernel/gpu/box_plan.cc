@@ -35,8 +35,7 @@ class BoxSearch {
     Extents threads;
     Try(threads);
     if (!best_) throw Refusal("its tiles do not fit in shared memory");
-    if (program_->sweeps.size() > 1 && best_arithmetic_ > SlotsApart())
-      throw Refusal("its blocks would repeat too much of each other's work");
+    best_->beats_a_kernel_each = program_->sweeps.size() == 1 || best_arithmetic_ <= SlotsApart();
     return *best_;
   }
 

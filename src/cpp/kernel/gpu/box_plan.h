@@ -24,9 +24,10 @@ struct SweepPlan {
 struct BoxPlan {
   Extents box;
   std::vector<SweepPlan> sweeps;  // The last has a cell for each thread.
+  bool beats_a_kernel_each = true;
 };
 
-// Refuses if no box fits shared memory, or if the work that blocks repeat outweighs the gain.
+// Refuses if no box fits shared memory.
 BoxPlan PlanBox(const BoxProgram& program, const GpuShape& shape);
 
 // The blocks with which a reduction fills a GPU. One that has a quarter of them shares no total.

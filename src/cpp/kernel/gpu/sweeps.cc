@@ -103,7 +103,6 @@ class SweepPlanner {
     }
     const Exprs sizes = ExtentsOf(stages_[i]);
     const std::string name = Quoted(stages_[i].site.block().name());
-    members_[i].is_written |= reads.empty() && !members_[i].total;
     const bool covers_box = members_[i].is_written || reads.empty();
     if (covers_box && sizes != box_) throw Refusal(name + " is needed whole, in another shape");
     if (!reads.empty() && reads[0]->indices.empty()) throw Refusal(name + " is a scalar");
