@@ -121,18 +121,22 @@ def run(bundle: Path, cache: Path, budget: float, dry_run: bool) -> dict[str, st
     checks = [Check(**each) for each in json.loads((folder / "checks.json").read_text())]
     (folder / "call").chmod(0o755)  # A copy of the folder may have lost that.
     commands: dict[str, list[str | Path]] = {"TVM's runtime": []}
+    missing = {}
     with tempfile.TemporaryDirectory() as place:
         if dry_run:
             kernels, libraries = _stand_in(folder, cache, deadline, Path(place)), Path(place)
         else:
             kernels = _kernels(folder, compiler.cubin_recipe(_architecture()), cache, deadline)
             libraries = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "lib64")
-            sanitizer = compiler.find_tool("compute-sanitizer")
-            for tool in SANITIZER_TOOLS:
-                commands[tool] = [sanitizer, f"--tool={tool}", "--error-exitcode=1"]
+            try:
+                sanitizer = compiler.find_tool("compute-sanitizer")
+                for tool in SANITIZER_TOOLS:
+                    commands[tool] = [sanitizer, f"--tool={tool}", "--error-exitcode=1"]
+            except BenchError as error:  # The plain run is worth having without it.
+                missing = dict.fromkeys(SANITIZER_TOOLS, f"failed: {error}")
         paths = [str(folder), str(libraries), os.environ.get("LD_LIBRARY_PATH", "")]
         environment = {**os.environ, "LD_LIBRARY_PATH": os.pathsep.join(filter(None, paths))}
-        return {
+        return missing | {
             name: _run(
                 [*prefix, folder / "call", kernels],
                 checks,

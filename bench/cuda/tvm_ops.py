@@ -17,6 +17,7 @@ from bench.schedules import optimize_as, schedule_kernels
 from bench.spec import NotApplicableError
 from bench.suites.pads import Pad
 
+_MOST_INLINED_TAPS = 5
 TARGET = tvm.target.Target({"kind": "cuda", "arch": "sm_90"}, host="llvm")
 
 Form = Callable[[te.Tensor, Pad], te.Tensor]
@@ -82,7 +83,18 @@ class _InTe:
         )
 
     def filter(self, x: te.Tensor, weights: Sequence[float], axis: int) -> te.Tensor:
+        """Stock TVM gets a long filter as a reduction, as dlight never ends inlining its taps."""
+
+        def reduction(read: Callable) -> tirx.Expr:
+            k = te.reduce_axis((0, len(weights)))
+            weight = tirx.const(weights[0], x.dtype)
+            for tap, each in enumerate(weights[1:], 1):
+                weight = tirx.Select(k.var == tap, tirx.const(each, x.dtype), weight)
+            return te.sum(read({axis: k}) * weight, k)
+
         def element(read: Callable) -> tirx.Expr:
+            if self.form is not padsched_pad and len(weights) > _MOST_INLINED_TAPS:
+                return reduction(read)
             first, *rest = (read({axis: k}) * tirx.const(w, x.dtype) for k, w in enumerate(weights))
             return sum(rest, first)
 
@@ -156,7 +168,11 @@ def stock(problem: GpuProblem, form: Form = topi_pad) -> tvm.IRModule:
             with suppress(AssertionError, ValueError, RuntimeError):
                 if sch := rule.apply(function, TARGET, False):
                     return sch.mod
-        return dlight.ApplyDefaultSchedule(dlight.gpu.Fallback())(tvm.IRModule({"main": function}))
+        fallback = dlight.ApplyDefaultSchedule(dlight.gpu.Fallback())
+        try:
+            return fallback(tvm.IRModule({"main": function}))
+        except ScheduleError as refusal:
+            raise NotApplicableError("dlight cannot schedule it") from refusal
 
 
 def as_written(problem: GpuProblem) -> tirx.PrimFunc:
@@ -172,6 +188,8 @@ def candidate(problem: GpuProblem, name: str, policy: str) -> tvm.IRModule:
     sch = Schedule(as_written(problem))
     if policy != "auto" and problem.op in PROGRAMS:
         raise NotApplicableError("a policy would keep the stages apart")
+    if policy != "auto" and problem.op == "gradient" and problem.pad.symbolic:
+        raise NotApplicableError("a gradient of symbolic size has no loops to take a policy")
     if policy != "auto":
         loops = sch.get_loops(sch.get_child_blocks(sch.get_sblock("root"))[-1])
         for axis in problem.pad.axes:

@@ -5,6 +5,7 @@ the merged function has no buffer between them. A pad that stays a kernel of its
 that TVM's memory planner sees and reuses.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,15 +16,17 @@ from tvm.target import Target
 from tvm.tirx import PrimFunc
 
 from padsched._base.tvm_version import begin_block, end_block
+from padsched._schedule.backends import backend_of
 from padsched._schedule.choices import Choices
 from padsched._schedule.dataflow import Dataflow
 from padsched._schedule.machine import machine_of
 from padsched._schedule.plan.planner import plan
 from padsched._schedule.plan.selection import Scope
-from padsched._schedule.speed import MOST_PADS_IN_KERNEL
+from padsched._schedule.speed import MOST_CALLS_IN_PASS, MOST_PADS_IN_KERNEL
 from padsched.relax._graph import is_reshape, op_name, shape_of, users_in
 from padsched.relax._kernels import is_schedulable
 from padsched.relax._merge import Merged, Pair, TirCall
+from padsched.relax._one_pass import longest_pass, may_end_a_pass
 from padsched.relax._outcomes import Outcomes, bytes_of
 from padsched.relax._pads.lowering import DESCRIPTION
 from padsched.relax._rewriter import Rewriter
@@ -113,13 +116,16 @@ class _Fuser(Rewriter):
         merged = self._trials[key]
         if isinstance(merged, str):
             return merged
-        consumer.call = merged.call_for(pair)
+        self._absorb(producer, consumer, merged.call_for(pair))
+        return None
+
+    def _absorb(self, producer: _Binding, consumer: _Binding, call: TirCall) -> None:
+        consumer.call = call
         names = (group.name.removeprefix("fused_") for group in (producer, consumer))
         consumer.name = "_".join(["fused", *names])[:_MOST_NAME_LENGTH]
         consumer.pads += producer.pads
         consumer.padded_inputs += producer.padded_inputs
         consumer.is_merged = self.has_changed = True
-        return None
 
     def visit_binding_block_(self, block: relax.BindingBlock) -> Any:
         begin_block(self.builder_, is_dataflow=False)
@@ -160,6 +166,11 @@ class _Fuser(Rewriter):
                 is_free = source in groups and source not in pads and source not in homes
                 if is_free and self._is_light(groups[source]):
                     sink(source)
+        if not backend_of(self._machine.target).is_host:
+            for var in reversed(groups):
+                if var not in homes:
+                    homes |= dict.fromkeys(self._take_feeders(var, groups, users, home), var)
+            reasons = {var: None if var in homes else reasons[var] for var in pads}
         for var, pad in pads.items():
             source, reason = pad.call.args[0], reasons[var]
             absorbs = source in homes and source not in pads
@@ -171,6 +182,39 @@ class _Fuser(Rewriter):
             else:
                 self._report(var, pad, "stored", reason + also, saved)
         return self._rebuilt(block, groups, homes)
+
+    def _take_feeders(
+        self,
+        last: relax.Var,
+        groups: dict[Any, _Binding],
+        users: dict[relax.Var, list[relax.Binding]],
+        home: Callable[[relax.Var], relax.Var],
+    ) -> list[relax.Var]:
+        """Merges into `last` the light calls that only it needs, if they are one pass with it."""
+        feeders: list[relax.Var] = []
+        for var in reversed(groups):
+            if (
+                len(feeders) < MOST_CALLS_IN_PASS
+                and home(var).same_as(var)
+                and {home(user.var) for user in users[var]} <= {last, *feeders}
+                and not _reason_to_keep(var, users[var], [last], groups)
+                and self._is_light(groups[var])
+                and not is_reshape(groups[var].call.function)
+                and not self._overwrite_before(last, var, groups[var])
+            ):
+                feeders.append(var)
+        while feeders and not groups[feeders[-1]].pads:
+            feeders.pop()
+        function = groups[last].call.function
+        if not feeders or is_reshape(function) or not may_end_a_pass(function):
+            return []
+        calls = [(var, groups[var].call) for var in feeders]
+        call, taken = longest_pass(
+            groups[last].call, calls, lambda var: groups[var].pads > 0, self._machine
+        )
+        for var in taken:
+            self._absorb(groups[var], groups[last], call)
+        return taken
 
     def _overwrite_before(self, consumer: relax.Var, var: relax.Var, group: _Binding) -> str | None:
         for arg in group.call.args:

@@ -14,6 +14,7 @@ from padsched._schedule.backends import backend_of
 from padsched._schedule.build import Built, build
 from padsched._schedule.dataflow import Dataflow
 from padsched._schedule.driver import is_open, plan_function
+from padsched._schedule.machine import machine_of
 from padsched._schedule.plan.selection import Scope
 from padsched._schedule.tuned import best_function
 from padsched.relax._graph import is_reshape
@@ -47,13 +48,17 @@ def schedule_other(function: PrimFunc, target: Target) -> Built:
     """One that `schedule_padded` has left, such as a norm or an activation."""
     if not is_schedulable(function) or is_reshape(function):
         return Built(function)
-    flow = Dataflow(function)
+    flow, backend = Dataflow(function), backend_of(target)
+    if backend.has_stock_schedules:
+        # TVM's own pass ends at a rule that throws, as one does on the mean of a whole tensor.
+        reduces = any(stage.reduces_whole_axes for stage in flow.stages)
+        return Built(backend.schedule_unpadded(flow, machine_of(target)) if reduces else function)
     if any(stage.convolution for stage in flow.stages):
         return build(plan_function(flow, target, scope=Scope.KERNELS))
     is_plain = flow.can_schedule_pads() and ffi_api.arguments_may_overlap(function) is False
     if not is_plain or all(stage.is_brief or not stage.is_unscheduled for stage in flow.stages):
         # It may be the one that reads the model's input, at any alignment.
-        return Built(backend_of(target).finish(function, target))
+        return Built(backend.finish(function, target))
     return build(plan_function(flow, target, scope=Scope.THREADS))
 
 

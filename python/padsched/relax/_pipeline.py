@@ -102,10 +102,7 @@ def _compile(mod: IRModule, target: Target, database: Database | None) -> IRModu
     with target:
         if has_pads:
             mod = _passes.SchedulePads(target, database)(mod)
-            if _is_whole(target):
-                mod = as_pass("ScheduleOthers", lambda m: schedule_each(schedule_other, target, m))(
-                    mod
-                )
+            mod = as_pass("ScheduleOthers", lambda m: schedule_each(schedule_other, target, m))(mod)
         elif database is not None:
             mod = apply_database(mod, target, database)
         return Sequential(default_schedules + lowering)(mod)

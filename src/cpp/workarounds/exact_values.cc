@@ -233,7 +233,10 @@ Expr RespellCast(const tir::Unary& cast) {
     return IsLiteral(operand) && !fits && (!operand.dtype().IsBool() || to.IsUnsigned());
   };
   Expr operand = Hide(cast.operand(), may_change);
-  if (to.IsUnsigned() && (MayBecomeLiteral(operand) || MayHaveNegativeBound(operand))) {
+  // TVM refuses to fold a cast of a number that does not fit.
+  const bool narrows = to.IsInteger() && !to.IsIndex() && ElementOf(operand).IsIndex();
+  if (((to.IsUnsigned() || narrows) && MayBecomeLiteral(operand)) ||
+      (to.IsUnsigned() && MayHaveNegativeBound(operand))) {
     if (ElementOf(operand).IsBool())
       operand = tir::Cast(DataType::Int(32).WithLanes(operand.dtype().lanes()), operand);
     operand = tir::Binary::Make(Kind::kAdd, operand, OpaqueNumber(operand.dtype(), 0));

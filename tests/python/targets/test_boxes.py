@@ -125,6 +125,27 @@ def test_the_general_version_need_not_beat_a_kernel_for_each_stage():
     assert rules_of(function)
 
 
+@pytest.mark.parametrize(("dtype", "size"), [("int8", 4103), ("int16", 100003)])
+def test_a_position_that_a_narrow_type_cannot_hold(opencl, dtype, size):
+    x = te.placeholder((size,), dtype, "x")
+    p = padsched.ops.pad(x, 1, "reflect")
+    first = te.compute((size,), lambda i: p[i] + p[i + 2], "first")
+    second = te.compute((size,), lambda i: first[i] + i.astype(dtype), "second")
+    check_on(opencl, te.create_prim_func([x, first, second]))
+
+
+def test_the_levels_of_a_pyramid_get_whole_warps(opencl):
+    def pyramid(side):
+        x = level = te.placeholder((side, side), name="x")
+        for number in range(3):
+            level = programs.blur(level, "reflect", name=f"level{number}", stride=2)
+        return te.create_prim_func([x, level])
+
+    for launch in launches(padsched.optimize(pyramid(2048), CUDA)["main"]):
+        assert launch["threadIdx.x"] >= 64
+    check_on(opencl, pyramid(600))
+
+
 def test_a_stored_stage_keeps_a_chain_apart():
     sch = Schedule(program("separable blur", FRAMES))
     padsched.place(sch, "blur_rows", "store")
@@ -143,6 +164,13 @@ def test_a_total_that_each_element_needs(opencl):
     assert not rules_of(many) and shares_memory(padsched.optimize(many, CUDA))
     for function in (few, many):
         check_on(opencl, function)
+
+
+def test_a_total_of_many_totals_is_no_softmax(opencl):
+    x = te.placeholder((200, 9, 40), name="x")
+    function = te.create_prim_func([x, topi.max(topi.sum(programs.blur(x, "reflect"), (1, 2)))])
+    assert set(rules_of(function).values()) == {"boxes"}
+    check_on(opencl, function)
 
 
 def test_a_sum_that_does_not_start_from_zero_counts_its_start_once(opencl):

@@ -122,10 +122,13 @@ def normalizes_rows(flow: Dataflow, machine: Machine, budget: Budget) -> bool:
     The row then stays in the cache, as in a softmax, where padsched would pass over it again.
     """
     reductions = [stage for stage in flow.stages if budget.shares_terms(stage)]
-    if not reductions or flow.stages[-1].spatial_extents == reductions[0].spatial_extents:
+    if not reductions:
         return False
-    rows = prod(n or speed.GPU_ENOUGH_BLOCKS for n in reductions[0].spatial_extents)
-    if rows < speed.GPU_ENOUGH_BLOCKS:
+    rows, results = (
+        prod(n or speed.GPU_ENOUGH_BLOCKS for n in stage.spatial_extents)
+        for stage in (reductions[0], flow.stages[-1])
+    )
+    if not speed.GPU_ENOUGH_BLOCKS <= rows < results:
         return False
     scheduled = _by_stock_rule(dlight.gpu.GeneralReduction(), flow.function, machine.target)
     return not scheduled.same_as(flow.function) and _keeps_to(machine, scheduled)

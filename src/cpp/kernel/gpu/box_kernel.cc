@@ -29,8 +29,7 @@ class BoxBuilder {
     Extents extents = plan_->box;
     extents.push_back(1);
     Registers registers = launch_->NewRegisters();
-    const BlockBox block =
-        PlaceBoxes(kept, extents, Volume(plan_->sweeps.back().cells), *launch_, registers);
+    const BlockBox block = PlaceBoxes(kept, extents, plan_->threads, *launch_, registers);
     if (program_->endings.empty()) return registers.Then(Sweeps(block, {}, registers.Branch()));
 
     Totals totals(*program_, *plan_, *launch_);

@@ -19,6 +19,10 @@ constexpr double kSlotsPerBlock = 4000;
 constexpr double kSectorBytes = 32;
 // Fewer blocks take no less time, as the large GPUs have about so many multiprocessors.
 constexpr double kLeastBlocks = 128;
+// Each holds so many blocks and so much of their tiles, and needs so many threads to keep busy.
+constexpr double kMostResidentBlocks = 32;
+constexpr double kResidentBytes = 228 * 1024;
+constexpr double kBusyThreads = 512;
 constexpr int64_t kMostUnsharedBoxes = 4;
 constexpr double kTypicalSide = 256;
 
@@ -103,7 +107,18 @@ class BoxSearch {
       own.tile_start[column] -= before;
       own.tile[column] = core::CeilDiv(own.tile[column] + before, lanes) * lanes;
     }
+    plan.threads = ThreadsOf(plan);
     return plan;
+  }
+
+  // A small box under a deep chain, or one with strides, has work for more threads than cells.
+  int64_t ThreadsOf(const BoxPlan& plan) const {
+    const int64_t last = Volume(plan.sweeps.back().cells);
+    int64_t most = 0;
+    for (const SweepPlan& sweep : plan.sweeps) most = std::max(most, Volume(sweep.cells));
+    if (!program_->endings.empty() || most < 2 * last) return last;
+    const int64_t even = core::CeilDiv(most, core::CeilDiv(most, shape_->threads));
+    return std::max(last, std::min<int64_t>(core::CeilDiv(even, kWarp) * kWarp, shape_->threads));
   }
 
   void CoverSpans(size_t i, BoxPlan& plan) const {
@@ -181,13 +196,16 @@ class BoxSearch {
   double Batch() const { return Product(Last().sizes).AsConstant() ? 1 : kTypicalSide; }
 
   double Arithmetic(const BoxPlan& plan) const {
-    const int64_t threads = Volume(plan.sweeps.back().cells);
-    const double idling =
-        static_cast<double>(core::CeilDiv(threads, kWarp) * kWarp) / static_cast<double>(threads);
+    const auto in_warps = [](int64_t threads) {
+      return static_cast<double>(core::CeilDiv(threads, kWarp) * kWarp);
+    };
     double slots = kSlotsPerBlock;
     for (size_t i = 0; i < outlines_.size(); ++i) {
       const SweepPlan& own = plan.sweeps[i];
-      slots += idling * Elements(own.cells) *
+      const int64_t busy = std::min(plan.threads, Volume(own.cells));
+      const double blocks = std::min(kResidentBytes / (SharedBytes(plan) + 1), kMostResidentBlocks);
+      const double waiting = std::max(kBusyThreads / (blocks * in_warps(busy)), 1.0);
+      slots += waiting * in_warps(busy) / static_cast<double>(busy) * Elements(own.cells) *
                (kSlotsPerCell + (Elements(own.cell) * outlines_[i].slots));
     }
     return slots;

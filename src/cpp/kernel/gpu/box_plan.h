@@ -23,7 +23,8 @@ struct SweepPlan {
 
 struct BoxPlan {
   Extents box;
-  std::vector<SweepPlan> sweeps;  // The last has a cell for each thread.
+  std::vector<SweepPlan> sweeps;
+  int64_t threads = 1;  // One for each cell of the last sweep, or without a reduction maybe more.
   bool beats_a_kernel_each = true;
 };
 

@@ -137,7 +137,7 @@ tir::Stmt Launch::Repeat(const std::string& name, const Expr& count, const Regis
 tir::Stmt Launch::WithHiddenTests(const tir::Stmt& body) {
   const std::function<tir::Node(const tir::Node&)> hide = [&](const tir::Node& node) -> tir::Node {
     if (tir::IsExpr(node)) return node;
-    const tir::Node inner = tir::Rebuild(node, hide);
+    tir::Node inner = tir::Rebuild(node, hide);
     const auto branch = inner.As<tir::If>();
     if (!branch || tir::Store::Matches(branch->then_case())) return inner;
     const tir::Var outcome = arrays_.Register(kNarrowIndex);

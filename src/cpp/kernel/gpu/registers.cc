@@ -25,13 +25,13 @@ tir::Var LocalArrays::Register(tir::DataType dtype) {
 tir::Expr LocalArrays::Name(const tir::Expr& value, std::vector<tir::Stmt>& statements) {
   if (!value.dtype().RoundsEachOperation()) return value;
   if (value.dtype().IsFloat()) {
-    const tir::Var name = tir::Var::Make("tap", value.dtype());
+    tir::Var name = tir::Var::Make("tap", value.dtype());
     statements.push_back(tir::Bind::Make(name, value));
     return name;
   }
   if (const auto load = value.As<tir::Load>(); load && load->indices()[0].AsInt()) return value;
-  const tir::Load held = tir::Load::Make(Array("loaded", value.dtype(), 1),
-                                         {tir::IntConstant(tir::DataType::Int(32), 0)});
+  tir::Load held = tir::Load::Make(Array("loaded", value.dtype(), 1),
+                                   {tir::IntConstant(tir::DataType::Int(32), 0)});
   statements.push_back(tir::Store::Make(held.buffer(), held.indices(), value));
   return held;
 }

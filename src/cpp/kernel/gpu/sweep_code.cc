@@ -147,7 +147,8 @@ SweepWriter::Cell SweepWriter::CellAt(const Place& place, const Exprs& digits,
     const Expr in_span = digits[axis] * count + plan.start[axis];
     const Expr first = BaseOf(span, place.corner) + in_span;
     const Cond is_digit = core::Interval{0, plan.cells[axis]}.Contains(digits[axis]);
-    const bool wraps = span.reach.is_ring && !place.interior[axis];
+    const std::optional<core::Interval>& interior = place.interior[axis];
+    const bool wraps = span.reach.is_ring && !interior;
     const Cond touches =
         core::Simplify(core::Interval{1 - count, size}.Contains(first), place.facts.With(is_digit));
     if (!wraps) cell.exists = cell.exists && touches;
@@ -161,7 +162,7 @@ SweepWriter::Cell SweepWriter::CellAt(const Place& place, const Exprs& digits,
     cell.may_stick_out |= !starts_inside || !ends_inside;
     work.holds = work.holds && is_digit && (starts_inside ? is_after_start : Cond()) &&
                  (ends_inside ? core::Less(iterator.Value(), size) : Cond()) &&
-                 (place.interior[axis] ? place.interior[axis]->Contains(iterator.Value()) : Cond());
+                 (interior ? interior->Contains(iterator.Value()) : Cond());
     // A ring of whole cells wraps between them.
     const int64_t unit =
         core::FloorMod(first, count) == 0 && core::FloorMod(size, count) == 0 ? count : 1;

@@ -28,7 +28,7 @@ bool Join(Footprint& known, const Footprint& added) {
     if (!reach) return false;
     own->second = *reach;
   }
-  known.steps = joined;
+  known.steps = std::move(joined);
   return true;
 }
 

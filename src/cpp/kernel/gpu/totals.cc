@@ -45,10 +45,10 @@ tir::Expr Totals::Index(const Expr& index) const {
 tir::Stmt Totals::Start() const {
   std::vector<tir::Stmt> stores;
   for (const Member& member : members_) {
-    for (int64_t slot = 0; member.total && slot < Volume(cell_); ++slot) {
-      stores.push_back(
-          tir::Store::Make(arrays_.at(member.output.id()), {Index(slot)}, member.total->start));
-    }
+    if (!member.total) continue;
+    const tir::Expr start = member.total->start;
+    for (int64_t slot = 0; slot < Volume(cell_); ++slot)
+      stores.push_back(tir::Store::Make(arrays_.at(member.output.id()), {Index(slot)}, start));
   }
   return tir::Seq::Make(stores);
 }

@@ -66,7 +66,7 @@ VectorMover::Staged VectorMover::LoadWords(const FlatAccess& first, int length) 
   const tir::DataType element = first.view.element_type();
   const auto word = tir::DataType::UInt(32);
   const auto pair = tir::DataType::UInt(64);
-  const int count = ElementsInWord(first);
+  const int count = word.bits() / element.bits();
   const int words = (length + count - 1) / count;
   const tir::Buffer view = views_->WordsOf(first.view);
   const tir::Buffer array = arrays_->Array("words", word, words + 1);

@@ -1,0 +1,82 @@
+"""A stencil program in a Relax model is one pass on a GPU."""
+
+import numpy as np
+import padsched
+import pytest
+import tvm
+from devices import on_device
+from stencils import random_values
+from tvm import relax
+from tvm.relax import op
+
+SHAPE = (2, 4, 40, 64)
+
+
+def padded(x, mode="reflect"):
+    return op.nn.pad(x, [0, 0, 0, 0, 1, 1, 1, 1], mode)
+
+
+def variation(x):
+    p = padded(x, "replicate")
+    below, right = (
+        op.strided_slice(p, [2, 3], [h, w], [h + 40, w + 64]) for h, w in ((2, 1), (1, 2))
+    )
+    return op.abs(below - x) + op.abs(right - x)
+
+
+def dilated(x):
+    return op.nn.max_pool2d(x, 3)
+
+
+def shared_pad(x):
+    p = padded(x)
+    return dilated(p) + dilated(op.negative(p))
+
+
+def kept_stencil(x):
+    change = variation(x)
+    return relax.Tuple([change, op.sum(change, [2, 3])])
+
+
+def dense(x):
+    return op.mean(op.nn.conv2d(padded(x), relax.const(np.ones((8, 4, 3, 3), "float32"))))
+
+
+# With the kernels that each has, a second one for the parts of a total aside.
+MODELS = {
+    "a sum": (lambda x: op.sum(variation(x)), 1),
+    "a mean": (lambda x: op.mean(variation(x)), 1),
+    "a pooled pool": (lambda x: op.max(dilated(padded(x)), [2, 3]), 1),
+    "a pad with two readers": (shared_pad, 1),
+    "a stencil that is also returned": (kept_stencil, 2),
+    "a mean behind a dense convolution": (dense, 3),
+}
+
+
+def model_of(body):
+    builder, x = relax.BlockBuilder(), relax.Var("x", relax.TensorType(SHAPE, "float32"))
+    with builder.function("main", [x]):
+        with builder.dataflow():
+            y = builder.normalize(body(x))
+            is_tuple = isinstance(y, relax.Tuple)
+            outputs = [builder.emit_output(each) for each in (y.fields if is_tuple else [y])]
+        builder.emit_func_output(outputs)
+    return relax.transform.CanonicalizeBindings()(
+        relax.transform.EliminateCommonSubexpr()(builder.finalize())
+    )
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_stencil_program(opencl, name):
+    body, kernels = MODELS[name]
+    lowered = padsched.relax.pipeline(opencl)(model_of(body))
+    scheduled = [f for f in lowered.functions.values() if "tirx.is_scheduled" in f.attrs]
+    assert len(scheduled) == kernels
+    x = tvm.runtime.tensor(random_values(SHAPE, whole=True))
+    ours = tvm.compile(on_device(lowered, opencl), "llvm", relax_pipeline=None)
+    actual, expected = (
+        relax.VirtualMachine(executable, tvm.cpu())["main"](x)
+        for executable in (ours, tvm.compile(model_of(body), "llvm"))
+    )
+    for a, b in zip(actual, expected, strict=True):
+        np.testing.assert_allclose(a.numpy(), b.numpy(), rtol=1e-6)
