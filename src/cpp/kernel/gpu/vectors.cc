@@ -158,7 +158,8 @@ tir::Stmt VectorMover::WithVectorLoads(const tir::Stmt& code,
       Staged run{tir::NoOp(), {first->value}};
       if (lanes >= (shifts ? in_word : 2))
         run = shifts ? LoadWords(*first, lanes) : LoadVector(*first, lanes);
-      statements.push_back(tir::If::Make(translator_->Emit(first->guard), run.fill));
+      if (!tir::IsNoOp(run.fill))
+        statements.push_back(tir::If::Make(translator_->Emit(first->guard), run.fill));
       for (int lane = 0; lane < std::min<int>(lanes, static_cast<int>(run.elements.size()));
            ++lane) {
         const std::vector<const FlatAccess*> uses = like(*first, lane);
