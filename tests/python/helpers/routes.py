@@ -2,7 +2,8 @@
 
 import numpy as np
 import padsched
-from gpu import CUDA, on_cpu
+from devices import OPENCL, on_device, require
+from gpu import CUDA, on_cpu, shares_memory
 from support import HOST
 from tvm import te
 from tvm.s_tir import Schedule
@@ -26,9 +27,17 @@ def decomposed(function):
     return sch.mod
 
 
+def for_cuda(function):
+    mod = padsched.optimize(function, CUDA)
+    if not shares_memory(mod):
+        return on_cpu(mod)
+    require(OPENCL)
+    return on_device(mod, OPENCL)
+
+
 ROUTES = {
     "optimize": lambda function: padsched.optimize(function, HOST),
-    "cuda": lambda function: on_cpu(padsched.optimize(function, CUDA)),
+    "cuda": for_cuda,
     "partition": partitioned,
     "decompose": decomposed,
 }
