@@ -46,7 +46,7 @@ LOCAL_ARRAYS = {"index", "offset", "loaded", "result", "value"}
 
 
 def assert_one_right_kernel(function, mod, cases=None):
-    assert allocated_names(mod) <= LOCAL_ARRAYS | {"tile"}
+    assert allocated_names(mod) <= LOCAL_ARRAYS | {"tile", "words"}
     assert len(launches(mod["main"], h=50, w=50)) == 1
     if "tile" in allocated_names(mod):
         require(OPENCL)

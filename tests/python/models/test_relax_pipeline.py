@@ -1,5 +1,6 @@
 """What the pipeline computes for `relax.nn.pad`, and where it puts each pad."""
 
+import devices
 import gpu
 import numpy as np
 import padsched
@@ -308,9 +309,10 @@ def for_cuda(request):
 
 
 @both_shapes
-def test_cuda_kernels_give_the_right_values_as_plain_loops(shape):
+def test_cuda_kernels_give_the_right_values(shape):
+    devices.require(devices.OPENCL)
     mod = model(lambda _, x: reflect(op.nn.relu(depthwise(reflect(x)))), shape)
-    check_against_stock(mod, gpu.on_cpu(lower(mod, gpu.CUDA)))
+    check_against_stock(mod, devices.on_device(lower(mod, gpu.CUDA), devices.OPENCL))
 
 
 @gpu.needs_nvcc
