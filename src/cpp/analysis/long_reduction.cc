@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "analysis/independence.h"
 #include "analysis/window.h"
 #include "tir/walk.h"
 
@@ -41,20 +40,15 @@ std::optional<AxisOrder> OrderInMemory(const core::Access& load,
 }  // namespace
 
 std::optional<LongReduction> MatchLongReduction(const BlockAnalysis& stage) {
-  const auto init = stage.site.block().init().value_or(tir::NoOp()).As<tir::Store>();
-  const auto update = stage.body.As<tir::Store>();
-  const auto total = update ? Accumulator(*update) : std::nullopt;
-  if (!init || !update || !total || !IsUnscheduled(stage) || !HasIndependentUpdates(stage) ||
-      !tir::DefinitionsUnder(*update).empty() ||
-      !tir::StructurallyEqual(tir::Load::Make(init->buffer(), init->indices()), *total))
-    return std::nullopt;
-  const auto step = update->value().To<tir::Binary>();
-  if (!MayRepeatStart(step.kind(), init->value())) return std::nullopt;
+  const auto reduction = MatchPlainReduction(stage);
+  if (!reduction) return std::nullopt;
+  const auto& [init, step, total] = *reduction;
+  if (!MayRepeatStart(step.kind(), init.value())) return std::nullopt;
   for (const core::Access& access : stage.survey.nest.accesses) {
     if (access.buffer == 0 || access.indices.empty()) continue;
     if (const auto order = OrderInMemory(access, stage.axes)) {
-      return LongReduction{step.kind(), init->value(),
-                           step.a().SameAs(*total) ? step.b() : step.a(), *order};
+      return LongReduction{step.kind(), init.value(), step.a().SameAs(total) ? step.b() : step.a(),
+                           *order};
     }
   }
   return std::nullopt;

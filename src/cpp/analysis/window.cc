@@ -18,20 +18,25 @@ std::optional<tir::Load> Accumulator(const tir::Store& update) {
   return std::nullopt;
 }
 
-std::optional<int64_t> WindowSize(const BlockAnalysis& analysis) {
-  const tir::Block block = analysis.site.block();
-  const auto init = block.init().value_or(tir::NoOp()).As<tir::Store>();
+std::optional<PlainReduction> MatchPlainReduction(const BlockAnalysis& analysis) {
+  const auto init = analysis.site.block().init().value_or(tir::NoOp()).As<tir::Store>();
   const auto update = analysis.body.As<tir::Store>();
-  if (!init || !update || !IsUnscheduled(analysis) || !Accumulator(*update) ||
-      !update->buffer().element_type().RoundsEachOperation() ||
-      !tir::DefinitionsUnder(*update).empty() || !tir::Collect<tir::Load>(init->value()).empty() ||
-      !tir::StructurallyEqual(tir::Load::Make(init->buffer(), init->indices()),
-                              tir::Load::Make(update->buffer(), update->indices()))) {
+  const auto total = update ? Accumulator(*update) : std::nullopt;
+  if (!init || !update || !total || !IsUnscheduled(analysis) ||
+      !tir::DefinitionsUnder(*update).empty() ||
+      !tir::StructurallyEqual(tir::Load::Make(init->buffer(), init->indices()), *total) ||
+      !HasIndependentUpdates(analysis))
     return std::nullopt;
-  }
-  if (!HasIndependentUpdates(analysis)) return std::nullopt;
+  return PlainReduction{*init, update->value().To<tir::Binary>(), *total};
+}
+
+std::optional<int64_t> WindowSize(const BlockAnalysis& analysis) {
+  const auto reduction = MatchPlainReduction(analysis);
+  if (!reduction || !reduction->total.buffer().element_type().RoundsEachOperation() ||
+      !tir::Collect<tir::Load>(reduction->init.value()).empty())
+    return std::nullopt;
   int64_t size = 1;
-  const std::vector<tir::IterVar> iterators = block.iterators();
+  const std::vector<tir::IterVar> iterators = analysis.site.block().iterators();
   const std::vector<tir::For> loops = analysis.site.Loops();
   for (size_t i = 0; i < iterators.size(); ++i) {
     if (iterators[i].IsSpatial()) continue;
@@ -40,7 +45,8 @@ std::optional<int64_t> WindowSize(const BlockAnalysis& analysis) {
                                : 0;
     // A window that its user wants cut has to stay a loop.
     if (!iterators[i].IsReduction() || extent < 1 || extent > INT32_MAX / size ||
-        tir::Mentions(*init, iterators[i].var()) || PolicyOf(loops[i]) == core::Policy::kAlways) {
+        tir::Mentions(reduction->init, iterators[i].var()) ||
+        PolicyOf(loops[i]) == core::Policy::kAlways) {
       return std::nullopt;
     }
     size *= extent;

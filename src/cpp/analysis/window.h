@@ -5,6 +5,15 @@
 
 namespace padsched {
 
+// An unscheduled block that gives each total a start, and then combines one term after another.
+struct PlainReduction {
+  tir::Store init;
+  tir::Binary step;
+  tir::Load total;  // One operand of the step.
+};
+
+std::optional<PlainReduction> MatchPlainReduction(const BlockAnalysis& analysis);
+
 // The number of terms, if the block is an unscheduled reduction that UnrollWindow takes.
 std::optional<int64_t> WindowSize(const BlockAnalysis& analysis);
 

@@ -133,6 +133,11 @@ std::optional<SymbolId> Expr::AsSymbol() const {
   return (*atom)->symbol;
 }
 
+bool Expr::IsLinearInSymbols() const {
+  return std::all_of(terms_.begin(), terms_.end(),
+                     [](const Term& term) { return term.atom->op == Op::kSymbol; });
+}
+
 int64_t Expr::Coefficient(SymbolId id) const {
   for (const Term& term : terms_) {
     if (term.atom->op == Op::kSymbol && term.atom->symbol == id) return term.coefficient;

@@ -56,6 +56,7 @@ class Expr {
   std::optional<int64_t> AsConstant() const;
   std::optional<Atom> AsAtom() const;
   std::optional<SymbolId> AsSymbol() const;
+  bool IsLinearInSymbols() const;
   // The coefficient of the symbol itself, whatever other atoms mention it.
   int64_t Coefficient(SymbolId id) const;
   // The slope, if the symbol appears inside no other atom.

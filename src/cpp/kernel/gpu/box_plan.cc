@@ -28,6 +28,8 @@ constexpr double kTypicalSide = 256;
 
 double ElementSize(const tir::Buffer& buffer) { return buffer.element_type().bits() / 8.0; }
 
+int64_t InWarps(int64_t threads) { return core::CeilDiv(threads, kWarp) * kWarp; }
+
 class BoxSearch {
  public:
   BoxSearch(const BoxProgram& program, const GpuShape& shape) : program_(&program), shape_(&shape) {
@@ -78,9 +80,11 @@ class BoxSearch {
       return;
     }
     const BoxPlan plan = Laid(threads);
-    if (SharedBytes(plan) > static_cast<double>(shape_->limits.shared_bytes)) return;
+    const double shared_bytes = SharedBytes(plan);
+    if (shared_bytes > static_cast<double>(shape_->limits.shared_bytes)) return;
     const auto [kept, reduced] = Boxes(plan.box);
-    const double arithmetic = std::max(kept * reduced, kLeastBlocks) * Arithmetic(plan);
+    const double arithmetic =
+        std::max(kept * reduced, kLeastBlocks) * Arithmetic(plan, shared_bytes);
     const double slots = arithmetic + (kept * reduced * Traffic(plan) * kSlotsPerByte) +
                          SlotsOfParts(plan, kept, reduced);
     if (best_ && slots >= best_slots_) return;
@@ -118,7 +122,7 @@ class BoxSearch {
     for (const SweepPlan& sweep : plan.sweeps) most = std::max(most, Volume(sweep.cells));
     if (!program_->endings.empty() || most < 2 * last) return last;
     const int64_t even = core::CeilDiv(most, core::CeilDiv(most, shape_->threads));
-    return std::max(last, std::min<int64_t>(core::CeilDiv(even, kWarp) * kWarp, shape_->threads));
+    return std::max(last, std::min<int64_t>(InWarps(even), shape_->threads));
   }
 
   void CoverSpans(size_t i, BoxPlan& plan) const {
@@ -195,17 +199,15 @@ class BoxSearch {
 
   double Batch() const { return Product(Last().sizes).AsConstant() ? 1 : kTypicalSide; }
 
-  double Arithmetic(const BoxPlan& plan) const {
-    const auto in_warps = [](int64_t threads) {
-      return static_cast<double>(core::CeilDiv(threads, kWarp) * kWarp);
-    };
+  double Arithmetic(const BoxPlan& plan, double shared_bytes) const {
+    const double blocks = std::min(kResidentBytes / (shared_bytes + 1), kMostResidentBlocks);
     double slots = kSlotsPerBlock;
     for (size_t i = 0; i < outlines_.size(); ++i) {
       const SweepPlan& own = plan.sweeps[i];
       const int64_t busy = std::min(plan.threads, Volume(own.cells));
-      const double blocks = std::min(kResidentBytes / (SharedBytes(plan) + 1), kMostResidentBlocks);
-      const double waiting = std::max(kBusyThreads / (blocks * in_warps(busy)), 1.0);
-      slots += waiting * in_warps(busy) / static_cast<double>(busy) * Elements(own.cells) *
+      const auto launched = static_cast<double>(InWarps(busy));
+      const double waiting = std::max(kBusyThreads / (blocks * launched), 1.0);
+      slots += waiting * launched / static_cast<double>(busy) * Elements(own.cells) *
                (kSlotsPerCell + (Elements(own.cell) * outlines_[i].slots));
     }
     return slots;

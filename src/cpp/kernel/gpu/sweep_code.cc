@@ -16,11 +16,6 @@ Expr BaseOf(const Span& span, const Exprs& corner) {
   return span.along ? corner[*span.along] * span.reach.scale : 0;
 }
 
-bool IsPlainSum(const Expr& index) {
-  return std::all_of(index.terms().begin(), index.terms().end(),
-                     [](const core::Term& term) { return term.atom->op == core::Op::kSymbol; });
-}
-
 // Whether position `i` of a cell is within `bounds`. The whole cell shares a test where it can.
 Cond IsWithin(const Expr& first, int64_t i, int64_t count, const core::Interval& bounds) {
   const auto tested = [&](const Expr& end) {
@@ -280,7 +275,7 @@ tir::Expr SweepWriter::FromTile(const tir::Load& load, const TileOf& tile, const
     const Span& span = program_->sweeps[tile.sweep].spans[axis];
     Expr index = translator_->Lift(indices[axis]).value_or(0);
     // In terms of places, the corner of the box cancels, and a ring is not wrapped.
-    for (size_t own = 0; span.along && IsPlainSum(index) && own < places_.size(); ++own) {
+    for (size_t own = 0; span.along && index.IsLinearInSymbols() && own < places_.size(); ++own) {
       const Span& followed = place.sweep->spans[own];
       if (followed.along != span.along) continue;
       const Expr at =

@@ -277,10 +277,7 @@ class ThreadEmitter {
     const core::Expr cheapest = core::Branchless(placed, simplify_.facts());
     core::Expr index =
         core::Substitute(Truncating(cheapest, simplify_.facts()), work_->types.sizes);
-    const auto is_symbol = [](const core::Term& term) {
-      return term.atom->op == core::Op::kSymbol;
-    };
-    if (!std::all_of(index.terms().begin(), index.terms().end(), is_symbol) && !IsCounted(index) &&
+    if (!index.IsLinearInSymbols() && !IsCounted(index) &&
         !core::MayDivideByZero(cheapest, work_->size_facts)) {
       index = registers_.Keep(index, work_->types.coordinate);
     }
