@@ -48,19 +48,20 @@ class BoxSearch {
  private:
   const Outline& Last() const { return outlines_.back(); }
 
-  // A symbolic batch may be of one, so its axis gets no threads.
-  std::set<int64_t> Candidates(size_t axis) const {
-    const auto size = Last().sizes[axis].AsConstant();
-    const auto follows = [&](size_t i) {
+  bool HasHalo(size_t axis) const {
+    for (size_t i = 0; i < outlines_.size(); ++i) {
       const std::vector<Span>& spans = program_->sweeps[i].spans;
       for (size_t own = 0; own < spans.size(); ++own) {
         if (spans[own].along == axis && HaloOf(outlines_[i], own) > 0) return true;
       }
-      return false;
-    };
-    const std::vector<size_t> sweeps = InOrder(outlines_.size());
-    if (!size && axis + 1 < Last().column && std::none_of(sweeps.begin(), sweeps.end(), follows))
-      return {1};
+    }
+    return false;
+  }
+
+  // A symbolic batch may be of one, so its axis gets no threads.
+  std::set<int64_t> Candidates(size_t axis) const {
+    const auto size = Last().sizes[axis].AsConstant();
+    if (!size && axis + 1 < Last().column && !HasHalo(axis)) return {1};
     const int64_t cells = core::CeilDiv(size.value_or(INT32_MAX), Last().cell[axis]);
     std::set<int64_t> counts;
     for (int64_t most = 1; most <= shape_->threads; most *= 2) {

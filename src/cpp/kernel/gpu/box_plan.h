@@ -5,9 +5,9 @@
 // is taken. No value depends on the estimate, apart from the order of a reduction's terms.
 #pragma once
 
+#include "kernel/gpu/block_grid.h"
 #include "kernel/gpu/layout.h"
 #include "kernel/gpu/sweeps.h"
-#include "kernel/gpu/tile.h"
 
 namespace padsched {
 

@@ -1,9 +1,9 @@
 // What a sweep reads, what it costs, and the cell that each thread takes of it, for any box.
 #pragma once
 
+#include "kernel/gpu/block_grid.h"
 #include "kernel/gpu/layout.h"
 #include "kernel/gpu/sweeps.h"
-#include "kernel/gpu/tile.h"
 
 namespace padsched {
 

@@ -269,12 +269,6 @@ Ending EndingOf(const Half& totals, const AxisOrder& order) {
 
 }  // namespace
 
-Exprs ExtentsOf(const BlockAnalysis& stage) {
-  Exprs sizes;
-  for (const core::Iterator& axis : stage.axes) sizes.push_back(axis.range.Extent());
-  return sizes;
-}
-
 std::vector<Span> SpansOfBox(const Exprs& sizes) {
   std::vector<Span> spans;
   for (size_t axis = 0; axis < sizes.size(); ++axis)

@@ -11,7 +11,7 @@
 #pragma once
 
 #include "analysis/reach.h"
-#include "kernel/gpu/launch.h"
+#include "kernel/gpu/block_grid.h"
 
 namespace padsched {
 
@@ -55,7 +55,6 @@ struct BoxProgram {
   std::vector<Ending> endings;   // None without a reduction.
 };
 
-Exprs ExtentsOf(const BlockAnalysis& stage);
 // Those of a sweep over the box itself.
 std::vector<Span> SpansOfBox(const Exprs& sizes);
 

@@ -1,15 +1,20 @@
-// The GPU kernel for a transpose, which turns its elements around in a tile: see tile.h.
+// The GPU kernel for a transpose, which turns its elements around in a tile of shared memory.
 #pragma once
 
+#include "kernel/gpu/block_grid.h"
 #include "kernel/gpu/layout.h"
-#include "kernel/gpu/tile.h"
 #include "kernel/kernel.h"
 
 namespace padsched {
 
 struct TransposePlan {
-  Extents extents;            // Of a tile.
-  std::vector<size_t> order;  // In which its axes are filled.
+  Extents box;
+  size_t read_axis;     // Along which the input is adjacent,
+  size_t written_axis;  // and the output.
+
+  // A row of the tile has an odd number of elements, so that a column spans all banks.
+  int64_t RowStride() const { return box[written_axis] | 1; }
+  int64_t TileSize() const { return box[read_axis] * RowStride(); }
 };
 
 // Refuses a stage that is no transpose, or whose tile does not fit shared memory.
