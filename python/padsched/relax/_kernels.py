@@ -10,12 +10,13 @@ from tvm.tirx import PrimFunc
 from padsched._base import ffi_api
 from padsched._base.lookup import map_functions
 from padsched._base.tvm_version import IS_SCHEDULED
-from padsched._schedule.backends import backend_of
+from padsched._schedule.backends import backend_of, stock_gpu
 from padsched._schedule.build import Built, build
 from padsched._schedule.dataflow import Dataflow
 from padsched._schedule.driver import is_open, plan_function
 from padsched._schedule.machine import machine_of
 from padsched._schedule.plan.selection import Scope
+from padsched._schedule.rules.gpu.boxes import BOXES
 from padsched._schedule.tuned import best_function
 from padsched.relax._graph import is_reshape
 
@@ -44,15 +45,27 @@ def schedule_padded(function: PrimFunc, target: Target) -> Built:
     return build(plan_function(flow, target, scope=Scope.KERNELS if is_ours else Scope.PADS))
 
 
+def _schedule_reduction(flow: Dataflow, target: Target) -> Built:
+    """By TVM's rules, unless they leave each total to one thread, as they do a maximum.
+
+    TVM's own pass would end at a rule that throws, as one does on the mean of a whole tensor.
+    """
+    stock = backend_of(target).schedule_unpadded(flow, machine_of(target))
+    if not stock_gpu.shares_totals(stock):
+        planned = plan_function(flow, target, scope=Scope.ALL)
+        if any(group.rule is BOXES for group in planned.groups):
+            return build(planned)
+    return Built(stock)
+
+
 def schedule_other(function: PrimFunc, target: Target) -> Built:
     """One that `schedule_padded` has left, such as a norm or an activation."""
     if not is_schedulable(function) or is_reshape(function):
         return Built(function)
     flow, backend = Dataflow(function), backend_of(target)
     if backend.has_stock_schedules:
-        # TVM's own pass ends at a rule that throws, as one does on the mean of a whole tensor.
         reduces = any(stage.reduces_whole_axes for stage in flow.stages)
-        return Built(backend.schedule_unpadded(flow, machine_of(target)) if reduces else function)
+        return _schedule_reduction(flow, target) if reduces else Built(function)
     if any(stage.convolution for stage in flow.stages):
         return build(plan_function(flow, target, scope=Scope.KERNELS))
     is_plain = flow.can_schedule_pads() and ffi_api.arguments_may_overlap(function) is False

@@ -37,19 +37,66 @@ std::optional<AxisOrder> OrderInMemory(const core::Access& load,
   return order;
 }
 
+// Whether it is `added > so_far || isnan(added)`, or the same for a minimum.
+bool KeepsExtremeOrNan(const tir::Expr& test, const Total& total) {
+  const auto either = test.As<tir::Binary>();
+  if (!either || either->kind() != tir::Kind::kOr) return false;
+  const auto order = either->a().As<tir::Binary>();
+  const auto nan = either->b().As<tir::Call>();
+  if (!order || !nan || nan->short_name() != "isnan" ||
+      (order->kind() != tir::Kind::kLess && order->kind() != tir::Kind::kGreater))
+    return false;
+  const tir::Expr widened = tir::Cast(tir::DataType::Float(32), total.added);
+  const auto compares = [&order](const tir::Var& a, const tir::Var& b) {
+    return order->a().SameAs(a) && order->b().SameAs(b);
+  };
+  return (compares(total.added, total.so_far) || compares(total.so_far, total.added)) &&
+         (nan->arguments()[0].SameAs(total.added) ||
+          tir::StructurallyEqual(nan->arguments()[0], widened));
+}
+
+// With no order yet.
+std::optional<LongReduction> SplitUpdate(const PlainReduction& reduction) {
+  const auto& [init, update] = reduction;
+  const tir::Expr step = update.value();
+  Total total{init.value(), tir::Var::Make("so_far", step.dtype()),
+              tir::Var::Make("added", step.dtype()), step};
+  if (const auto own = Accumulator(update)) {
+    const auto both = step.To<tir::Binary>();
+    if (!MayRepeatStart(step.kind(), total.start)) return std::nullopt;
+    total.formula = tir::Binary::Make(step.kind(), total.so_far, total.added);
+    return LongReduction{total, both.a().SameAs(*own) ? both.b() : both.a(), {}};
+  }
+  const auto choice = step.As<tir::Choice>();
+  const tir::Load own = tir::Load::Make(update.buffer(), update.indices());
+  if (!choice || !total.start.AsFloat() || !tir::StructurallyEqual(choice->if_false(), own) ||
+      tir::Mentions(choice->if_true(), update.buffer()))
+    return std::nullopt;
+  const std::function<tir::Node(const tir::Node&)> named = [&](const tir::Node& node) -> tir::Node {
+    if (tir::StructurallyEqual(node, own)) return total.so_far;
+    if (tir::StructurallyEqual(node, choice->if_true())) return total.added;
+    return tir::Load::Matches(node) ? node : tir::MapChildren(node, named);
+  };
+  const auto test = named(choice->condition()).To<tir::Expr>();
+  if (!KeepsExtremeOrNan(test, total)) return std::nullopt;
+  total.formula = tir::Choice::Make(test, total.added, total.so_far, /*lazy=*/false);
+  return LongReduction{total, choice->if_true(), {}};
+}
+
 }  // namespace
 
+tir::Expr Total::Combine(const tir::Expr& a, const tir::Expr& b) const {
+  return tir::Replace(formula, {{so_far.id(), a}, {added.id(), b}});
+}
+
 std::optional<LongReduction> MatchLongReduction(const BlockAnalysis& stage) {
-  const auto reduction = MatchPlainReduction(stage);
+  const auto plain = MatchPlainReduction(stage);
+  const auto reduction = plain ? SplitUpdate(*plain) : std::nullopt;
   if (!reduction) return std::nullopt;
-  const auto& [init, step, total] = *reduction;
-  if (!MayRepeatStart(step.kind(), init.value())) return std::nullopt;
   for (const core::Access& access : stage.survey.nest.accesses) {
     if (access.buffer == 0 || access.indices.empty()) continue;
-    if (const auto order = OrderInMemory(access, stage.axes)) {
-      return LongReduction{step.kind(), init.value(), step.a().SameAs(total) ? step.b() : step.a(),
-                           *order};
-    }
+    if (const auto order = OrderInMemory(access, stage.axes))
+      return LongReduction{reduction->total, reduction->term, *order};
   }
   return std::nullopt;
 }

@@ -8,9 +8,17 @@ namespace padsched {
 
 using AxisOrder = std::vector<std::optional<size_t>>;
 
-struct LongReduction {
-  tir::Kind operation;
+struct Total {
   tir::Expr start;  // Combining it once more changes no total.
+  tir::Var so_far;
+  tir::Var added;
+  tir::Expr formula;  // Of those two.
+
+  tir::Expr Combine(const tir::Expr& a, const tir::Expr& b) const;
+};
+
+struct LongReduction {
+  Total total;
   tir::Expr term;
   // For each axis of an input that all of the block's iterators walk, the one that walks it, if
   // any. Those of a single value are left out.

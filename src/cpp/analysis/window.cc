@@ -21,18 +21,18 @@ std::optional<tir::Load> Accumulator(const tir::Store& update) {
 std::optional<PlainReduction> MatchPlainReduction(const BlockAnalysis& analysis) {
   const auto init = analysis.site.block().init().value_or(tir::NoOp()).As<tir::Store>();
   const auto update = analysis.body.As<tir::Store>();
-  const auto total = update ? Accumulator(*update) : std::nullopt;
-  if (!init || !update || !total || !IsUnscheduled(analysis) ||
-      !tir::DefinitionsUnder(*update).empty() ||
-      !tir::StructurallyEqual(tir::Load::Make(init->buffer(), init->indices()), *total) ||
+  if (!init || !update || !IsUnscheduled(analysis) || !tir::DefinitionsUnder(*update).empty() ||
+      !tir::StructurallyEqual(tir::Load::Make(init->buffer(), init->indices()),
+                              tir::Load::Make(update->buffer(), update->indices())) ||
       !HasIndependentUpdates(analysis))
     return std::nullopt;
-  return PlainReduction{*init, update->value().To<tir::Binary>(), *total};
+  return PlainReduction{*init, *update};
 }
 
 std::optional<int64_t> WindowSize(const BlockAnalysis& analysis) {
   const auto reduction = MatchPlainReduction(analysis);
-  if (!reduction || !reduction->total.buffer().element_type().RoundsEachOperation() ||
+  if (!reduction || !Accumulator(reduction->update) ||
+      !reduction->update.buffer().element_type().RoundsEachOperation() ||
       !tir::Collect<tir::Load>(reduction->init.value()).empty())
     return std::nullopt;
   int64_t size = 1;

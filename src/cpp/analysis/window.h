@@ -5,11 +5,10 @@
 
 namespace padsched {
 
-// An unscheduled block that gives each total a start, and then combines one term after another.
+// An unscheduled block that gives each total a start, and then updates it with each term.
 struct PlainReduction {
   tir::Store init;
-  tir::Binary step;
-  tir::Load total;  // One operand of the step.
+  tir::Store update;
 };
 
 std::optional<PlainReduction> MatchPlainReduction(const BlockAnalysis& analysis);

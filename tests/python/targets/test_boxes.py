@@ -180,6 +180,18 @@ def test_a_sum_that_does_not_start_from_zero_counts_its_start_once(opencl):
     check_on(opencl, te.create_prim_func([x, te.compute((3,), lambda i: add(p[i, k], k))]))
 
 
+def test_a_choice_that_depends_on_the_order_of_its_terms_keeps_it(opencl):
+    x = te.placeholder((3, 500), name="x")
+    p, k = padsched.ops.pad(x, {1: 1}), te.reduce_axis((0, 502), "k")
+    last = te.comm_reducer(
+        lambda a, b: tirx.Select(tirx.any(b > 1, tirx.isnan(b)), b, a),
+        lambda dtype: tirx.const(0, dtype),
+    )
+    function = te.create_prim_func([x, te.compute((3,), lambda i: last(p[i, k], k))])
+    assert not rules_of(function)
+    check_on(opencl, function)
+
+
 def test_only_tvms_last_resort_is_scheduled_again(opencl):
     function = program("whole sum", (200, 300))
     with opencl:

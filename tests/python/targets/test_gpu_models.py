@@ -3,8 +3,10 @@
 import numpy as np
 import padsched
 import pytest
+import torch
 import tvm
 from devices import on_device
+from gpu import launches
 from stencils import random_values
 from tvm import relax
 from tvm.relax import op
@@ -80,3 +82,37 @@ def test_a_stencil_program(opencl, name):
     )
     for a, b in zip(actual, expected, strict=True):
         np.testing.assert_allclose(a.numpy(), b.numpy(), rtol=1e-6)
+
+
+class Residual(torch.nn.Module):
+    def __init__(self, reduce):
+        super().__init__()
+        self.reduce = reduce
+
+    def forward(self, x):
+        p = torch.nn.functional.pad(x, (1, 1, 1, 1), "reflect")
+        return self.reduce(p[..., 2:, 1:-1] + p[..., 1:-1, :-2] - x)
+
+
+TORCH_REDUCTIONS = {
+    "amax": (lambda r: r.abs().amax((2, 3)), 1),
+    "amin": (lambda r: r.amin(2), 1),
+    "argmax": (lambda r: r.flatten(2).argmax(2), 3),
+    "var": (lambda r: r.var((2, 3)), 2),
+}
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("name", TORCH_REDUCTIONS)
+def test_threads_share_a_reduction_that_keeps_nan(opencl, name, dtype):
+    reduce, kernels = TORCH_REDUCTIONS[name]
+    model, x = Residual(reduce), torch.tensor(random_values(SHAPE), dtype=dtype)
+    x[0, 0, 17, 30], x[0, 1, -1, -1], x[0, 2, 5, 5] = np.nan, np.nan, np.inf
+    mod = padsched.relax.from_exported_program(torch.export.export(model, (x,)))
+    lowered = padsched.relax.pipeline(opencl)(mod)
+    scheduled = [f for f in lowered.functions.values() if "tirx.is_scheduled" in f.attrs]
+    assert len(scheduled) == kernels
+    assert all(launches(function)[0]["blockIdx.x"] > 1 for function in scheduled)
+    built = tvm.compile(on_device(lowered, opencl), "llvm", relax_pipeline=None)
+    (y,) = relax.VirtualMachine(built, tvm.cpu())["main"](tvm.runtime.tensor(x.numpy()))
+    np.testing.assert_allclose(y.numpy(), model(x).numpy(), rtol=1e-5)

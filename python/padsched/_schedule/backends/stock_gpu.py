@@ -4,10 +4,12 @@ from functools import partial
 from math import prod
 
 from tvm import IRModule
-from tvm.s_tir import SBlock, Schedule, ScheduleError, dlight
+from tvm.ir import Var
+from tvm.s_tir import SBlock, SBlockRealize, Schedule, ScheduleError, dlight
 from tvm.s_tir.schedule import LoopRV
 from tvm.target import Target
-from tvm.tirx import IntImm, PrimFunc, Stmt
+from tvm.tirx import For, IntImm, IterVar, PrimFunc, Stmt
+from tvm_ffi import structural_walk
 
 from padsched._base import ffi_api
 from padsched._base.decisions import Decisions, Decline, Placement
@@ -60,12 +62,19 @@ def _with_policies_obeyed(flow: Dataflow, scheduled: PrimFunc) -> PrimFunc:
     )
 
 
+def _tag_of(loop: For) -> str:
+    return str(getattr(loop.thread_binding, "thread_tag", ""))
+
+
+def _threads_along(loop: For) -> int:
+    is_known = _tag_of(loop).startswith("threadIdx") and isinstance(loop.extent, IntImm)
+    return int(loop.extent) if is_known else 1
+
+
 def _threads_of(nest: Stmt) -> int:
     widest: dict[str, int] = {}
     for loop in loops_in(nest):
-        tag = str(loop.thread_binding.thread_tag) if loop.thread_binding is not None else ""
-        if tag.startswith("threadIdx") and isinstance(loop.extent, IntImm):
-            widest[tag] = max(widest.get(tag, 1), int(loop.extent))
+        widest[_tag_of(loop)] = max(widest.get(_tag_of(loop), 1), _threads_along(loop))
     return prod(widest.values())
 
 
@@ -110,10 +119,7 @@ def before_fallback(function: PrimFunc, machine: Machine) -> PrimFunc | None:
 
 
 def _loop_shapes(function: PrimFunc) -> list[tuple[str, str]]:
-    return [
-        (str(loop.extent), str(getattr(loop.thread_binding, "thread_tag", "")))
-        for loop in loops_in(function.body)
-    ]
+    return [(str(loop.extent), _tag_of(loop)) for loop in loops_in(function.body)]
 
 
 def normalizes_rows(flow: Dataflow, machine: Machine, budget: Budget) -> bool:
@@ -132,6 +138,20 @@ def normalizes_rows(flow: Dataflow, machine: Machine, budget: Budget) -> bool:
         return False
     scheduled = _by_stock_rule(dlight.gpu.GeneralReduction(), flow.function, machine.target)
     return not scheduled.same_as(flow.function) and _keeps_to(machine, scheduled)
+
+
+def shares_totals(scheduled: PrimFunc) -> bool:
+    """Whether several threads run along an axis that some block reduces."""
+    threads = {loop.loop_var for loop in loops_in(scheduled.body) if _threads_along(loop) > 1}
+    reduced: list[Var] = []
+
+    def note(realize: SBlockRealize) -> None:
+        for iterator, value in zip(realize.block.iter_vars, realize.iter_values, strict=True):
+            if iterator.iter_type == IterVar.CommReduce:
+                structural_walk(value, (Var, reduced.append))
+
+    structural_walk(scheduled.body, (SBlockRealize, note))
+    return not threads.isdisjoint(reduced)
 
 
 def bind_to_threads(sch: Schedule, loop: LoopRV, threads: int) -> None:

@@ -222,8 +222,8 @@ tir::Stmt SweepWriter::Compute(const Place& place, const Cell& cell, Arrays valu
     if (member.is_written) kept.push_back(tir::Store::Make(store.buffer(), store.indices(), held));
     if (!member.total) continue;
     const tir::Load total = tir::Load::Make(totals.at(member.output.id()), {total_slot_});
-    kept.push_back(tir::Store::Make(total.buffer(), total.indices(),
-                                    tir::Binary::Make(member.total->operation, total, held)));
+    kept.push_back(
+        tir::Store::Make(total.buffer(), total.indices(), member.total->Combine(total, held)));
   }
   waiting.insert(waiting.end(), tiled.begin(), tiled.end());
   code.push_back(launch_->Emit(waiting, all, registers));

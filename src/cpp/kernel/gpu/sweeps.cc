@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "analysis/chain.h"
-#include "analysis/long_reduction.h"
 #include "kernel/kernel.h"
 #include "tir/sum.h"
 #include "transform/instance.h"
@@ -238,8 +237,7 @@ void AddReduction(const BlockAnalysis& stage, const LongReduction& reduction, bo
     return tir::Store::Make(term, {zero},
                             InstanceOf(reduction.term, stage, values).To<tir::Expr>());
   };
-  terms.Add(MakeStage(stage, sizes, compute_term),
-            {term, false, false, Total{reduction.operation, reduction.start}});
+  terms.Add(MakeStage(stage, sizes, compute_term), {term, false, false, reduction.total});
   sizes = ExtentsOf(stage);
   sizes.resize(std::max<size_t>(update.indices().size(), 1));
   const auto store_total = [&](std::vector<tir::Expr> at) {

@@ -10,6 +10,7 @@
 // The last sweep's positions are the box. A reduction over whole axes has its terms there.
 #pragma once
 
+#include "analysis/long_reduction.h"
 #include "analysis/reach.h"
 #include "kernel/gpu/block_grid.h"
 
@@ -19,11 +20,6 @@ namespace padsched {
 struct Span {
   std::optional<size_t> along;  // The axis of the box that it follows. Without one, it is all.
   Reach reach;
-};
-
-struct Total {
-  tir::Kind operation;
-  tir::Expr start;
 };
 
 struct Member {

@@ -91,8 +91,7 @@ tir::Stmt Totals::Gather(const Arrays& into, const Arrays& shared, const Expr& f
     for (const Member& member : members_) {
       const tir::Load total = tir::Load::Make(into.at(member.output.id()), {Index(0)});
       tir::Expr value = tir::Load::Make(shared.at(member.output.id()), {Index(first + skipped)});
-      if (member.total && skipped > 0)
-        value = tir::Binary::Make(member.total->operation, total, value);
+      if (member.total && skipped > 0) value = member.total->Combine(total, value);
       stores.push_back(tir::Store::Make(total.buffer(), total.indices(), value));
     }
     const core::Cond exists =
