@@ -54,6 +54,7 @@ unroll_window: Callable[[PrimFunc, SBlock], PrimFunc] = _function("unroll_window
 make_branchless: Callable[[PrimFunc], PrimFunc] = _function("make_branchless")
 keep_values_exact: Callable[[PrimFunc], PrimFunc] = _function("keep_values_exact")
 pin_reversed_divisions: Callable[[PrimFunc], PrimFunc] = _function("pin_reversed_divisions")
+with_cuda_literals: Callable[[PrimFunc], PrimFunc] = _function("with_cuda_literals")
 with_exact_literals: Callable[[PrimFunc], PrimFunc] = _function("with_exact_literals")
 with_passable_arguments: Callable[[PrimFunc], PrimFunc] = _function("with_passable_arguments")
 with_narrow_unsigned: Callable[[PrimFunc], PrimFunc] = _function("with_narrow_unsigned")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tvm.support import nvcc
 from tvm.target import Target, codegen
 
 from padsched._base import ffi_api
@@ -31,6 +32,8 @@ class Machine:
     """From this much output on, a copy writes past the caches. 0 where it never does."""
     gpu: Any = None
     """A `GpuLimits`."""
+    widens_bfloat: bool = False
+    """Whether TVM moves bfloat16 as CUDA's float32, whose vectors have at most 4 lanes."""
 
     def cache_share(self, share: float) -> int:
         """In bytes."""
@@ -81,7 +84,9 @@ def _gpu(target: Target) -> Machine:
         grid_width=kind.grid_width,
         shared_bytes=_static_shared_bytes(target),
     )
-    return Machine(target, gpu=limits)
+    is_cuda = target.kind.name == "cuda"
+    widens = is_cuda and not nvcc.have_bf16(nvcc.get_target_compute_version(target))
+    return Machine(target, gpu=limits, widens_bfloat=widens)
 
 
 def _cache_bytes(target: Target, level: int, otherwise: int) -> int:

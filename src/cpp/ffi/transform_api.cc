@@ -52,6 +52,8 @@ TVM_FFI_STATIC_INIT_BLOCK() {
            [](const tir::Function& f) { return f.WithBody(PinReversedDivisions(f.body())); })
       .def("padsched.with_exact_literals",
            [](const tir::Function& f) { return f.WithBody(WithExactLiterals(f.body())); })
+      .def("padsched.with_cuda_literals",
+           [](const tir::Function& f) { return f.WithBody(WithCudaLiterals(f.body())); })
       .def("padsched.with_passable_arguments",
            [](const tir::Function& f) { return f.WithBody(WithPassableArguments(f.body())); })
       .def("padsched.with_narrow_unsigned",

@@ -34,17 +34,29 @@ Expr ExactFloat(const Expr& literal, DataType bits_type) {
   return FromBits(literal.dtype(), tir::IntConstant(bits_type, bits));
 }
 
-Expr ExactLiteral(const Expr& literal) {
+Expr NarrowNonFinite(const Expr& literal) {
   const DataType dtype = literal.dtype();
   const double value = literal.AsFloat().value_or(0);
+  if (std::isfinite(value)) return literal;
+  if (dtype.bits() == 16) {
+    const Expr wide = tir::FloatConstant(DataType::Float(32), value);
+    return tir::Cast(dtype, ExactFloat<float, uint32_t>(wide, DataType::UInt(32)));
+  }
+  // CUDA's casts to these saturate. Only the first has an infinity.
+  const bool is_e5m2 = dtype.raw.code == kDLFloat8_e5m2;
+  if (!is_e5m2 && dtype.raw.code != kDLFloat8_e4m3fn) return literal;
+  const int bits = (std::signbit(value) ? 0x80 : 0) | (is_e5m2 && std::isinf(value) ? 0x7c : 0x7f);
+  return tir::ReinterpretAs(dtype, tir::Opaque(tir::IntConstant(DataType::UInt(8), bits)));
+}
+
+Expr ExactLiteral(const Expr& literal) {
+  const DataType dtype = literal.dtype();
   if (dtype == DataType::Float(32)) return ExactFloat<float, uint32_t>(literal, DataType::UInt(32));
   if (dtype == DataType::Float(64)) return ExactFloat<double, int64_t>(literal, DataType::Int(64));
-  if (dtype == DataType::Float(16) && !std::isfinite(value))
-    return tir::Cast(dtype, ExactLiteral(tir::FloatConstant(DataType::Float(32), value)));
   // It is printed as the negation of a number that is too large.
   if (dtype == DataType::Int(32) && literal.AsInt() == INT32_MIN)
     return FromBits(dtype, tir::IntConstant(DataType::UInt(32), int64_t{1} << 31));
-  return literal;
+  return NarrowNonFinite(literal);
 }
 
 bool ReducesAcross(const tir::Realize& realize, const std::vector<tir::Var>& threads) {
@@ -59,19 +71,20 @@ bool ReducesAcross(const tir::Realize& realize, const std::vector<tir::Var>& thr
 }
 
 // Unlike RewriteUpwards, this gives each use of a literal a name of its own.
-tir::Node RespellLiterals(const tir::Node& node, std::vector<tir::Var>& threads) {
+tir::Node RespellLiterals(const tir::Node& node, Expr (*respell)(const Expr&),
+                          std::vector<tir::Var>& threads) {
   if (node.kind() == Kind::kFloatImm || node.kind() == Kind::kIntImm)
-    return ExactLiteral(node.To<Expr>());
+    return respell(node.To<Expr>());
   const auto loop = node.As<tir::For>();
   if (loop && loop->loop_kind() == tir::LoopKind::kThreadBinding) threads.push_back(loop->var());
   // TVM has yet to recognise such a reduction by the value that it starts from.
   if (const auto realize = node.As<tir::Realize>(); realize && ReducesAcross(*realize, threads)) {
     const tir::Block block = realize->block();
     return realize->WithBlock(
-        block.WithBody(RespellLiterals(block.body(), threads).To<tir::Stmt>()));
+        block.WithBody(RespellLiterals(block.body(), respell, threads).To<tir::Stmt>()));
   }
   return tir::MapChildren(
-      node, [&threads](const tir::Node& child) { return RespellLiterals(child, threads); });
+      node, [&](const tir::Node& child) { return RespellLiterals(child, respell, threads); });
 }
 
 bool IsWide(const Expr& expr) { return expr.dtype().WithLanes(1) == DataType::Int(64); }
@@ -80,7 +93,15 @@ bool IsWide(const Expr& expr) { return expr.dtype().WithLanes(1) == DataType::In
 
 tir::Stmt WithExactLiterals(const tir::Stmt& code) {
   std::vector<tir::Var> threads;
-  return RespellLiterals(code, threads).To<tir::Stmt>();
+  return RespellLiterals(code, ExactLiteral, threads).To<tir::Stmt>();
+}
+
+tir::Stmt WithCudaLiterals(const tir::Stmt& code) {
+  const auto respell = [](const Expr& literal) {
+    return literal.dtype().RoundsEachOperation() ? literal : NarrowNonFinite(literal);
+  };
+  std::vector<tir::Var> threads;
+  return RespellLiterals(code, respell, threads).To<tir::Stmt>();
 }
 
 tir::Stmt WithNarrowIndices(const tir::Stmt& code) {

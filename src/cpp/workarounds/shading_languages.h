@@ -1,4 +1,4 @@
-// What TVM would print wrongly, or not at all, in OpenCL C, Metal or WGSL.
+// What TVM would print wrongly, or not at all, in OpenCL C, Metal, WGSL or CUDA.
 #pragma once
 
 #include "tir/stmt.h"
@@ -8,6 +8,9 @@ namespace padsched {
 // TVM prints a float with seven digits, and WGSL has no literal for infinity, NaN or the least
 // int32. Each literal that this would change is spelt by its bits.
 tir::Stmt WithExactLiterals(const tir::Stmt& code);
+
+// For CUDA that is needed only of an infinity or a NaN in bfloat16 or in 8 bits.
+tir::Stmt WithCudaLiterals(const tir::Stmt& code);
 
 // The same code with int32 for each int64, for a kernel in which all of those are known to fit.
 tir::Stmt WithNarrowIndices(const tir::Stmt& code);

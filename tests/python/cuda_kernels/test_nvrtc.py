@@ -1,9 +1,11 @@
 """TVM compiles CUDA with NVRTC unless it is told otherwise."""
 
+import numpy as np
 import padsched
 import pytest
 import tvm
-from gpu import CUDA, cuda_source, use_pip_toolkit
+from gpu import CUDA, cuda_source, on_cpu, use_pip_toolkit
+from gpu_programs import program
 from support import MODES, pad_function
 from tvm import te, tirx
 from tvm.support import nvcc
@@ -30,10 +32,44 @@ def gradients():
         yield te.create_prim_func([dy, padsched.ops.pad_grad(dy, {1: 2, 2: 1}, "reflect")])
 
 
-@pytest.mark.parametrize("kind", [pads, stencils, gradients])
-def test_kernels_compile_with_the_cuda_extra_alone(kind, monkeypatch):
+NOT_FINITE = [
+    ("bfloat16", -np.inf),
+    ("bfloat16", np.nan),
+    ("float8_e5m2", -np.inf),
+    ("float8_e4m3fn", np.nan),
+]
+
+
+def filled_with(dtype, value):
+    x = te.placeholder((8, 30), dtype, "x")
+    return te.create_prim_func([x, padsched.ops.pad(x, 1, "constant", value)])
+
+
+def fills():
+    return (filled_with(*case) for case in NOT_FINITE)
+
+
+@pytest.mark.parametrize(("dtype", "value"), NOT_FINITE)
+def test_a_fill_that_is_not_finite_keeps_its_value(dtype, value):
+    kernel = tvm.compile(on_cpu(padsched.optimize(filled_with(dtype, value), CUDA)), "llvm")
+    x = np.ones((8, 30), "float32")
+    padded = tvm.runtime.empty((10, 32), dtype)
+    kernel(tvm.runtime.tensor(x.astype(dtype)), padded)
+    expected = np.pad(x, 1, constant_values=value)
+    np.testing.assert_array_equal(padded.numpy().astype("float32"), expected)
+
+
+def passes():
+    for name, dtype in (("three steps", "bfloat16"), ("step and norm", "float16")):
+        yield program(name, (2, 200, 256), dtype=dtype)
+
+
+@pytest.mark.parametrize("arch", ["sm_75", "sm_90"])
+@pytest.mark.parametrize("kind", [pads, stencils, gradients, fills, passes])
+def test_kernels_compile_with_the_cuda_extra_alone(kind, arch, monkeypatch):
     use_pip_toolkit(monkeypatch)
+    target = tvm.target.Target({"kind": "cuda", "arch": arch})
     functions = {f"f{i}": f.with_attr("global_symbol", f"f{i}") for i, f in enumerate(kind())}
-    source = cuda_source(padsched.optimize(tvm.IRModule(functions), CUDA))
-    cubin = nvcc.compile_cuda(source, "cubin", "sm_90", compiler="nvrtc")
+    source = cuda_source(padsched.optimize(tvm.IRModule(functions), target), target)
+    cubin = nvcc.compile_cuda(source, "cubin", arch, compiler="nvrtc")
     assert all(f"{name}_kernel".encode() in cubin for name in functions)

@@ -26,7 +26,7 @@ class Cuda(Gpu):
 
     def finish(self, function: PrimFunc, target: Target) -> PrimFunc:
         """A misaligned vector would cost the process its GPU."""
-        function = ffi_api.with_passable_arguments(function)
+        function = ffi_api.with_passable_arguments(ffi_api.with_cuda_literals(function))
         lowered = with_vector_accesses(function) if _has_vectorized_loop(function) else function
         checks = ffi_api.alignment_checks(lowered)
         if not checks:

@@ -14,10 +14,11 @@ from padsched._schedule.rules.rule import KernelRule, Match, Request, first_acce
 
 def _offer(request: Request, stages: Sequence[Stage]) -> Match | Decline:
     machine, choices = request.machine, request.choices
-    lanes = widest_access(choices) * 8 // max(stage.element_bits for stage in stages)
+    vector_bytes = widest_access(request, stages)
+    lanes = vector_bytes * 8 // max(stage.element_bits for stage in stages)
     shape = GpuShape(
         threads=block_threads(machine, choices, speed.GPU_BOX_THREADS),
-        vector_bytes=widest_access(choices),
+        vector_bytes=vector_bytes,
         lanes=max(min(lanes, speed.GPU_MOST_STENCIL_LANES, machine.gpu.vector_lanes), 1),
         rows=choices.rows or speed.GPU_ROWS,
         is_stencil=True,

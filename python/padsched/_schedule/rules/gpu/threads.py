@@ -1,7 +1,9 @@
 """The GPU rule for a stage of one store: how much of it a thread takes."""
 
+from collections.abc import Sequence
 from math import prod
 
+from padsched._base import ffi_api
 from padsched._base.decisions import Cause, Decline
 from padsched._schedule import speed
 from padsched._schedule.choices import Choices
@@ -21,9 +23,13 @@ def block_threads(machine: Machine, choices: Choices, usual: int = speed.GPU_THR
     return min(choices.threads or usual, int(machine.gpu.threads))
 
 
-def widest_access(choices: Choices) -> int:
+def widest_access(request: Request, stages: Sequence[Stage]) -> int:
     """In bytes."""
-    return min(choices.vector_bytes or speed.GPU_VECTOR_BYTES, speed.GPU_VECTOR_BYTES)
+    is_widened = request.machine.widens_bfloat and any(
+        "bfloat16" in ffi_api.data_types(stage.block) for stage in stages
+    )
+    most = speed.GPU_VECTOR_BYTES // (2 if is_widened else 1)
+    return min(request.choices.vector_bytes or most, most)
 
 
 def _default_lanes(stage: Stage, size: int | None) -> int:
@@ -61,7 +67,7 @@ def _match(request: Request) -> Match | Decline:
         rows = min(rows, _power_of_two_up_to(size // (columns * speed.GPU_ENOUGH_THREADS)))
     shape = GpuShape(
         threads=block_threads(request.machine, choices),
-        vector_bytes=widest_access(choices),
+        vector_bytes=widest_access(request, [stage]),
         lanes=lanes,
         rows=rows,
         is_stencil=taps > 1,

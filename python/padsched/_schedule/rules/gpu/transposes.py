@@ -18,7 +18,7 @@ def _match(request: Request) -> Match | Decline:
         return Decline(Cause.NO_GAIN, "it is small enough to stay in the caches")
     shape = GpuShape(
         threads=block_threads(request.machine, choices),
-        vector_bytes=widest_access(choices),
+        vector_bytes=widest_access(request, [stage]),
         lanes=1,
         rows=1,
         is_stencil=False,
