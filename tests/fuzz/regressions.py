@@ -221,6 +221,23 @@ PROGRAMS = {
         route="cuda",
         seed=50577,
     ),
+    "a hidden truth value that two kernels widen": Program(
+        shape=(1, 2, 10, 7),
+        dtype="uint16",
+        stages=(
+            Pad(0, ((0, 0), (0, 0), (0, 0), (2, 0)), "replicate"),
+            Compute(
+                ((1, (0, 0, 2, 0)), (1, (0, 0, None, 0))), ("!=", ("tap", 0), ("tap", 1)), "uint16"
+            ),
+            Patch(2, 3, ((2, 20, 0), (2, 2, 1), (5, 1, 0)), "likely"),
+            Compute(
+                ((3, (0, 1, 0, 1)), (1, (0, 1, 0, 0))), ("*", ("tap", 0), ("tap", 1)), "uint16"
+            ),
+        ),
+        also_returned=(1,),
+        route="cuda",
+        seed=900166,
+    ),
     "a select that the lanes of an OpenCL vector share": Program(
         shape=(40, 4, 5, 33),
         dtype="float32",

@@ -18,11 +18,17 @@ bool IsLeaf(const tir::Node& node) {
 
 tir::Node Marked(const tir::Node& node, int mark, bool& is_done) {
   if (is_done) return node;
-  if (!IsLeaf(node))
+  // The index of a shuffle must stay a number.
+  if (!IsLeaf(node) && !tir::IsOpaque(node))
     return tir::MapChildren(node,
                             [&](const tir::Node& part) { return Marked(part, mark, is_done); });
   const auto leaf = node.To<tir::Expr>();
   const tir::DataType dtype = leaf.dtype();
+  if (dtype.IsBool()) {
+    const tir::Node number =
+        Marked(tir::Opaque(tir::Cast(tir::DataType::Int(32), leaf)), mark, is_done);
+    return tir::Binary::Make(tir::Kind::kNotEqual, number.To<tir::Expr>(), 0);
+  }
   is_done = dtype.IsInteger() || dtype.IsAnyFloat();
   if (!is_done) return node;
   return tir::Shuffle(
