@@ -43,7 +43,8 @@ class Budget:
         is_light = all(
             use.reuse < HEAVY_REUSE for use in stage.inputs if use.buffer.same_as(stage.slides_over)
         )
-        return is_large and stage.slides_over is not None and is_light
+        is_window = stage.slides_over is not None and not self.shares_terms(stage)
+        return is_large and is_window and is_light
 
     def leaves_whole(self, stage: Stage) -> bool:
         return (self.has_convolutions and stage.convolution is not None) or self.tiles(stage)

@@ -124,6 +124,8 @@ GPU_MOST_UNTILED_TAPS = 49
 GPU_MOST_ORDERED_TERMS = 32
 # About one for each multiprocessor of the largest GPUs.
 GPU_ENOUGH_BLOCKS = 128
+# One block takes longer over this many terms than a few more kernels take to start.
+GPU_LONG_TOTAL = 2**17
 # A box of twice the threads repeats less of its neighbours' work.
 GPU_BOX_THREADS = 256
 # Each stage of a box is in its code once for each element of a cell.

@@ -1,6 +1,7 @@
 """Schedules the functions of a model that touch a pad."""
 
 from collections.abc import Callable
+from math import prod
 from typing import Any
 
 from tvm import IRModule
@@ -12,11 +13,12 @@ from padsched._base.lookup import map_functions
 from padsched._base.tvm_version import IS_SCHEDULED
 from padsched._schedule.backends import backend_of, stock_gpu
 from padsched._schedule.build import Built, build
-from padsched._schedule.dataflow import Dataflow
+from padsched._schedule.dataflow import Dataflow, Stage
 from padsched._schedule.driver import is_open, plan_function
 from padsched._schedule.machine import machine_of
 from padsched._schedule.plan.selection import Scope
 from padsched._schedule.rules.gpu.boxes import BOXES
+from padsched._schedule.speed import GPU_ENOUGH_BLOCKS, GPU_LONG_TOTAL
 from padsched._schedule.tuned import best_function
 from padsched.relax._graph import is_reshape
 
@@ -45,13 +47,19 @@ def schedule_padded(function: PrimFunc, target: Target) -> Built:
     return build(plan_function(flow, target, scope=Scope.KERNELS if is_ours else Scope.PADS))
 
 
+def _has_few_long_totals(stage: Stage) -> bool:
+    totals = prod(n or GPU_ENOUGH_BLOCKS for n in stage.spatial_extents)
+    terms = prod(n or GPU_LONG_TOTAL for n in stage.window_extents)
+    return stage.reduces_whole_axes and totals < GPU_ENOUGH_BLOCKS and terms >= GPU_LONG_TOTAL
+
+
 def _schedule_reduction(flow: Dataflow, target: Target) -> Built:
-    """By TVM's rules, unless they leave each total to one thread, as they do a maximum.
+    """By TVM's rules, unless they leave each total to one thread, or few long ones to a block each.
 
     TVM's own pass would end at a rule that throws, as one does on the mean of a whole tensor.
     """
     stock = backend_of(target).schedule_unpadded(flow, machine_of(target))
-    if not stock_gpu.shares_totals(stock):
+    if any(map(_has_few_long_totals, flow.stages)) or not stock_gpu.shares_totals(stock):
         planned = plan_function(flow, target, scope=Scope.ALL)
         if any(group.rule is BOXES for group in planned.groups):
             return build(planned)

@@ -20,21 +20,73 @@ bool MayRepeatStart(tir::Kind operation, const tir::Expr& start) {
   return is_idempotent && tir::Collect<tir::Var>(start).empty();
 }
 
-// Nothing unless each iterator moves the load, and no index has two of them.
-std::optional<AxisOrder> OrderInMemory(const core::Access& load,
-                                       const std::vector<core::Iterator>& axes) {
-  AxisOrder order(load.indices.size());
-  for (size_t axis = 0; axis < axes.size(); ++axis) {
-    if (axes[axis].range.Extent() == 1) continue;
-    const auto moves = [&](const auto& index) {
-      return index && index->DependsOn(axes[axis].symbol);
+// A correlation with this many terms, for each of its shifts and in all, is no stencil.
+constexpr int64_t kLeastTermsPerShift = 16;
+constexpr int64_t kLeastCorrelatedTerms = 1024;
+
+bool Moves(const std::optional<core::Expr>& index, const core::Iterator& axis) {
+  return index && index->DependsOn(axis.symbol);
+}
+
+// The longer, reduced axis that `shift` is added to in some index.
+std::optional<size_t> ShiftedAxis(const BlockAnalysis& stage, size_t shift) {
+  const std::vector<tir::IterVar> iterators = stage.site.block().iterators();
+  const auto count = stage.axes[shift].range.Extent().AsConstant();
+  for (size_t axis = 0; count && iterators[shift].IsSpatial() && axis < iterators.size(); ++axis) {
+    const auto has_both = [&](const auto& index) {
+      return Moves(index, stage.axes[shift]) && Moves(index, stage.axes[axis]);
     };
+    const auto adds = [&](const core::Access& load) {
+      return std::any_of(load.indices.begin(), load.indices.end(), has_both);
+    };
+    const std::vector<core::Access>& accesses = stage.survey.nest.accesses;
+    if (!iterators[axis].IsSpatial() &&
+        stage.axes[axis].range.Extent().AsConstant().value_or(INT64_MAX) > *count &&
+        std::any_of(accesses.begin(), accesses.end(), adds))
+      return axis;
+  }
+  return std::nullopt;
+}
+
+// Puts `shifts` before the first axis that they shift, if they are few beside the terms.
+std::optional<AxisOrder> WithShifts(AxisOrder order, const std::vector<size_t>& shifts,
+                                    const BlockAnalysis& stage) {
+  auto place = order.end();
+  core::Expr count = 1;
+  for (const size_t shift : shifts) {
+    const auto shifted = ShiftedAxis(stage, shift);
+    if (!shifted) return std::nullopt;
+    place = std::min(place, std::find(order.begin(), order.end(), shifted));
+    count = count * stage.axes[shift].range.Extent();
+  }
+  const std::vector<tir::IterVar> iterators = stage.site.block().iterators();
+  core::Expr all = 1;
+  for (size_t axis = 0; axis < iterators.size(); ++axis)
+    all = all * (iterators[axis].IsSpatial() ? 1 : stage.axes[axis].range.Extent());
+  const int64_t terms = all.AsConstant().value_or(kLeastCorrelatedTerms);
+  if (terms < kLeastCorrelatedTerms || terms / kLeastTermsPerShift < count.constant())
+    return std::nullopt;
+  order.insert(place, shifts.begin(), shifts.end());
+  return order;
+}
+
+// Nothing unless each iterator moves the load or is a shift, and no index has two of them.
+std::optional<AxisOrder> OrderInMemory(const core::Access& load, const BlockAnalysis& stage) {
+  AxisOrder order(load.indices.size());
+  std::vector<size_t> shifts;
+  for (size_t axis = 0; axis < stage.axes.size(); ++axis) {
+    if (stage.axes[axis].range.Extent() == 1) continue;
+    const auto moves = [&](const auto& index) { return Moves(index, stage.axes[axis]); };
     const auto place =
         load.indices.rend() - std::find_if(load.indices.rbegin(), load.indices.rend(), moves);
-    if (place == 0 || order[place - 1]) return std::nullopt;
+    if (place == 0) {
+      shifts.push_back(axis);
+      continue;
+    }
+    if (order[place - 1]) return std::nullopt;
     order[place - 1] = axis;
   }
-  return order;
+  return shifts.empty() ? order : WithShifts(order, shifts, stage);
 }
 
 // Whether it is `added > so_far || isnan(added)`, or the same for a minimum.
@@ -95,7 +147,7 @@ std::optional<LongReduction> MatchLongReduction(const BlockAnalysis& stage) {
   if (!reduction) return std::nullopt;
   for (const core::Access& access : stage.survey.nest.accesses) {
     if (access.buffer == 0 || access.indices.empty()) continue;
-    if (const auto order = OrderInMemory(access, stage.axes))
+    if (const auto order = OrderInMemory(access, stage))
       return LongReduction{reduction->total, reduction->term, *order};
   }
   return std::nullopt;

@@ -21,11 +21,12 @@ struct LongReduction {
   Total total;
   tir::Expr term;
   // For each axis of an input that all of the block's iterators walk, the one that walks it, if
-  // any. Those of a single value are left out.
+  // any. Those of a single value are left out. A correlation's shifts stand among them.
   AxisOrder order;
 };
 
-// Nothing for a window or a product of matrices, in which several outputs read each element.
+// Nothing for a window or a product of matrices, in which several outputs read each element. The
+// exception is a long correlation with few shifts, such as the gradient of a depthwise filter.
 std::optional<LongReduction> MatchLongReduction(const BlockAnalysis& stage);
 
 }  // namespace padsched

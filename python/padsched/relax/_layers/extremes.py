@@ -144,15 +144,15 @@ def positions(builder: relax.BlockBuilder, x: Any, found: Any, axes: list[int], 
     return builder.emit_te(places, x, found, primfunc_name_hint="positions")
 
 
-def _pooled(data: te.Tensor, windows: dict[int, Window]) -> te.Tensor:
+def _pooled(data: te.Tensor, windows: dict[int, Window], sizes: list[Any]) -> te.Tensor:
     counts = [window.taps for window in windows.values()]
     if len(counts) > 1 and prod(counts) > _MOST_UNROLLED_TAPS:
         for axis, window in windows.items():
-            data = _pooled(data, {axis: window})
+            data = _pooled(data, {axis: window}, sizes)
         return data
     shape = list(data.shape)
     for axis, window in windows.items():
-        shape[axis] = window.outputs(shape[axis])
+        shape[axis] = sizes[axis] if sizes else window.outputs(shape[axis])
 
     def tap(at: Any, taps: Any) -> Any:
         index = list(at)
@@ -170,17 +170,25 @@ def _pooled(data: te.Tensor, windows: dict[int, Window]) -> te.Tensor:
 
 
 def max_pool(
-    builder: relax.BlockBuilder, x: Any, windows: dict[int, Window], widths: list[tuple[int, int]]
+    builder: relax.BlockBuilder,
+    x: Any,
+    windows: dict[int, Window],
+    widths: list[tuple[int, int]],
+    like: Any = None,
 ) -> Any:
-    """A call, which pools along each axis of `windows`."""
+    """A call, which pools along each axis of `windows`.
 
-    def pool(data: te.Tensor) -> te.Tensor:
+    Its sizes are spelt as those of `like`, if any, since FuseTIR refuses two spellings of one.
+    """
+
+    def pool(data: te.Tensor, sizes: list[Any]) -> te.Tensor:
         if any(map(any, widths)):
             sides = dict(zip(windows, widths, strict=True))
             data = ops.pad(data, sides, "constant", identity(str(data.dtype), True), "pad_temp")
-        return _pooled(data, windows)
+        return _pooled(data, windows, sizes)
 
-    return builder.call_te(pool, x, primfunc_name_hint=f"max_pool{len(windows)}d")
+    sizes = [] if like is None else shape_of(like)
+    return builder.call_te(pool, x, sizes, primfunc_name_hint=f"max_pool{len(windows)}d")
 
 
 def pool_positions(

@@ -54,9 +54,8 @@ def _max_pool(letters: str, builder: relax.BlockBuilder, call: relax.Call) -> An
     parts = zip(letters, attrs.pool_size, attrs.strides, attrs.dilation, strict=True)
     windows = {axes.index(letter): Window(*map(int, window)) for letter, *window in parts}
     padding = list(map(int, attrs.padding))
-    return max_pool(
-        builder, call.args[0], windows, list(zip(padding[:rank], padding[rank:], strict=True))
-    )
+    widths = list(zip(padding[:rank], padding[rank:], strict=True))
+    return max_pool(builder, call.args[0], windows, widths, like=call)
 
 
 _LOWERINGS: dict[str, Callable[[relax.BlockBuilder, relax.Call], Any]] = {
