@@ -11,7 +11,9 @@ void FindBlocks(const Stmt& stmt, std::vector<Stmt>& path, std::vector<std::vect
   if (stmt.kind() == Kind::kRealize) paths.push_back(path);
   if (const auto block = stmt.As<Block>()) {
     FindBlocks(block->body(), path, paths);  // A schedule does not see into `init`.
-  } else {
+  } else if (const auto loop = stmt.As<For>()) {
+    FindBlocks(loop->body(), path, paths);
+  } else if (stmt.kind() != Kind::kStore) {
     ForEachChild(stmt, [&](const Node& child) {
       if (!IsExpr(child)) FindBlocks(child.To<Stmt>(), path, paths);
     });

@@ -85,6 +85,10 @@ std::optional<core::Policy> InheritedPolicy(const BlockAnalysis& producer,
 }
 
 tir::Stmt HandOnPolicies(const BlockAnalysis& producer, const tir::Stmt& code) {
+  bool has_policy = false;
+  for (size_t axis = 0; axis < producer.axes.size(); ++axis)
+    has_policy |= PolicyOfAxis(producer, axis).value_or(core::Policy::kAuto) != core::Policy::kAuto;
+  if (!has_policy) return code;
   std::unordered_map<const void*, core::Policy> inherited;
   for (const BlockSite& site : BlocksOf(producer.site.function)) {
     for (const tir::For& loop : site.Loops()) {
@@ -167,26 +171,33 @@ tir::Function InlineBlock(const BlockAnalysis& analysis, bool weighs_indices) {
   if (weighs_indices) CheckUndivided(store, analysis.site.function);
   const tir::Function& function = analysis.site.function;
   const tir::Expr value = AsIfLoaded(store.value());
-  const tir::Stmt rest =
-      tir::Replace(function.body(), {{analysis.site.Loops().at(0).id(), tir::NoOp()}});
   Growth growth;
-  const auto realize =
-      tir::RewriteUpwards(HandOnPolicies(analysis, rest), [&](const tir::Node& node) -> tir::Node {
-        if (const auto block = node.As<tir::Block>()) return WithInputsRead(*block, store);
-        const auto load = node.As<tir::Load>();
-        if (!load || !load->buffer().SameAs(store.buffer())) return node;
-        if (!(load->dtype() == store.value().dtype())) throw Refusal("it is read in vectors");
-        tir::Node instance = InstanceOf(value, analysis, load->indices());
-        if (weighs_indices) growth.Check(value, *load, instance);
-        return instance;
-      }).To<tir::Realize>();
-  if (tir::Mentions(realize.block().body(), store.buffer()))
-    throw Refusal("its buffer is used other than by loads");
+  const auto inlined = [&](const tir::Node& node) -> tir::Node {
+    if (const auto block = node.As<tir::Block>()) return WithInputsRead(*block, store);
+    const auto load = node.As<tir::Load>();
+    if (!load || !load->buffer().SameAs(store.buffer())) return node;
+    if (!(load->dtype() == store.value().dtype())) throw Refusal("it is read in vectors");
+    tir::Node instance = InstanceOf(value, analysis, load->indices());
+    if (weighs_indices) growth.Check(value, *load, instance);
+    return instance;
+  };
+  const auto realize = function.body().To<tir::Realize>();
+  const tir::Block root = WithInputsRead(realize.block(), store);
+  // A function has as many folds as nests, so each looks into the others as little as it can.
+  std::vector<tir::Stmt> nests = tir::StatementsOf(root.body());
+  for (tir::Stmt& nest : nests) {
+    if (!tir::Mentions(nest, store.buffer())) continue;
+    nest = tir::Replace(nest, {{analysis.site.Loops().at(0).id(), tir::NoOp()}});
+    nest = tir::RewriteUpwards(HandOnPolicies(analysis, nest), inlined).To<tir::Stmt>();
+    if (tir::Mentions(nest, store.buffer()))
+      throw Refusal("its buffer is used other than by loads");
+  }
   std::vector<tir::Buffer> kept;
-  for (const tir::Buffer& buffer : realize.block().allocations()) {
+  for (const tir::Buffer& buffer : root.allocations()) {
     if (!buffer.SameAs(store.buffer())) kept.push_back(buffer);
   }
-  return function.WithBody(realize.WithBlock(realize.block().WithAllocations(kept)));
+  return function.WithBody(
+      realize.WithBlock(root.WithBody(tir::Seq::Make(nests)).WithAllocations(kept)));
 }
 
 }  // namespace padsched

@@ -8,8 +8,9 @@
 namespace padsched {
 namespace {
 
-// More of either in one cell would run out of registers.
+// More of any in one cell would run out of registers.
 constexpr int64_t kMostValues = 96;
+constexpr int64_t kMostLoadsOfBuffer = 80;
 constexpr double kMostCellSlots = 2400;
 // An axis this short is a pixel's channels, and that many pixels fill whole words.
 constexpr int64_t kMostChannels = 3;
@@ -102,6 +103,18 @@ int64_t PlanColumns(const Sweep& sweep, Outline& outline, int64_t lanes, bool ha
   return std::min(columns, core::CeilDiv(size.AsConstant().value_or(columns), 2) * 2);
 }
 
+// The most elements of one buffer that the taps of a cell span.
+int64_t LoadsOfCell(const Outline& outline) {
+  int64_t most = 0;
+  for (const Footprint& read : outline.reads) {
+    int64_t loads = 1;
+    for (const auto& step : read.steps)
+      loads *= step ? step->second.Over(0, outline.cell[step->first]).Extent().constant() : 1;
+    most = std::max(most, loads);
+  }
+  return most;
+}
+
 void PlanCell(const Sweep& sweep, Outline& outline, const GpuShape& shape, bool is_last) {
   const auto size_of = [&](size_t axis) {
     return outline.sizes[axis].AsConstant().value_or(INT32_MAX);
@@ -136,6 +149,10 @@ void PlanCell(const Sweep& sweep, Outline& outline, const GpuShape& shape, bool 
   if (!is_last && HaloOf(outline, row) == 0) rows = core::CeilDiv(rows, 2);
   while (rows > 1 && rows * Volume(cell) > most) rows /= 2;
   cell[row] = std::min(rows, size_of(row));
+  // A window that stays a loop holds one row of its taps at a time.
+  if (tir::Collect<tir::Sum>(sweep.stage.body).empty() && cell[row] > 2 &&
+      LoadsOfCell(outline) > kMostLoadsOfBuffer)
+    cell[row] /= 2;
 }
 
 }  // namespace
