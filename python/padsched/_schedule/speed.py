@@ -130,7 +130,8 @@ GPU_LONG_TOTAL = 2**17
 GPU_BOX_THREADS = 256
 # Each stage of a box is in its code once for each element of a cell.
 GPU_MOST_BOX_STAGES = 32
-# Of a model, which are merged and planned one after another.
+# Of a model, which are merged and planned on trial, and the latest that they are sought among.
 MOST_CALLS_IN_PASS = 12
+CALLS_SEARCHED_FOR_PASS = 48
 # A smaller transpose stays in the caches, where a barrier costs more than stray loads.
 GPU_LEAST_TILED_TRANSPOSE_BYTES = 256 * 1024

@@ -5,7 +5,6 @@ the merged function has no buffer between them. A pad that stays a kernel of its
 that TVM's memory planner sees and reuses.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,11 +21,11 @@ from padsched._schedule.dataflow import Dataflow
 from padsched._schedule.machine import machine_of
 from padsched._schedule.plan.planner import plan
 from padsched._schedule.plan.selection import Scope
-from padsched._schedule.speed import MOST_CALLS_IN_PASS, MOST_PADS_IN_KERNEL
+from padsched._schedule.speed import CALLS_SEARCHED_FOR_PASS, MOST_PADS_IN_KERNEL
 from padsched.relax._graph import is_reshape, op_name, shape_of, users_in
 from padsched.relax._kernels import is_schedulable
 from padsched.relax._merge import Merged, Pair, TirCall
-from padsched.relax._one_pass import longest_pass, may_end_a_pass
+from padsched.relax._one_pass import Candidate, find_pass, may_join_a_pass
 from padsched.relax._outcomes import Outcomes, bytes_of
 from padsched.relax._pads.lowering import DESCRIPTION
 from padsched.relax._rewriter import Rewriter
@@ -44,6 +43,8 @@ class _Binding:
     pads: int = 0
     padded_inputs: list[Any] = field(default_factory=list)
     is_merged: bool = False
+    results: list[relax.Var] = field(default_factory=list)
+    """If there are several, the call returns them as a tuple."""
 
 
 @mutator
@@ -53,6 +54,7 @@ class _Fuser(Rewriter):
         self._machine = machine_of(target)
         self._outcomes = outcomes
         self._flows: dict[PrimFunc, Dataflow] = {}
+        self._joins: dict[PrimFunc, bool] = {}
         self._trials: dict[Any, Merged | str] = {}
 
     def _flow(self, function: PrimFunc) -> Dataflow:
@@ -144,14 +146,9 @@ class _Fuser(Rewriter):
         users = users_in(block)
         homes: dict[relax.Var, relax.Var] = {}
 
-        def home(var: relax.Var) -> relax.Var:
-            while var in homes:
-                var = homes[var]
-            return var
-
         def sink(var: relax.Var) -> str | None:
             """Merge a binding into its consumer. Returns the reason against it, if there is one."""
-            consumers = list(dict.fromkeys(home(user.var) for user in users[var]))
+            consumers = list(dict.fromkeys(_home(user.var, homes) for user in users[var]))
             reason = _reason_to_keep(var, users[var], consumers, groups)
             reason = reason or self._overwrite_before(consumers[0], var, groups[var])
             reason = reason or self._merge(groups[var], var, groups[consumers[0]])
@@ -167,9 +164,7 @@ class _Fuser(Rewriter):
                 if is_free and self._is_light(groups[source]):
                     sink(source)
         if not backend_of(self._machine.target).is_host:
-            for var in reversed(groups):
-                if var not in homes:
-                    homes |= dict.fromkeys(self._take_feeders(var, groups, users, home), var)
+            self._merge_passes(block, groups, homes)
             reasons = {var: None if var in homes else reasons[var] for var in pads}
         for var, pad in pads.items():
             source, reason = pad.call.args[0], reasons[var]
@@ -177,44 +172,56 @@ class _Fuser(Rewriter):
             also = f"; `{groups[source].name}` is computed in the same pass" if absorbs else ""
             saved = bytes_of(source) if absorbs else 0
             if reason is None:
-                reason = f"it is computed inside `{groups[home(var)].name}`{also}"
+                reason = f"it is computed inside `{groups[_home(var, homes)].name}`{also}"
                 self._report(var, pad, "folded", reason, bytes_of(var) + saved)
             else:
                 self._report(var, pad, "stored", reason + also, saved)
         return self._rebuilt(block, groups, homes)
 
-    def _take_feeders(
+    def _candidate(
         self,
+        var: relax.Var,
         last: relax.Var,
-        groups: dict[Any, _Binding],
-        users: dict[relax.Var, list[relax.Binding]],
-        home: Callable[[relax.Var], relax.Var],
-    ) -> list[relax.Var]:
-        """Merges into `last` the light calls that only it needs, if they are one pass with it."""
-        feeders: list[relax.Var] = []
-        for var in reversed(groups):
-            if (
-                len(feeders) < MOST_CALLS_IN_PASS
-                and home(var).same_as(var)
-                and {home(user.var) for user in users[var]} <= {last, *feeders}
-                and not _reason_to_keep(var, users[var], [last], groups)
-                and self._is_light(groups[var])
-                and not is_reshape(groups[var].call.function)
-                and not self._overwrite_before(last, var, groups[var])
-            ):
-                feeders.append(var)
-        while feeders and not groups[feeders[-1]].pads:
-            feeders.pop()
-        function = groups[last].call.function
-        if not feeders or is_reshape(function) or not may_end_a_pass(function):
-            return []
-        calls = [(var, groups[var].call) for var in feeders]
-        call, taken = longest_pass(
-            groups[last].call, calls, lambda var: groups[var].pads > 0, self._machine
+        group: _Binding,
+        readers: set[relax.Var],
+        places: dict[relax.Var, int],
+    ) -> Candidate | None:
+        function = group.call.function
+        if function not in self._joins:
+            self._joins[function] = may_join_a_pass(function)
+        if not (self._joins[function] and isinstance(group.call.result_type, relax.TensorType)):
+            return None
+        if not var.same_as(last) and self._overwrite_before(last, var, group):
+            return None
+        earlier = frozenset(reader for reader in readers if places[reader] <= places[last])
+        is_needed = not isinstance(var, relax.DataflowVar) or earlier != readers
+        return Candidate(
+            group.call, frozenset(group.padded_inputs), self._is_light(group), earlier, is_needed
         )
-        for var in taken:
-            self._absorb(groups[var], groups[last], call)
-        return taken
+
+    def _merge_passes(
+        self,
+        block: relax.DataflowBlock,
+        groups: dict[Any, _Binding],
+        homes: dict[relax.Var, relax.Var],
+    ) -> None:
+        """Merges into each call the earlier ones that are one pass with it."""
+        users = users_in(block)
+        places = {binding.var: place for place, binding in enumerate(block.bindings)}
+        for last in reversed(groups):
+            if last in homes:
+                continue
+            free = [var for var in groups if places[var] <= places[last] and var not in homes]
+            calls = {}
+            for var in free[-CALLS_SEARCHED_FOR_PASS:]:
+                readers = {_home(user.var, homes) for user in users[var]}
+                if candidate := self._candidate(var, last, groups[var], readers, places):
+                    calls[var] = candidate
+            if last in calls and (found := find_pass(calls, self._machine)):
+                for var in reversed(found.absorbed):
+                    self._absorb(groups[var], groups[last], found.call)
+                    homes[var] = last
+                groups[last].results = found.results
 
     def _overwrite_before(self, consumer: relax.Var, var: relax.Var, group: _Binding) -> str | None:
         for arg in group.call.args:
@@ -233,6 +240,12 @@ class _Fuser(Rewriter):
         what = str(pad.call.function.attrs.get(DESCRIPTION, f"`{pad.name}`"))
         self._outcomes.add(self.function_name, var.name, what, fate, reason, saved)
 
+    def _emit_results(self, call: relax.Call, results: list[relax.Var]) -> None:
+        together = self.builder_.emit(call)
+        for place, var in enumerate(results):
+            item = self.builder_.normalize(relax.TupleGetItem(together, place))
+            self.builder_.emit_normalized(relax.VarBinding(var, item))
+
     def _rebuilt(self, block: relax.DataflowBlock, groups: dict[Any, _Binding], gone: Any) -> Any:
         begin_block(self.builder_, is_dataflow=True)
         for binding in block.bindings:
@@ -241,9 +254,19 @@ class _Fuser(Rewriter):
                 continue
             if group and group.is_merged:
                 call = self.builder_.normalize(group.call.emit(self.builder_, group.name))
+                if group.results[1:]:
+                    self._emit_results(call, group.results)
+                    continue
                 binding = relax.VarBinding(binding.var, call)
             self.builder_.emit_normalized(binding)
         return end_block(self.builder_)
+
+
+def _home(var: relax.Var, homes: dict[relax.Var, relax.Var]) -> relax.Var:
+    """The binding whose call now computes it."""
+    while var in homes:
+        var = homes[var]
+    return var
 
 
 def _is_size(arg: Any) -> bool:

@@ -1,5 +1,6 @@
-"""Merges two `call_tir`s into one, with TVM's own fusion passes."""
+"""Merges `call_tir`s into one, with TVM's own fusion passes."""
 
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +10,6 @@ from tvm import relax, tirx
 from tvm.tirx import PrimFunc
 
 from padsched.relax._graph import structural_key
-
-# TVM's `kElemWise`, with which FuseOps puts any two calls together.
-_ALWAYS_FUSES = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +46,60 @@ def _fusible(function: PrimFunc) -> PrimFunc:
     }
     if changed:
         function = tvm_ffi.structural_map(function, (tvm.ir.Var, lambda v: changed.get(v, v)))
-    return function.without_attr("global_symbol").with_attr("op_pattern", _ALWAYS_FUSES)
+    return function.without_attr("global_symbol")
+
+
+def _inputs(calls: Iterable[TirCall], inner: Container[relax.Var]) -> list[Any]:
+    tensors = (arg for call in calls for arg in call.args if _is_tensor(arg))
+    return [tensor for tensor in dict.fromkeys(tensors) if tensor not in inner]
+
+
+def _loose_sizes(calls: Iterable[TirCall], inputs: list[Any]) -> list[Any]:
+    """The symbols of `calls` that no axis of an input is."""
+    symbols = []
+    for call in calls:
+        symbols += relax.analysis.tir_vars_in_type(call.result_type)
+        for arg in call.args:
+            symbols += (
+                relax.analysis.tir_vars_in_type(arg.ty)
+                if _is_tensor(arg)
+                else tirx.analysis.undefined_vars(arg)
+            )
+    given = {n for x in inputs for n in relax.analysis.definable_tir_vars_in_type(_respelt(x.ty))}
+    return [symbol for symbol in dict.fromkeys(symbols) if symbol not in given]
+
+
+def merge_calls(calls: Mapping[relax.Var, TirCall], results: Sequence[relax.Var]) -> TirCall:
+    """One call for `calls`, which are in the order that they run. Several `results` are a tuple."""
+    inputs = _inputs(calls.values(), calls)
+    loose, builder = _loose_sizes(calls.values(), inputs), relax.BlockBuilder()
+
+    def new_params() -> list[relax.Var]:
+        tensors = [relax.Var(f"x{place}", _respelt(x.ty)) for place, x in enumerate(inputs)]
+        return [*tensors, relax.Var("sizes", relax.ShapeType(loose))] if loose else tensors
+
+    params = new_params()
+    known = dict(zip(inputs, params, strict=False))
+    with builder.function("merged", params, attrs={"Primitive": True}, private=True):
+        with builder.dataflow():
+            for var, call in calls.items():
+                args = tuple(known.get(arg, arg) for arg in call.args)
+                fusible = TirCall(_fusible(call.function), args, _respelt(call.result_type))
+                emit = builder.emit_output if var in set(results) else builder.emit
+                known[var] = emit(fusible.emit(builder, "part"))
+        outputs = [known[var] for var in results]
+        merged = builder.emit_func_output(outputs if outputs[1:] else outputs[0])
+    params = new_params()
+    with builder.function("main", params):
+        sizes = [relax.ShapeExpr(loose)] if loose else []
+        builder.emit_func_output(merged(*params[: len(inputs)], *sizes))
+    mod = relax.transform.FuseTIR()(builder.get())
+    (binding,) = mod["main"].body.blocks[0].bindings
+    callee, args = binding.value.args
+    given = dict(zip(mod["main"].params, inputs, strict=False))
+    types = [calls[var].result_type for var in results]
+    result_type = relax.TupleType(types) if types[1:] else types[0]
+    return TirCall(mod[callee], tuple(given.get(arg, arg) for arg in args.fields), result_type)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +112,7 @@ class Pair:
 
     @property
     def inputs(self) -> list[Any]:
-        tensors = filter(_is_tensor, self.producer.args + self.consumer.args)
-        return [tensor for tensor in dict.fromkeys(tensors) if not tensor.same_as(self.var)]
+        return _inputs([self.producer, self.consumer], {self.var})
 
     def key(self) -> Any:
         """Equal for pairs that differ only in which tensors they are given."""
@@ -74,40 +124,11 @@ class Pair:
         functions = self.producer.function, self.consumer.function
         return *functions, structural_key(calls)
 
-    def _symbols(self) -> list[Any]:
-        symbols = []
-        for kernel in (self.producer, self.consumer):
-            symbols += relax.analysis.tir_vars_in_type(kernel.result_type)
-            for arg in kernel.args:
-                symbols += (
-                    relax.analysis.tir_vars_in_type(arg.ty)
-                    if _is_tensor(arg)
-                    else tirx.analysis.undefined_vars(arg)
-                )
-        return list(dict.fromkeys(symbols))
-
     def merge(self) -> "Merged":
-        inputs = self.inputs
-        params = [relax.Var(f"x{place}", _respelt(x.ty)) for place, x in enumerate(inputs)]
-        known = dict(zip(inputs, params, strict=True))
-        sizes = relax.Var("sizes", relax.ShapeType(self._symbols()))
-        builder = relax.BlockBuilder()
-
-        def call(kernel: TirCall, name: str) -> relax.Call:
-            args = tuple(known.get(arg, arg) for arg in kernel.args)
-            fusible = TirCall(_fusible(kernel.function), args, _respelt(kernel.result_type))
-            return fusible.emit(builder, name)
-
-        with builder.function("main", [*params, sizes]):
-            with builder.dataflow():
-                known[self.var] = builder.emit(call(self.producer, "producer"))
-                result = builder.emit_output(call(self.consumer, "consumer"))
-            builder.emit_func_output(result)
-        mod = relax.transform.FuseTIR()(relax.transform.FuseOps(fuse_opt_level=2)(builder.get()))
-        (binding,) = mod["main"].body.blocks[0].bindings
-        callee, args = binding.value.args
-        places = {param: place for place, param in enumerate(mod["main"].params)}
-        return Merged(mod[callee], tuple(places.get(arg, arg) for arg in args.fields))
+        result = relax.Var("result", self.consumer.result_type)
+        merged = merge_calls({self.var: self.producer, result: self.consumer}, [result])
+        places = {tensor: place for place, tensor in enumerate(self.inputs)}
+        return Merged(merged.function, tuple(places.get(arg, arg) for arg in merged.args))
 
 
 @dataclass(frozen=True, eq=False)

@@ -110,6 +110,15 @@ def test_a_cat_of_edges_is_found_at_dynamic_sizes(join, expected):
     assert_same(mod, function, *images((9,), (6,)))
 
 
+@pytest.mark.parametrize("window", [(3, 1, 1), (3, 2, 1), (7, 1, 3)])
+def test_a_max_pool_of_dynamic_size_fuses_with_its_reader(window):
+    def function(x):
+        return F.max_pool2d(x, *window).relu()
+
+    cases = images((9, 12), (20, 7))
+    assert_same(imported(function, *cases[0], axes=(2, 3)), function, *cases)
+
+
 def test_a_large_integer_fill_is_exact():
     mod = imported(lambda x: F.pad(x, (1, 0), value=2**53 + 2), torch.tensor([1, 2]))
     assert runner(mod)(np.int64([1, 2])).tolist() == [2**53 + 2, 1, 2]

@@ -192,6 +192,31 @@ def test_a_choice_that_depends_on_the_order_of_its_terms_keeps_it(opencl):
     check_on(opencl, function)
 
 
+def filter_gradient(shape, mode, taps=3):
+    x, dy = (te.placeholder(shape, name=name) for name in ("x", "dy"))
+    p = programs.padded(x, dict.fromkeys((2, 3), taps // 2), mode, "pad")
+    n, h, w = terms = [te.reduce_axis((0, shape[axis])) for axis in (0, 2, 3)]
+    dw = te.compute(
+        (shape[1], taps, taps),
+        lambda c, a, b: te.sum(p[n, c, h + a, w + b] * dy[n, c, h, w], terms),
+    )
+    return te.create_prim_func([x, dy, dw])
+
+
+@pytest.mark.parametrize(("mode", "taps"), [("reflect", 3), ("constant", 5), ("circular", 7)])
+def test_blocks_share_the_gradient_of_a_depthwise_filter(target, mode, taps):
+    function = filter_gradient((2, 3, 50, 76), mode, taps)
+    mod = padsched.optimize(function, target)
+    assert launches(mod["main"])[0]["blockIdx.x"] > 20 and "pad" not in allocated_names(mod)
+    check_on(target, function, [{}], 2)
+
+
+def test_the_gradient_of_a_filter_at_symbolic_sizes(opencl):
+    function = filter_gradient((2, 3, tirx.Var("h", "int64"), tirx.Var("w", "int64")), "symmetric")
+    assert set(rules_of(function).values()) == {"boxes"}
+    check_on(opencl, function, [{"h": 70, "w": 131}, {"h": 1, "w": 2}], 2)
+
+
 def test_only_tvms_last_resort_is_scheduled_again(opencl):
     function = program("whole sum", (200, 300))
     with opencl:

@@ -18,12 +18,22 @@ def padded(x, mode="reflect"):
     return op.nn.pad(x, [0, 0, 0, 0, 1, 1, 1, 1], mode)
 
 
-def variation(x):
+def differences(x):
     p = padded(x, "replicate")
     below, right = (
         op.strided_slice(p, [2, 3], [h, w], [h + 40, w + 64]) for h, w in ((2, 1), (1, 2))
     )
-    return op.abs(below - x) + op.abs(right - x)
+    return [op.abs(below - x), op.abs(right - x)]
+
+
+def variation(x):
+    return op.add(*differences(x))
+
+
+def read_between(x):
+    first = dilated(padded(x))
+    between = op.nn.softmax(first)
+    return relax.Tuple([between, dilated(padded(x, "replicate"))])
 
 
 def dilated(x):
@@ -50,7 +60,10 @@ MODELS = {
     "a mean": (lambda x: op.mean(variation(x)), 1),
     "a pooled pool": (lambda x: op.max(dilated(padded(x)), [2, 3]), 1),
     "a pad with two readers": (shared_pad, 1),
-    "a stencil that is also returned": (kept_stencil, 2),
+    "a stencil that is also returned": (kept_stencil, 1),
+    "two outputs of one pad": (lambda x: relax.Tuple(differences(x)), 1),
+    "two sums of one pad": (lambda x: op.add(*map(op.sum, differences(x))), 1),
+    "an output that is read before the other exists": (read_between, 3),
     "a mean behind a dense convolution": (dense, 3),
 }
 
@@ -84,6 +97,24 @@ def test_a_stencil_program(opencl, name):
         np.testing.assert_allclose(a.numpy(), b.numpy(), rtol=1e-6)
 
 
+class Gradients(torch.nn.Module):
+    def forward(self, x):
+        p = torch.nn.functional.pad(x, (1, 1, 1, 1), "replicate")
+        return p[..., 1:-1, 2:] - p[..., 1:-1, :-2], p[..., 2:, 1:-1] - p[..., :-2, 1:-1]
+
+
+def test_two_outputs_of_dynamic_size(opencl):
+    sizes = dict.fromkeys((2, 3), torch.export.Dim.DYNAMIC)
+    program = torch.export.export(Gradients(), (torch.zeros(SHAPE),), dynamic_shapes=(sizes,))
+    lowered = padsched.relax.pipeline(opencl)(padsched.relax.from_exported_program(program))
+    assert sum("tirx.is_scheduled" in f.attrs for f in lowered.functions.values()) == 1
+    built = tvm.compile(on_device(lowered, opencl), "llvm", relax_pipeline=None)
+    for x in map(random_values, (SHAPE, (2, 4, 3, 131))):
+        outputs = relax.VirtualMachine(built, tvm.cpu())["main"](tvm.runtime.tensor(x))
+        for actual, expected in zip(outputs, Gradients()(torch.tensor(x)), strict=True):
+            np.testing.assert_array_equal(actual.numpy(), expected.numpy())
+
+
 class Residual(torch.nn.Module):
     def __init__(self, reduce):
         super().__init__()
@@ -97,7 +128,7 @@ class Residual(torch.nn.Module):
 TORCH_REDUCTIONS = {
     "amax": (lambda r: r.abs().amax((2, 3)), 1),
     "amin": (lambda r: r.amin(2), 1),
-    "argmax": (lambda r: r.flatten(2).argmax(2), 3),
+    "argmax": (lambda r: r.flatten(2).argmax(2), 2),
     "var": (lambda r: r.var((2, 3)), 2),
 }
 
