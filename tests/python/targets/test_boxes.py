@@ -192,6 +192,14 @@ def test_a_choice_that_depends_on_the_order_of_its_terms_keeps_it(opencl):
     check_on(opencl, function)
 
 
+def test_a_whole_argmax_is_not_launched_for_each_term():
+    x = te.placeholder((te.var("h"), 60), name="x")
+    function = te.create_prim_func([x, topi.argmax(programs.cross(x, "reflect"))])
+    mod = padsched.optimize(function, CUDA)
+    assert len(launches(mod["main"], h=50)) <= 2
+    assert_same_outputs(function, on_cpu(mod), [{"h": 50}])
+
+
 def filter_gradient(shape, mode, taps=3):
     x, dy = (te.placeholder(shape, name=name) for name in ("x", "dy"))
     p = programs.padded(x, dict.fromkeys((2, 3), taps // 2), mode, "pad")

@@ -78,7 +78,19 @@ def _threads_of(nest: Stmt) -> int:
     return prod(widest.values())
 
 
+def _launches_in_a_loop(function: PrimFunc) -> bool:
+    """One of TVM's rules launches a kernel for each term of a whole tensor's total."""
+    loops = loops_in(function.body)
+    on_device = {inner for loop in loops if _tag_of(loop) for inner in loops_in(loop)}
+    on_host = (
+        loop for loop in loops if loop not in on_device and getattr(loop.extent, "value", None) != 1
+    )
+    return any(inner in on_device for loop in on_host for inner in loops_in(loop))
+
+
 def _keeps_to(machine: Machine, function: PrimFunc) -> bool:
+    if _launches_in_a_loop(function):
+        return False
     limits, shared = machine.gpu, ffi_api.static_shared_bytes(function)
     nests = {nest for _, nest in ffi_api.blocks_in_nests(function)[1:]}
     threads = max(map(_threads_of, nests), default=1)
