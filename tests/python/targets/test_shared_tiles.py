@@ -151,6 +151,14 @@ def test_a_transpose_of_symbolic_size(target):
         assert_same_bits(call(kernel, [x], expected.shape, "int32"), expected)
 
 
+def test_a_symbolic_axis_that_turns_out_short_gets_no_tiles():
+    sizes = [tirx.Var(name, "int64") for name in "cw"]
+    function = padsched.optimize(transposed_pad(sizes, {1: 1}, (1, 0)), CUDA)["main"]
+    for channels in (3, 64):
+        (launch,) = launches(function, c=channels, w=99_998)
+        assert launch["blockIdx.x"] * launch["threadIdx.x"] < 1.01 * 100_000 * min(channels, 8)
+
+
 @pytest.mark.parametrize(
     "function", [filter_function((64, 64), (5, 5)), transposed_pad((40, 50), 1, (1, 0))]
 )

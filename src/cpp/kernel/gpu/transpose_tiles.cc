@@ -2,6 +2,7 @@
 
 #include "analysis/chain.h"
 #include "core/simplify.h"
+#include "kernel/gpu/gpu_kernel.h"
 #include "lift/refusal.h"
 
 namespace padsched {
@@ -11,6 +12,8 @@ using core::Cond;
 using core::Expr;
 
 constexpr int64_t kTransposedElements = 1024;
+// Along a symbolic axis that turns out shorter, most threads of a tile would idle.
+constexpr int64_t kLeastTiledSize = 8;
 
 // The axis of the output along which some load walks the last axis of its input.
 size_t AxisOfLoads(const BlockAnalysis& stage, size_t row) {
@@ -166,8 +169,15 @@ Kernel BuildTransposeTiles(const BlockAnalysis& stage, const GpuShape& shape) {
   const auto build = [&](Launch& launch) {
     return TransposeBuilder(stage, plan, shape.threads, launch).Build();
   };
-  return {LaunchVersions({{&stage}, 1, Cond(), HasOrdinarySizes(stage)}, shape.limits, build),
-          {ReportOfBlocks(stage)}};
+  Cond fills_tiles;
+  for (const size_t axis : {plan.read_axis, plan.written_axis}) {
+    const Expr size = stage.axes[axis].range.Extent();
+    if (!size.AsConstant()) fills_tiles = fills_tiles && core::GreaterEqual(size, kLeastTiledSize);
+  }
+  std::function<tir::Stmt()> untiled;
+  if (!fills_tiles.IsTrue()) untiled = [&] { return BuildGpuKernel(stage, {}, shape).code; };
+  const GpuSizes sizes{{&stage}, 1, Cond(), HasOrdinarySizes(stage) && fills_tiles};
+  return {LaunchVersions(sizes, shape.limits, build, untiled), {ReportOfBlocks(stage)}};
 }
 
 }  // namespace padsched
