@@ -7,9 +7,10 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 CPP_FILES := $(shell find include python src/cpp tests/cpp examples/cpp -name '*.cc' -o -name '*.h')
 LIBRARY_INPUTS := $(shell find cmake include src/cpp python -type f -not -name '*.pyc') CMakeLists.txt
-SLOW_TESTS := $(wildcard $(addprefix tests/python/,cuda_kernels models targets tuner project/test_bench* \
-  */test_random_* soundness/test_generated_* soundness/test_large_* ops/test_pad_grad_schedules.py \
-  primitives/test_pieces_as_blocks.py))
+# The longest come first, or one worker would run them alone at the end.
+SLOW_TESTS := $(wildcard $(addprefix tests/python/,soundness/test_large_* cuda_kernels models \
+  soundness/test_generated_* targets tuner project/test_bench* */test_random_* \
+  ops/test_pad_grad_schedules.py primitives/test_pieces_as_blocks.py))
 
 .PHONY: demo test test-cpp test-python test-slow test-frameworks test-install fuzz lint format bench bench-cuda clean
 
